@@ -35,7 +35,7 @@ type issuer struct {
 func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var token int32
 	if _, err := fmt.Sscanf(r.Header.Get("Authorization"), "Bearer token-%d", &token); err == nil && token > i.revoked.Load() {
-		fmt.Fprint(w, loadJSON)
+		fmt.Fprint(w, `{}`)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -119,7 +119,7 @@ func pemOf(kind string, der []byte) string {
 }
 
 func TestPrivateAuthorityAndClientCertificate(t *testing.T) {
-	server := httptest.NewUnstartedServer(answer(200, loadJSON))
+	server := httptest.NewUnstartedServer(answer(200, `{}`))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.TLS, server.EnableHTTP2 = &tls.Config{ClientAuth: tls.RequireAnyClientCert}, true
 	server.StartTLS()

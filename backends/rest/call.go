@@ -61,6 +61,9 @@ func (b *backend) send(ctx context.Context, c *call) (*reply, *config, error) {
 	}
 	switch reply.status {
 	case http.StatusOK, http.StatusCreated, http.StatusNoContent:
+		if isUnknownOperation(reply.body) {
+			return nil, nil, b.notOffered(c)
+		}
 		return reply, config, nil
 	case http.StatusNotModified:
 		if e.header.Get("If-None-Match") != "" {
@@ -75,7 +78,7 @@ func (b *backend) prepare(config *config, c *call) (*exchange, error) {
 		return nil, c.missing()
 	}
 	if !config.offered[c.endpoint] {
-		return nil, fault.Unsupported.New("The upstream of catalog %q does not offer %s", b.catalog.Name, c.endpoint)
+		return nil, b.notOffered(c)
 	}
 	if err := config.check(c.id); err != nil {
 		if c.mutates() {
@@ -135,8 +138,7 @@ func isBadRequest(err error) bool {
 	return err != nil && fault.From(err).Kind.Status == http.StatusBadRequest
 }
 
-// exchange sends a call and decodes its reply into result. A nil result still demands an empty or JSON reply: a
-// gateway's sign-in page is no acknowledgement.
+// exchange sends a call and decodes its reply into result, which is nil for an operation that answers with no content.
 func (b *backend) exchange(ctx context.Context, c *call, result any) error {
 	send := b.read
 	if c.mutates() {
@@ -146,13 +148,7 @@ func (b *backend) exchange(ctx context.Context, c *call, result any) error {
 	if err != nil {
 		return err
 	}
-	if result == nil {
-		if strings.TrimSpace(string(reply.body)) == "" {
-			return nil
-		}
-		result = new(jsontext.Value)
-	}
-	if err := decode(reply.body, result); err != nil {
+	if err := decodeAnswer(c.endpoint, reply.body, result); err != nil {
 		return b.malformed(err, c.mutates())
 	}
 	return nil

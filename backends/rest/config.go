@@ -14,7 +14,10 @@ import (
 	"icebroker/internal/model"
 )
 
-const configRefresh = time.Minute
+const (
+	endpointConfig = "GET /v1/config"
+	configRefresh  = time.Minute
+)
 
 // defaultEndpoints is what the specification assumes of an upstream that lists none.
 var defaultEndpoints = []string{
@@ -73,14 +76,14 @@ func (b *backend) fetchConfig(ctx context.Context) (*lease[*config], error) {
 	}
 	if reply.status != http.StatusOK {
 		// Whatever the status, the fault is the connection's, and no mutation has been sent.
-		cause := fault.From(b.replyError(&call{endpoint: "GET /v1/config"}, reply))
+		cause := fault.From(b.replyError(&call{endpoint: endpointConfig}, reply))
 		if cause.Kind != backends.LoopDetected && cause.Kind != fault.Unavailable {
 			return nil, fault.Unavailable.New("The upstream of catalog %q would not give its configuration: %s", b.catalog.Name, cause.Message)
 		}
 		return nil, cause
 	}
 	var announced configReply
-	if err := decode(reply.body, &announced); err != nil {
+	if err := decodeAnswer(endpointConfig, reply.body, &announced); err != nil {
 		return nil, b.malformed(err, false)
 	}
 	now := time.Now()

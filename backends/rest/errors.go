@@ -107,6 +107,8 @@ func (b *backend) replyError(c *call, r *reply) error {
 		// The caller's own token is fine, and it has no business with the details of ours.
 		return b.failure(fmt.Errorf("%w: %s", backends.ErrDenied, e.Message), false,
 			"refused the broker's own identity (HTTP %d); see the connection's auth settings and its grants there", status)
+	case isUnknownOperation(r.body):
+		return b.notOffered(c)
 	case status == http.StatusNotFound && c.needs != "" && e.isAbsence():
 		return c.missing()
 	case status == http.StatusNotFound && c.mutates() && e.Type != "" && !absentCatalog.MatchString(e.Type):

@@ -54,11 +54,8 @@ func signedBy(r *http.Request, keyID, service string) bool {
 
 const gluePrefix = "/v1/catalogs/123456789012:s3tablescatalog/lake/"
 
-var glueEndpoints = []string{
-	backends.EndpointListNamespaces, backends.EndpointCreateNamespace, backends.EndpointLoadNamespace, backends.EndpointUpdateNamespace,
-	backends.EndpointDropNamespace, backends.EndpointListTables, backends.EndpointCreateTable, backends.EndpointLoadTable,
-	backends.EndpointTableExists, backends.EndpointCommitTable, backends.EndpointDropTable,
-}
+// glueUnknownOperation is what Glue sends, with status 200, for a route that it does not have.
+const glueUnknownOperation = `{"Output":{"__type":"com.amazon.coral.service#UnknownOperationException"},"Version":"1.0"}`
 
 // startGlue puts AWS Glue's restrictions in front of a native catalog, and returns a connection that assumes a role.
 func startGlue(t *testing.T) (model.Connection, *upstream) {
@@ -76,7 +73,9 @@ func startGlue(t *testing.T) (model.Connection, *upstream) {
 		r.Body = io.NopCloser(strings.NewReader(string(body)))
 		switch {
 		case r.URL.Path == "/v1/config":
-			fmt.Fprintf(w, `{"overrides":{"prefix":%q},"endpoints":["%s"]}`, gluePrefix[len("/v1/"):], strings.Join(glueEndpoints, `","`))
+			fmt.Fprintf(w, `{"overrides":{"prefix":%q}}`, gluePrefix[len("/v1/"):])
+		case strings.HasSuffix(r.URL.Path, "/transactions/commit"):
+			answer(200, glueUnknownOperation)(w, r)
 		case !strings.HasPrefix(r.RequestURI, gluePrefix):
 			http.NotFound(w, r)
 		case r.URL.Query().Has("parent") || strings.Contains(r.URL.Path, "\x1f"):
@@ -119,4 +118,19 @@ func TestGlueRefusals(t *testing.T) {
 
 	connection.Auth.RESTAuth = model.RESTAuth{SigningRegion: "eu-west-1", SigningName: "glue", AccessKeyID: "ROLE", SecretAccessKey: "wrong"}
 	require.ErrorIs(t, open(t, connection).Exists(t.Context(), table, orders), backends.ErrDenied)
+}
+
+func TestATransactionThatGlueDoesNotKnowIsRefused(t *testing.T) {
+	connection, _ := startGlue(t)
+	backend := open(t, connection)
+	_, err := backend.CreateNamespace(t.Context(), orders.Namespace, nil)
+	require.NoError(t, err)
+	var changes []backends.TableChange
+	for _, name := range []string{"a", "b"} {
+		id := model.Ident{Namespace: orders.Namespace, Name: name}
+		_, err = backend.Create(t.Context(), table, id, backends.CreateRequest{Body: []byte(brokertest.Table(name))})
+		require.NoError(t, err)
+		changes = append(changes, backends.TableChange{Ident: id, Commit: parseCommit(t, setProperty)})
+	}
+	require.ErrorIs(t, backend.CommitAll(t.Context(), changes), fault.Unsupported)
 }

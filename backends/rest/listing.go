@@ -11,7 +11,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
@@ -96,13 +95,9 @@ func (b *backend) readPage(ctx context.Context, c *call) (names []string, next s
 		Namespaces  []model.Namespace `json:"namespaces"`
 		Identifiers []model.Ident     `json:"identifiers"`
 		Next        string            `json:"next-page-token"`
-		Unknown     jsontext.Value    `json:",embed"`
 	}
 	if err := b.exchange(ctx, c, &page); err != nil {
 		return nil, "", err
-	}
-	if page.Namespaces == nil && page.Identifiers == nil && len(page.Unknown) > 0 {
-		return nil, "", b.malformed(errors.New("the listing has no names"), false)
 	}
 	parent := c.id.Namespace
 	for _, namespace := range page.Namespaces {

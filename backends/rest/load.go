@@ -45,7 +45,7 @@ var loads = sync.OnceValue(func() *otter.Cache[loadKey, *cachedLoad] {
 func (b *backend) Load(ctx context.Context, kind model.Kind, id model.Ident, options backends.LoadOptions) (*backends.Object, error) {
 	c := &call{endpoint: backends.EndpointsOf(kind).Load, id: id, needs: kind, large: true}
 	if kind == model.KindTable {
-		c.relay = options.Relay
+		c.relay, c.query = options.Relay, "snapshots=all"
 		if options.RefsOnly {
 			c.query = "snapshots=refs"
 		}
@@ -129,6 +129,9 @@ func (b *backend) parseObject(c *call, r *reply, config *config) (*backends.Obje
 	}
 	maps.Copy(object.Config, passable(e.Config, c.relay))
 	if c.endpoint == backends.EndpointCredentials {
+		if err := decodeAnswer(c.endpoint, r.body, nil); err != nil {
+			return nil, b.malformed(err, false)
+		}
 		return object, nil
 	}
 	if len(document) == 0 {

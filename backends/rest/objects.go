@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -58,8 +59,8 @@ func (b *backend) Create(ctx context.Context, kind model.Kind, id model.Ident, r
 
 func (b *backend) Register(ctx context.Context, kind model.Kind, id model.Ident, request backends.RegisterRequest) (*backends.Object, error) {
 	body := map[string]any{"name": id.Name, "metadata-location": request.MetadataLocation}
-	if request.Overwrite {
-		body["overwrite"] = true
+	if kind == model.KindTable {
+		body["overwrite"] = request.Overwrite
 	}
 	return b.add(ctx, kind, &call{endpoint: backends.EndpointsOf(kind).Register, id: id, body: body}, request.Relay)
 }
@@ -116,8 +117,8 @@ func (b *backend) Rename(ctx context.Context, kind model.Kind, from, to model.Id
 
 func (b *backend) Drop(ctx context.Context, kind model.Kind, id model.Ident, purge bool) error {
 	c := &call{endpoint: backends.EndpointsOf(kind).Drop, id: id, needs: kind}
-	if purge && kind == model.KindTable {
-		c.query = "purgeRequested=true"
+	if kind == model.KindTable {
+		c.query = "purgeRequested=" + strconv.FormatBool(purge) // Lakekeeper and MinIO purge unless told not to
 	}
 	return b.exchange(ctx, c, nil)
 }

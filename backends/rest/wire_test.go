@@ -28,13 +28,13 @@ func TestConfigurationIsFetchedOnFirstUseAndKept(t *testing.T) {
 		_, err = backend.Load(t.Context(), table, orders, backends.LoadOptions{})
 		require.NoError(t, err)
 	}
-	config, load := "GET /v1/config?warehouse=prod%20%26%20co", "GET /v1/p/namespaces/db/tables/orders"
+	config, load := "GET /v1/config?warehouse=prod%20%26%20co", "GET /v1/p/namespaces/db/tables/orders?snapshots=all"
 	require.Equal(t, []string{config, config, load, load}, u.lines())
 }
 
 func TestPaths(t *testing.T) {
 	id := model.Ident{Namespace: model.Namespace{"a b", "c+d"}, Name: "e/f%;?é{table}"}
-	const name = "/tables/e%2Ff%25%3B%3F%C3%A9%7Btable%7D"
+	const name = "/tables/e%2Ff%25%3B%3F%C3%A9%7Btable%7D?snapshots=all"
 	for _, c := range []struct{ config, prefix, want string }{
 		{`{}`, "", "/v1/namespaces/a%20b%1Fc%2Bd"},
 		{`{"defaults":{"prefix":"theirs"}}`, "/ours/", "/v1/ours/namespaces/a%20b%1Fc%2Bd"},
