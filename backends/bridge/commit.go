@@ -84,7 +84,7 @@ func (b *bridge) plan(ctx context.Context, kind model.Kind, change backends.Tabl
 	case err != nil:
 		return step{}, err
 	case doc == old:
-		return step{Swap: Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: base.MetadataLocation, Old: old, New: old}, result: current}, nil
+		return step{Swap: Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: base.MetadataLocation, AssertOnly: true, Old: old, New: old}, result: current}, nil
 	}
 	return b.newStep(kind, id, base, old, doc), nil
 }

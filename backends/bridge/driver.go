@@ -28,8 +28,9 @@ type Driver interface {
 	Read(ctx context.Context, id model.Ident) (Pointer, error)
 	// Swap applies all the swaps or none. The bridge has written the new files. It returns ErrLostRace if a name no
 	// longer holds Base, model.MissingNamespace for a create without a namespace, and fault.StateUnknown if it cannot
-	// tell; the bridge then looks for the outcome. It gets several swaps only if the driver is a Transactor.
-	Swap(ctx context.Context, swaps ...Swap) error
+	// tell; the bridge then looks for the outcome. It gets several swaps only if the driver is a Transactor. It returns
+	// the Stamp that it expects the moved pointers to have, or "" if it does not know.
+	Swap(ctx context.Context, swaps ...Swap) (stamp string, err error)
 	// Rename moves base to a free name. It returns ErrLostRace if from no longer holds base or if to is taken.
 	Rename(ctx context.Context, from, to model.Ident, base Pointer) error
 	// Drop forgets base and leaves its files. It returns ErrLostRace if the name no longer holds base.
@@ -67,8 +68,11 @@ type Pointer struct {
 	// Kind is empty if the name is free.
 	Kind             model.Kind
 	MetadataLocation string
-	// Stamp tells apart the files of a driver that reuses their names. Others leave it empty.
+	// Stamp differs whenever the pointer has been written again. A file is cached under it, because a table that is
+	// rebuilt may come back with another file of the same name.
 	Stamp string
+	// StampSecond is set by a driver whose stamps count whole seconds: it is the latest time in Stamp, in Unix seconds.
+	StampSecond int64
 	// Version is the driver's own token for a later swap.
 	Version int64
 }
@@ -79,8 +83,10 @@ type Swap struct {
 	Kind  model.Kind
 	// Base is the zero Pointer for a create.
 	Base Pointer
-	// MetadataLocation equals Base's for a table that a transaction only makes assertions about.
+	// MetadataLocation equals Base's if AssertOnly is set, and when a rewritten file is registered over itself.
 	MetadataLocation string
+	// AssertOnly marks a table that a transaction only makes assertions about. Its pointer must hold, and stays as it is.
+	AssertOnly bool
 	// Old and New are the documents at the two locations, for a driver that mirrors parts of them. Old is nil for a
 	// create, and for a register over a file that cannot be read.
 	Old, New *metadata.Document

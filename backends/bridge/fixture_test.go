@@ -74,9 +74,13 @@ func (d *faultyDriver) Read(ctx context.Context, id model.Ident) (pointer bridge
 	return pointer, err
 }
 
-func (d *faultyDriver) Swap(ctx context.Context, swaps ...bridge.Swap) error {
+func (d *faultyDriver) Swap(ctx context.Context, swaps ...bridge.Swap) (stamp string, err error) {
 	d.swaps.Add(1)
-	return d.onChange.around(func() error { return d.Transactor.Swap(ctx, swaps...) })
+	err = d.onChange.around(func() (err error) {
+		stamp, err = d.Transactor.Swap(ctx, swaps...)
+		return err
+	})
+	return stamp, err
 }
 
 func (d *faultyDriver) Rename(ctx context.Context, from, to model.Ident, base bridge.Pointer) error {

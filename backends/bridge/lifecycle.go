@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"icebroker/backends"
-	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
@@ -88,8 +87,6 @@ func (b *bridge) Register(ctx context.Context, kind model.Kind, id model.Ident, 
 	if err != nil {
 		return nil, err
 	}
-	// Only now: the file is not ours, so the cache may hold what had its name before, for a table that is still there.
-	cache.Put(b.cache, b.key(Pointer{MetadataLocation: request.MetadataLocation}), doc.JSON(), result)
 	return result.object, nil
 }
 

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"regexp"
 	"sync"
+	"time"
 
 	"icebroker/backends"
 	"icebroker/cache"
@@ -59,7 +61,7 @@ func etag(location string, json []byte) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:18])
 }
 
-func (b *bridge) key(p Pointer) string { return b.keyPrefix + p.Stamp + "/" + p.MetadataLocation }
+func (b *bridge) key(p Pointer) string { return b.keyPrefix + p.Stamp + "\x00" + p.MetadataLocation }
 
 func (b *bridge) Load(ctx context.Context, kind model.Kind, id model.Ident, options backends.LoadOptions) (*backends.Object, error) {
 	_, current, err := b.existing(ctx, kind, id)
@@ -118,13 +120,32 @@ func (b *bridge) fetch(ctx context.Context, pointer Pointer) (*file, error) {
 		json, err := metadata.Decode(stored)
 		return json, unreadable(location, err)
 	}
-	return cache.Fetch(ctx, b.cache, b.key(pointer), read, func(json []byte) (*file, error) {
+	parse := func(json []byte) (*file, error) {
 		summary, err := metadata.Summarize(json)
 		if err != nil {
 			return nil, unreadable(location, err)
 		}
 		return newFile(location, json, summary), nil
-	})
+	}
+	if !pointer.mayRecur() {
+		return cache.Fetch(ctx, b.cache, b.key(pointer), read, parse)
+	}
+	json, err := read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return parse(json)
+}
+
+// stampMargin allows for an upstream whose clock is a little behind ours.
+const stampMargin = 3 * time.Second
+
+// uniqueFileName matches the names that Iceberg's writers generate, which no rebuilt table has again.
+var uniqueFileName = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*$`)
+
+// mayRecur reports whether another file could yet get the same name and stamp, because the stamp's second is not over.
+func (p Pointer) mayRecur() bool {
+	return time.Since(time.Unix(p.StampSecond, 0)) < stampMargin && !uniqueFileName.MatchString(p.MetadataLocation)
 }
 
 // unreadable keeps a fault in a stored file from looking like one in the request.

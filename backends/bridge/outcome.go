@@ -71,7 +71,7 @@ func (b *bridge) swapped(ctx context.Context, swap Swap) (bool, error) {
 	}
 	pointer, current, err := b.current(ctx, swap.Kind, swap.Ident)
 	if pointer.MetadataLocation == swap.MetadataLocation {
-		return true, nil
+		return pointer != swap.Base, nil
 	}
 	if current == nil {
 		return false, err

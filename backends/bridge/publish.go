@@ -38,7 +38,7 @@ func (b *bridge) newStep(kind model.Kind, id model.Ident, base Pointer, old, doc
 	return s
 }
 
-func (s step) moves() bool { return s.MetadataLocation != s.Base.MetadataLocation }
+func (s step) moves() bool { return !s.AssertOnly }
 
 // publish writes the new files and then swaps the pointers, all or none.
 func (b *bridge) publish(ctx context.Context, steps ...step) error {
@@ -53,10 +53,12 @@ func (b *bridge) publish(ctx context.Context, steps ...step) error {
 	swaps := make([]Swap, len(steps))
 	for i, s := range steps {
 		swaps[i] = s.Swap
-		b.remember(s) // before the swap, so that no load has to read the file
 	}
-	err := b.settle(ctx, b.driver.Swap(ctx, swaps...), steps[witness])
-	switch {
+	stamp, err := b.driver.Swap(ctx, swaps...)
+	if err == nil && stamp != "" {
+		b.remember(steps, stamp)
+	}
+	switch err = b.settle(ctx, err, steps[witness]); {
 	case err == nil:
 		for _, s := range steps {
 			if s.moves() {
@@ -84,9 +86,12 @@ func (b *bridge) write(ctx context.Context, steps []step) error {
 	return err
 }
 
-func (b *bridge) remember(s step) {
-	if s.writes {
-		cache.Put(b.cache, b.key(Pointer{MetadataLocation: s.MetadataLocation}), s.New.JSON(), s.result)
+// remember spares the next load from reading the files that were just written.
+func (b *bridge) remember(steps []step, stamp string) {
+	for _, s := range steps {
+		if s.writes {
+			cache.Put(b.cache, b.key(Pointer{MetadataLocation: s.MetadataLocation, Stamp: stamp}), s.New.JSON(), s.result)
+		}
 	}
 }
 
@@ -96,7 +101,6 @@ func (b *bridge) discard(ctx context.Context, steps []step) {
 	for _, s := range steps {
 		if s.writes {
 			written = append(written, s.MetadataLocation)
-			b.cache.Forget(b.key(Pointer{MetadataLocation: s.MetadataLocation}))
 		}
 	}
 	b.delete(ctx, written)

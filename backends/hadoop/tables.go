@@ -43,8 +43,11 @@ func (d *driver) NextFile(swap bridge.Swap) string {
 	return versionFile(dir, swap.Base.Version+1, cmp.Or(swap.Old, swap.New).FileSuffix())
 }
 
-func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) error {
-	swap := swaps[0]
+func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) (string, error) {
+	return "", d.writeNextVersion(ctx, swaps[0])
+}
+
+func (d *driver) writeNextVersion(ctx context.Context, swap bridge.Swap) error {
 	dir, _ := d.tablePath(swap.Ident)
 	if err := d.checkSwap(ctx, dir, swap); err != nil {
 		return err

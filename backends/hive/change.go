@@ -108,9 +108,10 @@ func (d *driver) end(c *change) {
 	}()
 }
 
-// differsFrom notices each of our mutations: they move the pointer, or else add columns.
+// differsFrom notices our mutations: they move the pointer, or else add columns. It ignores the stamp, which a client
+// that takes no lock can change.
 func (e *entry) differsFrom(other *entry) bool {
-	return e.pointer() != other.pointer() || e != nil && len(columnsOf(e.Table)) != len(columnsOf(other.Table))
+	return e.pointer().MetadataLocation != other.pointer().MetadataLocation || e != nil && len(columnsOf(e.Table)) != len(columnsOf(other.Table))
 }
 
 // proofs remembers, for each metastore, what the last probe showed.

@@ -39,7 +39,7 @@ func (s *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 var (
 	scriptedID      = model.Ident{Namespace: model.Namespace{"db"}, Name: "t"}
-	scriptedPointer = bridge.Pointer{Kind: model.KindTable, MetadataLocation: "s3://b/t/1.json"}
+	scriptedPointer = bridge.Pointer{Kind: model.KindTable, MetadataLocation: "s3://b/t/1.json", Stamp: stampOf(&hms.Table{})}
 )
 
 // script starts from a metastore that predates the request-style methods and cannot filter by parameter.
@@ -106,7 +106,7 @@ func TestWhatAnAltersAnswerProves(t *testing.T) {
 		fault.StateUnknown: {O2: &hms.MetaException{Message: "jdbc:mysql://db/hive?password=secret"}},
 	} {
 		d, metastore := script(t, map[string]thrift.TStruct{"alter_table_with_environment_context": answer})
-		err := d.Swap(t.Context(), bridge.Swap{Ident: scriptedID, Kind: model.KindTable, Base: scriptedPointer, MetadataLocation: "s3://b/t/2.json", New: doc})
+		_, err := d.Swap(t.Context(), bridge.Swap{Ident: scriptedID, Kind: model.KindTable, Base: scriptedPointer, MetadataLocation: "s3://b/t/2.json", New: doc})
 		require.ErrorIs(t, err, want)
 		require.NotContains(t, fault.From(err).Message, "secret")
 		require.Eventually(t, func() bool { _, unlocked := metastore.calls.Load("unlock"); return unlocked }, time.Minute, time.Millisecond)

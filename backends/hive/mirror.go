@@ -28,7 +28,7 @@ const (
 
 // reserved are the parameters that a table's properties must not set, because the metastore or Hive acts on them.
 var reserved = []string{
-	ownerKey, handlerKey, "previous_metadata_location", "metadata_hash", "transactional", "transactional_properties",
+	ownerKey, handlerKey, previousKey, "metadata_hash", "transactional", "transactional_properties",
 	"transient_lastddltime", "translated_to_external", "external",
 }
 
@@ -74,8 +74,11 @@ func mirror(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema) {
 	summary, params := swap.New.Summary(), parameters(table.Parameters)
 	params.copyProperties(old, summary.Properties)
 	params[locationKey] = swap.MetadataLocation
-	params.set("previous_metadata_location", swap.Base.MetadataLocation)
-	params.set("uuid", summary.UUID)
+	params.set(previousKey, swap.Base.MetadataLocation)
+	params.set(uuidKey, summary.UUID)
+	if swap.MetadataLocation == swap.Base.MetadataLocation { // nothing else need tell other replicas that the file is new
+		params[ddlTimeKey] = strconv.FormatInt(max(time.Now().Unix(), lastChanged(table)+1), 10)
+	}
 	params.set("current-schema", string(swap.New.SchemaJSON()))
 	if owner := summary.Properties[ownerKey]; owner != "" && owner != old[ownerKey] {
 		table.Owner = owner

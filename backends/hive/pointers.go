@@ -17,27 +17,31 @@ import (
 // encryptionKey marks a table whose metadata Java checks against a hash of its own rendering, which we cannot make.
 const encryptionKey = "encryption.key-id"
 
-func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) error {
+func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) (stamp string, err error) {
 	if len(swaps) != 1 {
-		return fault.Unsupported.New("A Hive Metastore cannot commit to several tables at once")
+		return "", fault.Unsupported.New("A Hive Metastore cannot commit to several tables at once")
 	}
 	swap := swaps[0]
 	if _, encrypted := swap.New.Summary().Properties[encryptionKey]; encrypted {
-		return encryptedTable(swap.Ident)
+		return "", encryptedTable(swap.Ident)
 	}
 	columns, err := hiveColumns(swap.New)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if swap.Base.Kind == "" {
-		return d.create(ctx, swap, columns)
+		table := d.newTable(swap.Ident)
+		mirror(table, swap, columns)
+		return stampOf(table), d.create(ctx, swap, table)
 	}
-	return d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *change) error {
+	err = d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *change) error {
 		if _, encrypted := c.current.Parameters[encryptionKey]; encrypted {
 			return encryptedTable(swap.Ident)
 		}
-		return d.commit(ctx, c, swap, columns)
+		stamp, err = d.commit(ctx, c, swap, columns)
+		return err
 	})
+	return stamp, err
 }
 
 func encryptedTable(id model.Ident) error {
@@ -51,12 +55,10 @@ func (d *driver) checkTarget(ctx context.Context, id model.Ident) error {
 	return checkNewName(id.Name, safeName(id.Name))
 }
 
-func (d *driver) create(ctx context.Context, swap bridge.Swap, columns []*hms.FieldSchema) error {
+func (d *driver) create(ctx context.Context, swap bridge.Swap, table *hms.Table) error {
 	if err := d.checkTarget(ctx, swap.Ident); err != nil {
 		return err
 	}
-	table := d.newTable(swap.Ident)
-	mirror(table, swap, columns)
 	return d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *change) error {
 		err := c.via.Stub().CreateTable(ctx, table)
 		switch {
@@ -72,7 +74,7 @@ func (d *driver) create(ctx context.Context, swap bridge.Swap, columns []*hms.Fi
 // commit gets a change of columns past a metastore that, by default, refuses to let the type at any position change.
 // It compares only the positions that both lists have, so the alter that moves the pointer carries the columns up
 // to the first difference, and a second one adds the rest. Iceberg's readers use none of them.
-func (d *driver) commit(ctx context.Context, c *change, swap bridge.Swap, columns []*hms.FieldSchema) error {
+func (d *driver) commit(ctx context.Context, c *change, swap bridge.Swap, columns []*hms.FieldSchema) (stamp string, err error) {
 	stored := columnsOf(c.current.Table)
 	if swap.Old != nil && string(swap.Old.SchemaJSON()) == string(swap.New.SchemaJSON()) && len(stored) == len(columns) {
 		columns = stored // in the spelling of whoever wrote them
@@ -81,16 +83,19 @@ func (d *driver) commit(ctx context.Context, c *change, swap bridge.Swap, column
 	if swap.Kind == model.KindTable {
 		first = compatiblePrefix(stored, columns)
 	}
-	err := d.alterCurrent(ctx, c, func(table *hms.Table) { mirror(table, swap, first) })
+	err = d.alterCurrent(ctx, c, func(table *hms.Table) {
+		mirror(table, swap, first)
+		stamp = stampOf(table)
+	})
 	if isRefusal(err) && d.moved(ctx, c) {
-		return bridge.ErrLostRace
+		return "", bridge.ErrLostRace
 	}
 	if err == nil && len(first) < len(columns) {
 		if err := d.completeColumns(ctx, c, swap.MetadataLocation, columns); err != nil {
 			slog.WarnContext(ctx, "The metastore lacks some columns of a table until its next commit", "table", c.id.String(), "error", err)
 		}
 	}
-	return err
+	return stamp, err
 }
 
 func (d *driver) completeColumns(ctx context.Context, c *change, location string, columns []*hms.FieldSchema) error {

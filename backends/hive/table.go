@@ -3,6 +3,7 @@ package hive
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 
 	hms "github.com/beltran/gohive/hive_metastore"
@@ -16,6 +17,9 @@ import (
 const (
 	typeKey     = "table_type"
 	locationKey = "metadata_location"
+	previousKey = "previous_metadata_location"
+	uuidKey     = "uuid"
+	ddlTimeKey  = "transient_lastDdlTime"
 
 	icebergTable = "ICEBERG"
 	icebergView  = "ICEBERG-VIEW"
@@ -49,9 +53,21 @@ func (e *entry) pointer() bridge.Pointer {
 		return bridge.Pointer{}
 	}
 	if kind := kindOf(e.Table); kind != bridge.KindForeign {
-		return bridge.Pointer{Kind: kind, MetadataLocation: e.Parameters[locationKey]}
+		return bridge.Pointer{Kind: kind, MetadataLocation: e.Parameters[locationKey], Stamp: stampOf(e.Table), StampSecond: lastChanged(e.Table)}
 	}
 	return bridge.Pointer{Kind: bridge.KindForeign}
+}
+
+// stampOf is made of what changes when a table is dropped and made again, or is pointed at a file anew. A metastore
+// keeps no version of a table.
+func stampOf(table *hms.Table) string {
+	return strconv.FormatInt(lastChanged(table), 10) + " " + strconv.Itoa(int(table.CreateTime)) + " " + table.Parameters[uuidKey] + " " + table.Parameters[previousKey]
+}
+
+// lastChanged is when the table was made, or last altered by a client that records it, in Unix seconds.
+func lastChanged(table *hms.Table) int64 {
+	altered, _ := strconv.ParseInt(table.Parameters[ddlTimeKey], 10, 64)
+	return max(altered, int64(table.CreateTime))
 }
 
 func (d *driver) Read(ctx context.Context, id model.Ident) (bridge.Pointer, error) {

@@ -37,7 +37,7 @@ func (d *driver) CreateGeneric(ctx context.Context, namespace model.Namespace, t
 	id := model.Ident{Namespace: namespace, Name: table.Name}
 	encoded, err := json.Marshal(table)
 	if err == nil {
-		err = d.Swap(ctx, bridge.Swap{Ident: id, Kind: bridge.KindForeign, MetadataLocation: string(encoded)})
+		_, err = d.Swap(ctx, bridge.Swap{Ident: id, Kind: bridge.KindForeign, MetadataLocation: string(encoded)})
 	}
 	if errors.Is(err, bridge.ErrLostRace) {
 		return model.Taken(model.KindTable, model.KindTable, id)

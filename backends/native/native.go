@@ -76,14 +76,20 @@ func (d *driver) list(ctx context.Context, part string, namespace model.Namespac
 	return page.Cut(names), nil
 }
 
-// applyWithReceipt is apply for a batch whose effect another request could have had too, such as a drop. The receipt
-// goes to one of 256 slots, so there is nothing to clean up; one that is overwritten only leaves the outcome unknown.
-func (d *driver) applyWithReceipt(ctx context.Context, batch store.Batch) error {
+// withReceipt adds a witness to a batch whose effect another request could have had too, such as a drop. The receipt
+// goes to one of 256 slots; one that is overwritten only leaves the outcome unknown.
+func (d *driver) withReceipt(batch store.Batch) (store.Batch, store.Write) {
 	nonce := make([]byte, 16)
 	rand.Read(nonce)
 	receipt := store.Write{Key: store.Key{Scope: d.catalog.ID + "/receipts", Name: hex.EncodeToString(nonce[:1])}, Expect: store.Any, Value: nonce}
 	batch.Writes = append(batch.Writes, receipt)
-	return d.apply(ctx, batch, receipt)
+	return batch, receipt
+}
+
+func (d *driver) applyWithReceipt(ctx context.Context, batch store.Batch) error {
+	batch, receipt := d.withReceipt(batch)
+	_, err := d.apply(ctx, batch, receipt)
+	return err
 }
 
 // lookupDelays space the looks for an unconfirmed batch, which may still be on its way.
@@ -91,18 +97,18 @@ var lookupDelays = []time.Duration{0, 50 * time.Millisecond, 250 * time.Millisec
 
 // apply never sends a batch twice. If the store does not confirm it, finding the witness's value proves that it was
 // applied; not finding it proves nothing.
-func (d *driver) apply(ctx context.Context, batch store.Batch, witness store.Write) error {
-	_, err := d.store.Apply(ctx, batch)
+func (d *driver) apply(ctx context.Context, batch store.Batch, witness store.Write) (store.Version, error) {
+	version, err := d.store.Apply(ctx, batch)
 	if !errors.Is(err, fault.StateUnknown) {
-		return err
+		return version, err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), store.ReadTimeout)
 	defer cancel()
 	for _, delay := range lookupDelays {
 		time.Sleep(delay)
 		if record, readErr := d.store.Get(ctx, witness.Key); readErr == nil && bytes.Equal(record.Value, witness.Value) {
-			return nil
+			return record.Version, nil
 		}
 	}
-	return err
+	return store.Absent, err
 }

@@ -73,6 +73,11 @@ func create(kind model.Kind, id model.Ident) bridge.Swap {
 	return bridge.Swap{Ident: id, Kind: kind, MetadataLocation: "s3://lake/first one.json"}
 }
 
+func (f fixture) swap(swaps ...bridge.Swap) error {
+	_, err := f.Swap(f.ctx, swaps...)
+	return err
+}
+
 func (f fixture) read(id model.Ident) bridge.Pointer {
 	pointer, err := f.Read(f.ctx, id)
 	require.NoError(f, err)
@@ -91,14 +96,14 @@ func (f fixture) names(kind model.Kind, namespace model.Namespace) []string {
 
 func TestTablesAndViewsShareNamesAndMoveWithTheirListing(t *testing.T) {
 	f := newFixture(t, a, b)
-	require.NoError(t, f.Swap(f.ctx, create(model.KindTable, in(a, "t")), create(model.KindView, in(a, "v"))))
-	assert.ErrorIs(t, f.Swap(f.ctx, create(model.KindView, in(a, "t"))), bridge.ErrLostRace)
+	require.NoError(t, f.swap(create(model.KindTable, in(a, "t")), create(model.KindView, in(a, "v"))))
+	assert.ErrorIs(t, f.swap(create(model.KindView, in(a, "t"))), bridge.ErrLostRace)
 	view := f.read(in(a, "v"))
-	assert.Equal(t, bridge.Pointer{Kind: model.KindView, MetadataLocation: "s3://lake/first one.json", Version: view.Version}, view)
+	assert.Equal(t, bridge.Pointer{Kind: model.KindView, MetadataLocation: "s3://lake/first one.json", Stamp: view.Stamp, Version: view.Version}, view)
 	assert.ErrorIs(t, f.Rename(f.ctx, in(a, "v"), in(a, "t"), view), bridge.ErrLostRace)
 	assert.ErrorIs(t, f.Rename(f.ctx, in(a, "v"), in(a, "v"), view), bridge.ErrLostRace)
 	assert.ErrorIs(t, f.Rename(f.ctx, in(a, "v"), in(a.Child("none"), "v"), view), fault.NoSuchNamespace)
-	assert.ErrorIs(t, f.Swap(f.ctx, create(model.KindTable, in(nil, "t"))), fault.NoSuchNamespace)
+	assert.ErrorIs(t, f.swap(create(model.KindTable, in(nil, "t"))), fault.NoSuchNamespace)
 
 	require.NoError(t, f.Rename(f.ctx, in(a, "v"), in(b, "w"), view))
 	assert.ErrorIs(t, f.Drop(f.ctx, in(b, "w"), view), bridge.ErrLostRace)
@@ -115,22 +120,23 @@ func TestTablesAndViewsShareNamesAndMoveWithTheirListing(t *testing.T) {
 
 func TestATransactionNeedsItsAssertionsToHold(t *testing.T) {
 	f, x, y := newFixture(t, a), in(a, "x"), in(a, "y")
-	require.NoError(t, f.Swap(f.ctx, create(model.KindTable, x), create(model.KindTable, y)))
+	require.NoError(t, f.swap(create(model.KindTable, x), create(model.KindTable, y)))
 	asserted := f.update(y, f.read(y).MetadataLocation)
-	require.NoError(t, f.Swap(f.ctx, f.update(x, "2"), asserted))
-	require.NoError(t, f.Swap(f.ctx, f.update(y, "2")))
-	assert.ErrorIs(t, f.Swap(f.ctx, f.update(x, "3"), asserted), bridge.ErrLostRace)
+	asserted.AssertOnly = true
+	require.NoError(t, f.swap(f.update(x, "2"), asserted))
+	require.NoError(t, f.swap(f.update(y, "2")))
+	assert.ErrorIs(t, f.swap(f.update(x, "3"), asserted), bridge.ErrLostRace)
 	assert.Equal(t, "2", f.read(x).MetadataLocation)
 }
 
 func TestDroppingANamespaceRacesSafely(t *testing.T) {
 	for name, fill := range map[string]func(fixture) error{
-		"table":  func(f fixture) error { return f.Swap(f.ctx, create(model.KindTable, in(a, "t"))) },
+		"table":  func(f fixture) error { return f.swap(create(model.KindTable, in(a, "t"))) },
 		"child":  func(f fixture) error { return f.CreateNamespace(f.ctx, a.Child("c"), nil) },
 		"rename": func(f fixture) error { return f.Rename(f.ctx, in(b, "t"), in(a, "t"), f.read(in(b, "t"))) },
 	} {
 		f := newFixture(t, a, b)
-		require.NoError(t, f.Swap(f.ctx, create(model.KindTable, in(b, "t"))))
+		require.NoError(t, f.swap(create(model.KindTable, in(b, "t"))))
 		f.store.next = func(apply func() error) error { return errors.Join(f.DropNamespace(f.ctx, a), apply()) }
 		assert.ErrorIs(t, fill(f), fault.NoSuchNamespace, name)
 
@@ -173,7 +179,7 @@ func TestTheLongestNamesFit(t *testing.T) {
 	for range model.MaxNamespaceDepth {
 		namespace = namespace.Child(long)
 		require.NoError(t, f.CreateNamespace(f.ctx, namespace, nil))
-		require.NoError(t, f.Swap(f.ctx, create(model.KindTable, in(namespace, long))))
+		require.NoError(t, f.swap(create(model.KindTable, in(namespace, long))))
 		require.Equal(t, []string{long}, f.names(model.KindTable, namespace))
 	}
 }
@@ -184,7 +190,7 @@ func TestACallReadsOnlyWhatItReturns(t *testing.T) {
 	for i := range 100 {
 		swaps = append(swaps, create(model.KindTable, in(a, fmt.Sprintf("t%02d", i))))
 	}
-	require.NoError(t, f.Swap(f.ctx, swaps...))
+	require.NoError(t, f.swap(swaps...))
 	f.store.records = 0
 	f.read(in(a, "t50"))
 	f.names(model.KindView, a)
@@ -208,8 +214,9 @@ func TestACallReadsOnlyWhatItReturns(t *testing.T) {
 func TestAnUnconfirmedChangeSucceedsOnlyIfItWasOurs(t *testing.T) {
 	id := in(a, "t")
 	for name, change := range map[string]func(f fixture, who string) error{
-		"commit":         func(f fixture, who string) error { return f.Swap(f.ctx, f.update(id, who)) },
-		"create":         func(f fixture, _ string) error { return f.Swap(f.ctx, create(model.KindTable, in(a, "new"))) },
+		"commit":         func(f fixture, who string) error { return f.swap(f.update(id, who)) },
+		"register again": func(f fixture, _ string) error { return f.swap(f.update(id, f.read(id).MetadataLocation)) },
+		"create":         func(f fixture, _ string) error { return f.swap(create(model.KindTable, in(a, "new"))) },
 		"rename":         func(f fixture, _ string) error { return f.Rename(f.ctx, id, in(b, "t"), f.read(id)) },
 		"drop":           func(f fixture, _ string) error { return f.Drop(f.ctx, id, f.read(id)) },
 		"drop namespace": func(f fixture, _ string) error { return f.DropNamespace(f.ctx, b) },
@@ -217,7 +224,7 @@ func TestAnUnconfirmedChangeSucceedsOnlyIfItWasOurs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ours, theirs := newFixture(t, a, b), newFixture(t, a, b)
-			require.NoError(t, errors.Join(ours.Swap(ours.ctx, create(model.KindTable, id)), theirs.Swap(theirs.ctx, create(model.KindTable, id))))
+			require.NoError(t, errors.Join(ours.swap(create(model.KindTable, id)), theirs.swap(create(model.KindTable, id))))
 			ours.store.next = func(apply func() error) error { require.NoError(t, apply()); return store.Unknown(io.EOF) }
 			assert.NoError(t, change(ours, "ours"))
 			theirs.store.next = func(func() error) error { require.NoError(t, change(theirs, "theirs")); return store.Unknown(io.EOF) }

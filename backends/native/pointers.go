@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
@@ -28,8 +29,10 @@ func (d *driver) Read(ctx context.Context, id model.Ident) (bridge.Pointer, erro
 		return bridge.Pointer{}, fmt.Errorf("the stored pointer of %s is damaged", id)
 	}
 	text := string(record.Value)
-	return bridge.Pointer{Kind: model.Kind(text[:space]), MetadataLocation: text[space+1:], Version: int64(record.Version)}, nil
+	return bridge.Pointer{Kind: model.Kind(text[:space]), MetadataLocation: text[space+1:], Stamp: stampOf(record.Version), Version: int64(record.Version)}, nil
 }
+
+func stampOf(version store.Version) string { return strconv.FormatInt(int64(version), 36) }
 
 func (d *driver) List(ctx context.Context, kind model.Kind, namespace model.Namespace, page backends.Page) (backends.Listing, error) {
 	if len(namespace) == 0 {
@@ -44,6 +47,8 @@ type change struct {
 	writes []store.Write
 	// targets are the namespaces that gain a name.
 	targets []model.Namespace
+	// movesToNewFile is set if a pointer gets a location that it did not have.
+	movesToNewFile bool
 }
 
 func (c *change) add(id model.Ident, kind model.Kind, metadataLocation string) {
@@ -63,25 +68,24 @@ func (c *change) remove(id model.Ident, base bridge.Pointer) {
 }
 
 // commit needs no receipt for a lone update, whose new location shows whether it was applied.
-func (c *change) commit(ctx context.Context) error {
-	var err error
-	if batch := (store.Batch{Writes: c.writes}); len(c.writes) == 1 && c.writes[0].Action == store.Put {
-		err = c.apply(ctx, batch, c.writes[0])
-	} else {
-		err = c.applyWithReceipt(ctx, batch)
+func (c *change) commit(ctx context.Context) (store.Version, error) {
+	batch, witness := store.Batch{Writes: c.writes}, c.writes[0]
+	if len(c.writes) > 1 || !c.movesToNewFile {
+		batch, witness = c.withReceipt(batch)
 	}
+	version, err := c.apply(ctx, batch, witness)
 	if !errors.Is(err, store.ErrConflict) {
-		return err
+		return version, err
 	}
 	for _, namespace := range c.targets {
 		if err := c.requireNamespace(ctx, namespace); err != nil {
-			return err
+			return store.Absent, err
 		}
 	}
-	return bridge.ErrLostRace
+	return store.Absent, bridge.ErrLostRace
 }
 
-func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) error {
+func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) (string, error) {
 	c := change{driver: d}
 	for _, swap := range swaps {
 		if swap.Base.Kind == "" {
@@ -89,12 +93,14 @@ func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) error {
 			continue
 		}
 		write := store.Write{Action: store.Check, Key: d.key(pointers, swap.Ident), Expect: store.Version(swap.Base.Version)}
-		if swap.MetadataLocation != swap.Base.MetadataLocation {
+		if !swap.AssertOnly {
 			write.Action, write.Value = store.Put, encodePointer(swap.Base.Kind, swap.MetadataLocation)
 		}
 		c.writes = append(c.writes, write)
+		c.movesToNewFile = c.movesToNewFile || swap.MetadataLocation != swap.Base.MetadataLocation
 	}
-	return c.commit(ctx)
+	version, err := c.commit(ctx)
+	return stampOf(version), err
 }
 
 func (d *driver) Rename(ctx context.Context, from, to model.Ident, base bridge.Pointer) error {
@@ -104,11 +110,13 @@ func (d *driver) Rename(ctx context.Context, from, to model.Ident, base bridge.P
 	c := change{driver: d}
 	c.remove(from, base)
 	c.add(to, base.Kind, base.MetadataLocation)
-	return c.commit(ctx)
+	_, err := c.commit(ctx)
+	return err
 }
 
 func (d *driver) Drop(ctx context.Context, id model.Ident, base bridge.Pointer) error {
 	c := change{driver: d}
 	c.remove(id, base)
-	return c.commit(ctx)
+	_, err := c.commit(ctx)
+	return err
 }
