@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -35,7 +36,11 @@ type issuer struct {
 func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var token int32
 	if _, err := fmt.Sscanf(r.Header.Get("Authorization"), "Bearer token-%d", &token); err == nil && token > i.revoked.Load() {
-		fmt.Fprint(w, `{}`)
+		if strings.HasSuffix(r.URL.Path, "/orders") && r.Method == http.MethodGet {
+			fmt.Fprint(w, loadJSON)
+		} else {
+			fmt.Fprint(w, `{}`)
+		}
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
