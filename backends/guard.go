@@ -12,6 +12,7 @@ import (
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // The defaults of a connection's settings.
@@ -72,7 +73,7 @@ func Guard(inner Backend, catalog *model.Catalog) *Guarded {
 		catalog:    catalog.Name,
 		hop:        HopOf(catalog),
 		timeout:    catalog.Connection.Timeout.Or(DefaultTimeout),
-		readOnly:   catalog.Connection.ReadOnly || catalog.Connection.Type == model.ConnectionStatic,
+		readOnly:   catalog.Connection.ReadOnly || catalog.Connection.Type == settings.ConnectionStatic,
 		slots:      make(chan struct{}, concurrency),
 		maxPending: int64(concurrency + max(minQueue, queuePerSlot*concurrency)),
 		breaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
@@ -138,7 +139,7 @@ func (g *Guarded) admit(ctx context.Context, c *call, pending int64) (report fun
 	case c.mutates && g.readOnly:
 		return nil, fault.Forbidden.New("Catalog %q is read-only", g.catalog)
 	case g.hop.closesLoop(ctx):
-		return nil, LoopDetected.New("The connection of catalog %q leads back to it, or is one of more than %d in a chain", g.catalog, maxHops)
+		return nil, fault.LoopDetected.New("The connection of catalog %q leads back to it, or is one of more than %d in a chain", g.catalog, maxHops)
 	case pending > g.maxPending:
 		return nil, fault.Unavailable.New("Catalog %q has too many requests waiting for its upstream", g.catalog)
 	}
@@ -157,7 +158,7 @@ func (g *Guarded) judge(ctx context.Context, c *call, err error) error {
 		g.lastFailure.Store(&Health{LastError: fault.From(err).Message, LastErrorAt: time.Now()})
 	}
 	switch {
-	case c.silent || errors.Is(err, ErrDenied) || errors.Is(err, LoopDetected):
+	case c.silent || errors.Is(err, ErrDenied) || errors.Is(err, fault.LoopDetected):
 		return errNoVerdict
 	case isFailure(err):
 		return err
@@ -165,4 +166,6 @@ func (g *Guarded) judge(ctx context.Context, c *call, err error) error {
 	return nil
 }
 
-func isFailure(err error) bool { return err != nil && !fault.IsRefusal(err) }
+func isFailure(err error) bool {
+	return err != nil && !fault.IsRefusal(err) && !fault.Is(err, fault.RateLimited)
+}

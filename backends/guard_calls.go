@@ -79,7 +79,7 @@ func mutate[T any](ctx context.Context, g *Guarded, operation string, do func(co
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.timeout)
 		defer cancel()
 		value, err := do(ctx)
-		if isFailure(err) && !slices.Contains([]fault.Kind{LoopDetected, fault.Unavailable, fault.StateUnknown}, fault.From(err).Kind) {
+		if isFailure(err) && !slices.Contains([]fault.Kind{fault.LoopDetected, fault.Unavailable, fault.StateUnknown}, fault.From(err).Kind) {
 			err = fault.StateUnknown.Wrap(err, "The change to catalog %q may or may not be applied: %s", g.catalog, fault.From(err).Message)
 		}
 		return value, err

@@ -18,6 +18,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // upstream answers every call with behave. The tests run on synctest's clock, so their times are exact.
@@ -76,7 +77,7 @@ type guarded struct {
 	catalog *model.Catalog
 }
 
-func withGuard(t *testing.T, connection model.Connection, test func(*testing.T, guarded)) {
+func withGuard(t *testing.T, connection settings.Connection, test func(*testing.T, guarded)) {
 	synctest.Test(t, func(t *testing.T) {
 		g := guarded{upstream: &upstream{behave: after(0, nil)}, catalog: &model.Catalog{}}
 		g.catalog.Name, g.catalog.Connection = "legacy", &connection
@@ -99,7 +100,7 @@ func (g guarded) drop(ctx context.Context) error {
 }
 
 func TestBreakerOpensAndRecovers(t *testing.T) {
-	withGuard(t, model.Connection{}, func(t *testing.T, g guarded) {
+	withGuard(t, settings.Connection{}, func(t *testing.T, g guarded) {
 		var observed []string
 		g.Observer = func(operation string, took time.Duration, err error) {
 			observed = append(observed, fmt.Sprint(operation, " ", took, " ", err != nil))
@@ -128,7 +129,7 @@ func TestBreakerOpensAndRecovers(t *testing.T) {
 }
 
 func TestWhatDoesNotOpenTheBreaker(t *testing.T) {
-	withGuard(t, model.Connection{}, func(t *testing.T, g guarded) {
+	withGuard(t, settings.Connection{}, func(t *testing.T, g guarded) {
 		for _, behave := range []func(context.Context) error{
 			hang, after(0, fault.CommitFailed.New("stale")), after(0, fault.Unavailable.Wrap(backends.ErrDenied, "403")),
 		} {
@@ -151,7 +152,7 @@ func TestWhatDoesNotOpenTheBreaker(t *testing.T) {
 
 func TestTheQueueIsBounded(t *testing.T) {
 	for _, tables := range []int{1, 200} { // callers that wait for a shared read count too
-		withGuard(t, model.Connection{MaxConcurrency: 1}, func(t *testing.T, g guarded) {
+		withGuard(t, settings.Connection{MaxConcurrency: 1}, func(t *testing.T, g guarded) {
 			g.behave = hang
 			var clients sync.WaitGroup
 			var answered atomic.Int32
@@ -175,7 +176,7 @@ func TestTheQueueIsBounded(t *testing.T) {
 }
 
 func TestReadsShareOnlyALaterCallAtTheSameLevel(t *testing.T) {
-	withGuard(t, model.Connection{}, func(t *testing.T, g guarded) {
+	withGuard(t, settings.Connection{}, func(t *testing.T, g guarded) {
 		g.behave = after(time.Millisecond, nil)
 		var clients sync.WaitGroup
 		clients.Go(func() { assert.NoError(t, g.read(t.Context(), "t")) })
@@ -195,7 +196,7 @@ func TestReadsShareOnlyALaterCallAtTheSameLevel(t *testing.T) {
 }
 
 func TestMutationsOutliveTheirCallerOnceBegun(t *testing.T) {
-	withGuard(t, model.Connection{MaxConcurrency: 1}, func(t *testing.T, g guarded) {
+	withGuard(t, settings.Connection{MaxConcurrency: 1}, func(t *testing.T, g guarded) {
 		g.behave = after(20*time.Second, nil)
 		impatient, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -214,7 +215,7 @@ func TestMutationsOutliveTheirCallerOnceBegun(t *testing.T) {
 }
 
 func TestCommitsToOneTableTakeTurnsWithoutHoldingSlots(t *testing.T) {
-	withGuard(t, model.Connection{}, func(t *testing.T, g guarded) {
+	withGuard(t, settings.Connection{}, func(t *testing.T, g guarded) {
 		g.behave = after(time.Second, nil)
 		var clients sync.WaitGroup
 		for _, id := range []model.Ident{{Name: "a"}, {Name: "b"}} {
@@ -233,7 +234,7 @@ func TestCommitsToOneTableTakeTurnsWithoutHoldingSlots(t *testing.T) {
 }
 
 func TestReadOnly(t *testing.T) {
-	withGuard(t, model.Connection{ReadOnly: true}, func(t *testing.T, g guarded) {
+	withGuard(t, settings.Connection{ReadOnly: true}, func(t *testing.T, g guarded) {
 		ctx, b, id := t.Context(), g.Guarded, model.Ident{}
 		second := func(_ any, err error) error { return err }
 		for _, err := range []error{
@@ -258,11 +259,11 @@ func TestReadOnly(t *testing.T) {
 }
 
 func TestLoopsAndEndlessChainsAreRefused(t *testing.T) {
-	withGuard(t, model.Connection{}, func(t *testing.T, g guarded) {
+	withGuard(t, settings.Connection{}, func(t *testing.T, g guarded) {
 		const other = "0123456789abcdef"
 		passed := backends.WithVia(t.Context(), other)
 		require.NoError(t, g.read(passed, "t"))
-		require.ErrorIs(t, g.drop(backends.WithVia(passed, backends.HopOf(g.catalog).Next(passed))), backends.LoopDetected)
-		require.ErrorIs(t, g.read(backends.WithVia(passed, strings.Repeat(other+",", 8)), "t"), backends.LoopDetected)
+		require.ErrorIs(t, g.drop(backends.WithVia(passed, backends.HopOf(g.catalog).Next(passed))), fault.LoopDetected)
+		require.ErrorIs(t, g.read(backends.WithVia(passed, strings.Repeat(other+",", 8)), "t"), fault.LoopDetected)
 	})
 }

@@ -4,10 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"net/http"
 	"strings"
 
-	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
 
@@ -19,9 +17,6 @@ const (
 	maxHops = 8
 	hopSize = 8 // bytes of a digest
 )
-
-// LoopDetected says that a request came back to a catalog that had sent it on. Nothing was changed.
-var LoopDetected = fault.Kind{Status: http.StatusLoopDetected, Type: "LoopDetectedException"}
 
 type viaKey struct{}
 

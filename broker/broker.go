@@ -1,20 +1,31 @@
-// Package broker is the one path that every request takes: realm, authenticate, resolve, authorize, backend, vend,
-// audit. Operations are methods of Session. Transports, in subpackages, only decode and encode.
+// Package broker is the one path that every request takes: realm, authenticate, resolve, authorize, backend, vend, audit.
+//
+// A Broker begins a Session for each request, and for each background job. The operations on namespaces, tables and
+// views are methods of Session. Each hands its work to Dispatch, which follows mounts, authorizes, opens the catalog as
+// a Target and audits the outcome. Administration (admin), diagnosis (inspect) and the transports (api, console) are
+// built on Session in subpackages.
+//
+// It may import broker/history, broker/jobs and the layers beneath it, but none of its other subpackages.
 package broker
 
 import (
 	"context"
-	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"icebroker/backends/registry"
-	"icebroker/broker/audit"
+	"icebroker/broker/history"
+	"icebroker/broker/jobs"
 	"icebroker/cache"
+	"icebroker/internal/model"
 	"icebroker/internal/seal"
 	"icebroker/internal/store"
 	"icebroker/policy"
 )
+
+// jobLease is how long a replica that falls silent keeps a background job.
+const jobLease = 30 * time.Second
 
 // Options are a Broker's parts.
 type Options struct {
@@ -23,10 +34,8 @@ type Options struct {
 	Cache     *cache.Cache
 	Keys      *seal.Keyring
 	Authority *policy.Authority
-	Audit     *audit.Log
+	History   *history.Log
 	Metrics   prometheus.Registerer
-	// FileRoots are where catalogs made through the API may use local files.
-	FileRoots []string
 	// MaxRequests bounds the requests in flight.
 	MaxRequests int
 }
@@ -37,40 +46,75 @@ type Broker struct {
 	cache     *cache.Cache
 	keys      *seal.Keyring
 	authority *policy.Authority
-	audit     *audit.Log
-	fileRoots []string
-
+	history   *history.Log
 	catalogs  *registry.Registry
 	admission *admission
 	metrics   *metrics
-	ownFile   ownFile
-	traffic   trafficLog
-
-	purgeWanted chan struct{}
-	purging     sync.Map // by catalog id
-	stopJobs    context.CancelFunc
-	jobs        sync.WaitGroup
+	jobs      *jobs.Queue
+	purges    *jobs.Kind
 }
 
-// New returns a Broker whose background jobs run until Close.
+// New returns a Broker, which the caller must Close.
 func New(options Options) *Broker {
 	b := &Broker{
-		store: options.Store, cache: options.Cache, keys: options.Keys, authority: options.Authority,
-		audit: options.Audit, fileRoots: options.FileRoots,
-		admission:   newAdmission(options.MaxRequests),
-		purgeWanted: make(chan struct{}, 1),
+		store: options.Store, cache: options.Cache, keys: options.Keys, authority: options.Authority, history: options.History,
+		admission: newAdmission(options.MaxRequests), jobs: jobs.NewQueue(options.Store, jobLease, options.Metrics),
 	}
+	b.purges = &jobs.Kind{Name: "purges", Run: b.runPurge}
 	b.metrics = newMetrics(options.Metrics, b)
 	b.catalogs = registry.New(b.store, b.cache, b.metrics.observeUpstream)
 	options.Metrics.MustRegister(b.catalogs)
-	b.startJobs()
 	return b
+}
+
+// StartJobs starts the background work, which needs the realms to exist.
+func (b *Broker) StartJobs(ctx context.Context) error {
+	b.jobs.Register(b.purges)
+	b.jobs.Tick("close old connections", time.Minute, b.closeSuperseded)
+	return b.scheduleSweeps(ctx)
 }
 
 // Close stops the background jobs, which another replica or the next start resumes, and closes every backend.
 func (b *Broker) Close() {
-	b.stopJobs()
-	b.jobs.Wait()
+	b.jobs.Close()
 	b.catalogs.Close()
-	b.audit.Flush()
+	b.history.Flush()
+}
+
+// Authority holds the realms.
+func (b *Broker) Authority() *policy.Authority { return b.authority }
+
+// Catalogs opens a catalog for the holder of a permit.
+func (b *Broker) Catalogs() *registry.Registry { return b.catalogs }
+
+// History holds the audit records.
+func (b *Broker) History() *history.Log { return b.history }
+
+// Jobs is the queue of background work.
+func (b *Broker) Jobs() *jobs.Queue { return b.jobs }
+
+// OpenCatalog opens a catalog for the broker's own work, on no caller's behalf.
+func (b *Broker) OpenCatalog(ctx context.Context, realm, name string) (*registry.Catalog, error) {
+	system, err := b.authority.System(ctx, realm)
+	if err != nil {
+		return nil, err
+	}
+	permit, err := system.Authorize(ctx, policy.GetConfig, model.CatalogNamed(name))
+	if err != nil {
+		return nil, err
+	}
+	return b.catalogs.Open(permit)
+}
+
+func (b *Broker) closeSuperseded(ctx context.Context) (err error) {
+	b.catalogs.Sweep(func(realm string, catalog *model.Catalog) bool {
+		directory, failure := b.authority.Directory(ctx, realm)
+		if failure != nil {
+			err = failure
+			return true
+		}
+		current := directory.Catalogs[catalog.Name]
+		return current != nil && current.Revision == catalog.Revision
+	})
+	return err
 }

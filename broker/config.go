@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"icebroker/internal/model"
 	"icebroker/policy"
 )
 
@@ -16,11 +17,11 @@ type CatalogConfig struct {
 
 // Config describes a catalog to anyone with a grant in it.
 func (s *Session) Config(ctx context.Context, catalog string) (CatalogConfig, error) {
-	if mounts, err := s.mountsAt(ctx, policy.GetConfig, catalogNamed(catalog)); err != nil || mounts != nil {
+	if mounts, err := s.MountsAt(ctx, policy.GetConfig, model.CatalogNamed(catalog)); err != nil || mounts != nil {
 		return CatalogConfig{}, err
 	}
-	return dispatch(ctx, s, policy.GetConfig, catalogNamed(catalog), func(c *call) (CatalogConfig, error) {
-		capabilities, err := c.Backend.Capabilities(ctx)
-		return CatalogConfig{Defaults: c.Vendor.ClientConfig(), Endpoints: capabilities.Endpoints}, err
+	return Dispatch(ctx, s, policy.GetConfig, model.CatalogNamed(catalog), func(t *Target) (CatalogConfig, error) {
+		capabilities, err := t.Backend.Capabilities(ctx)
+		return CatalogConfig{Defaults: t.Vendor.ClientConfig(), Endpoints: capabilities.Endpoints}, err
 	})
 }

@@ -5,52 +5,52 @@ import (
 	"errors"
 
 	"icebroker/backends/registry"
-	"icebroker/broker/audit"
+	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
 )
 
-// call is an authorized operation on one object. Only dispatch makes one, and only a call holds a backend.
-type call struct {
+// Target is the object of an authorized operation, with its catalog open. Only Dispatch makes one.
+type Target struct {
 	*Session
 	*registry.Catalog
 	permit policy.Permit
-	// on is the object as its backend names it: beyond any mounts, and folded.
-	on    model.Securable
-	entry *audit.Entry
+	// On is the object as its backend names it: beyond any mounts, and folded.
+	On    model.Securable
+	entry *history.Entry
 }
 
-// dispatch resolves an object, authorizes an operation on it, opens its backend, runs do and audits the outcome.
-func dispatch[T any](ctx context.Context, s *Session, op *policy.Operation, on model.Securable, do func(*call) (T, error)) (T, error) {
+// Dispatch resolves an object, authorizes an operation on it, opens its backend, runs do and audits the outcome.
+func Dispatch[T any](ctx context.Context, s *Session, op *policy.Operation, on model.Securable, do func(*Target) (T, error)) (T, error) {
 	var result T
-	err := s.audited(ctx, op.Name, "", func(entry *audit.Entry) error {
-		c, err := s.open(ctx, op, on, entry)
+	err := s.Audit(ctx, op.Name, "", func(entry *history.Entry) error {
+		t, err := s.open(ctx, op, on, entry)
 		if err == nil {
 			entry.Outcome = ""
-			result, err = do(c)
+			result, err = do(t)
 		}
 		return s.asNamed(on, err)
 	})
 	return result, err
 }
 
-// perform is dispatch for an operation with no result.
-func perform(ctx context.Context, s *Session, op *policy.Operation, on model.Securable, do func(*call) error) error {
-	_, err := dispatch(ctx, s, op, on, func(c *call) (struct{}, error) { return struct{}{}, do(c) })
+// Perform is Dispatch for an operation with no result.
+func Perform(ctx context.Context, s *Session, op *policy.Operation, on model.Securable, do func(*Target) error) error {
+	_, err := Dispatch(ctx, s, op, on, func(t *Target) (struct{}, error) { return struct{}{}, do(t) })
 	return err
 }
 
-func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Securable, entry *audit.Entry) (*call, error) {
+func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Securable, entry *history.Entry) (*Target, error) {
 	if err := checkNames(named); err != nil {
 		return nil, s.authorizeThen(ctx, named.Catalog, err)
 	}
-	on := resolve(s.caller.Directory(), named)
+	on := Resolve(s.caller.Directory(), named)
 	entry.Object = on.String()
 	if catalog := s.caller.Directory().Catalogs[on.Catalog]; catalog != nil {
 		entry.Catalog, entry.Backend = catalog.Name, registry.Type(catalog)
 	}
-	if err := s.settleMoves(ctx, on); err != nil {
+	if err := s.CompletePendingMoves(ctx, on); err != nil {
 		return nil, err
 	}
 	permit, err := s.authorize(ctx, op, named, on)
@@ -58,32 +58,36 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 		return nil, err
 	}
 	catalog, err := s.broker.catalogs.Open(permit)
-	return &call{Session: s, Catalog: catalog, permit: permit, on: on, entry: entry}, err
+	return &Target{Session: s, Catalog: catalog, permit: permit, On: on, entry: entry}, err
 }
 
-// also authorizes a further operation of the same request, such as a rename's destination, in the same catalog.
-func (c *call) also(ctx context.Context, op *policy.Operation, named model.Securable) (*call, error) {
-	var entry audit.Entry
-	other, err := c.open(ctx, op, named, &entry)
-	c.entry.Object += ", " + entry.Object
+// AuthorizeAlso authorizes a further operation of the same request, such as a rename's destination, in the same catalog.
+func (t *Target) AuthorizeAlso(ctx context.Context, op *policy.Operation, named model.Securable) (*Target, error) {
+	var entry history.Entry
+	other, err := t.open(ctx, op, named, &entry)
+	t.entry.Object += ", " + entry.Object
 	if err != nil {
-		c.entry.Outcome = audit.Denied
-		return nil, c.asNamed(named, err)
+		t.entry.Outcome = history.Denied
+		return nil, t.asNamed(named, err)
 	}
-	if other.Catalog != c.Catalog {
-		return nil, fault.BadRequest.New("%s and %s are in different catalogs, and no change can span two backends", c.on, other.on)
+	if other.Catalog != t.Catalog {
+		return nil, fault.BadRequest.New("%s and %s are in different catalogs, and no change can span two backends", t.On, other.On)
 	}
-	other.entry = c.entry
+	other.entry = t.entry
 	return other, nil
 }
 
-// require authorizes a further operation on the call's own object.
-func (c *call) require(ctx context.Context, op *policy.Operation) error {
-	_, err := c.caller.Authorize(ctx, op, c.on)
+// require authorizes a further operation on the target's own object.
+func (t *Target) require(ctx context.Context, op *policy.Operation) error {
+	_, err := t.caller.Authorize(ctx, op, t.On)
 	return err
 }
 
-func (c *call) catalog() *model.Catalog { return c.permit.Catalog() }
+// Operation names what was authorized.
+func (t *Target) Operation() string { return t.entry.Operation }
+
+// Settings are those of the catalog that holds the object.
+func (t *Target) Settings() *model.Catalog { return t.permit.Catalog() }
 
 // Refuse passes on an error that came up before any operation did, such as a malformed body. It is audited, and a
 // caller with no business in the catalog learns only that.
@@ -91,14 +95,14 @@ func (s *Session) Refuse(ctx context.Context, catalog string, err error) error {
 	if s.decided || !fault.IsRefusal(err) {
 		return err
 	}
-	return s.audited(ctx, "DECODE", "", func(*audit.Entry) error { return s.authorizeThen(ctx, catalog, err) })
+	return s.Audit(ctx, "DECODE", "", func(*history.Entry) error { return s.authorizeThen(ctx, catalog, err) })
 }
 
 func (s *Session) authorizeThen(ctx context.Context, catalog string, err error) error {
 	if model.CheckName(catalog) != nil {
 		return err
 	}
-	if denial := s.enter(ctx, catalog); denial != nil {
+	if denial := s.CheckEntry(ctx, catalog); denial != nil {
 		return denial
 	}
 	return err

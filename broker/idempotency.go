@@ -58,7 +58,7 @@ func (s *Session) Once(ctx context.Context, key, fingerprint string, mutate func
 		return nil, false, fault.Unavailable.Wrap(err, "The store failed; this attempt changed nothing")
 	}
 	result, err = mutate()
-	if earlier != nil && notApplied(err) {
+	if earlier != nil && fault.NotApplied(err) {
 		err = fault.StateUnknown.Wrap(err, "An earlier attempt under this Idempotency-Key may have been applied; this one failed: %s", fault.From(err).Message)
 	}
 	if failure := s.broker.saveAttempt(context.WithoutCancel(ctx), &record, running.ended(result, err)); failure != nil {
@@ -73,7 +73,7 @@ func (a attempt) ended(result []byte, err error) *attempt {
 	switch {
 	case err == nil:
 		a.Done, a.Result = true, result
-	case refusedAs(err, fault.Forbidden) || notApplied(err) && !fault.IsRefusal(err):
+	case fault.Is(err, fault.Forbidden) || fault.OutcomeOf(err) == fault.Transient:
 		return nil
 	case fault.IsRefusal(err):
 		a.Refusal = &fault.Error{Kind: fault.From(err).Kind, Message: fault.From(err).Message}
@@ -116,25 +116,16 @@ func (b *Broker) awaitAttempt(ctx context.Context, record *store.Record) (*attem
 }
 
 // expireIdempotencyKeys keeps keys a little longer than promised, for clocks that differ.
-func (b *Broker) expireIdempotencyKeys(ctx context.Context) error {
-	var expired store.Batch
-	flush := func() error {
-		_, err := b.store.Apply(ctx, expired)
-		expired.Writes = nil
-		return err
-	}
-	err := b.eachRecord(ctx, idempotencyScope, func(record store.Record) error {
-		var a attempt
-		if err := json.Unmarshal(record.Value, &a); err != nil || time.Since(time.UnixMilli(a.StartedMS)) < IdempotencyLifetime+5*time.Minute {
+func (b *Broker) expireIdempotencyKeys(ctx context.Context, now time.Time) error {
+	var expired []store.Key
+	for record, err := range store.Each(ctx, b.store, store.Range{Scope: idempotencyScope}) {
+		if err != nil {
 			return err
 		}
-		if expired.Writes = append(expired.Writes, store.Write{Action: store.Delete, Key: record.Key, Expect: store.Any}); len(expired.Writes) < 500 {
-			return nil
+		var a attempt
+		if json.Unmarshal(record.Value, &a) != nil || now.Sub(time.UnixMilli(a.StartedMS)) > IdempotencyLifetime+5*time.Minute {
+			expired = append(expired, record.Key)
 		}
-		return flush()
-	})
-	if err != nil || len(expired.Writes) == 0 {
-		return err
 	}
-	return flush()
+	return store.DeleteAll(ctx, b.store, expired)
 }

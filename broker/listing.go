@@ -18,22 +18,22 @@ func (s *Session) List(ctx context.Context, kind model.Kind, catalog string, par
 	if kind != model.KindNamespace {
 		op = operationsOn[kind].list
 	}
-	named := namespaceNamed(catalog, parent)
-	if mounts, err := s.mountsAt(ctx, op, named); err != nil || mounts != nil {
+	named := model.NamespaceNamed(catalog, parent)
+	if mounts, err := s.MountsAt(ctx, op, named); err != nil || mounts != nil {
 		if kind != model.KindNamespace {
 			mounts = nil
 		}
 		return backends.Listing{Names: mounts}, err
 	}
-	return dispatch(ctx, s, op, named, func(c *call) (backends.Listing, error) {
-		return c.visiblePage(ctx, kind, page, func(page backends.Page) (backends.Listing, error) {
+	return Dispatch(ctx, s, op, named, func(t *Target) (backends.Listing, error) {
+		return t.VisiblePage(ctx, kind, page, func(page backends.Page) (backends.Listing, error) {
 			if kind == model.KindNamespace {
-				return c.Backend.ListNamespaces(ctx, c.on.Namespace, page)
+				return t.Backend.ListNamespaces(ctx, t.On.Namespace, page)
 			}
-			if len(c.on.Namespace) == 0 {
+			if len(t.On.Namespace) == 0 {
 				return backends.Listing{}, nil
 			}
-			listing, err := c.Backend.List(ctx, kind, c.on.Namespace, page)
+			listing, err := t.Backend.List(ctx, kind, t.On.Namespace, page)
 			if kind == model.KindView && errors.Is(err, fault.Unsupported) {
 				return listing, nil // a catalog of mounts advertises views, whichever of them have any
 			}
@@ -42,14 +42,14 @@ func (s *Session) List(ctx context.Context, kind model.Kind, catalog string, par
 	})
 }
 
-// visiblePage filters one page of a listing. Page tokens are sealed, because a backend's token may be the name of
+// VisiblePage filters one page of a listing. Page tokens are sealed, because a backend's token may be the name of
 // something that the caller may not see.
-func (c *call) visiblePage(ctx context.Context, kind model.Kind, page backends.Page, list func(backends.Page) (backends.Listing, error)) (backends.Listing, error) {
-	purpose := "page token " + c.catalog().ID + string(kind) + c.on.Namespace.Key()
+func (t *Target) VisiblePage(ctx context.Context, kind model.Kind, page backends.Page, list func(backends.Page) (backends.Listing, error)) (backends.Listing, error) {
+	purpose := "page token " + t.Settings().ID + string(kind) + t.On.Namespace.Key()
 	if page.Token != "" {
 		token, err := base64.RawURLEncoding.DecodeString(page.Token)
 		if err == nil {
-			token, err = c.broker.keys.Open(purpose, token)
+			token, err = t.broker.keys.Open(purpose, token)
 		}
 		if err != nil {
 			return backends.Listing{}, fault.BadRequest.New("Invalid pageToken: it did not come from this listing")
@@ -61,8 +61,8 @@ func (c *call) visiblePage(ctx context.Context, kind model.Kind, page backends.P
 		return backends.Listing{}, err
 	}
 	if listing.Next != "" {
-		listing.Next = base64.RawURLEncoding.EncodeToString(c.broker.keys.Seal(purpose, []byte(listing.Next)))
+		listing.Next = base64.RawURLEncoding.EncodeToString(t.broker.keys.Seal(purpose, []byte(listing.Next)))
 	}
-	listing.Names, err = c.caller.Filter(ctx, kind, c.on.Catalog, c.on.Namespace, listing.Names)
+	listing.Names, err = t.caller.Filter(ctx, kind, t.On.Catalog, t.On.Namespace, listing.Names)
 	return listing, err
 }

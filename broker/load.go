@@ -7,6 +7,7 @@ import (
 	"icebroker/backends"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/policy"
 	"icebroker/policy/vending"
 )
@@ -76,51 +77,51 @@ func (s *Session) Load(ctx context.Context, on model.Securable, options LoadOpti
 }
 
 func (s *Session) load(ctx context.Context, on model.Securable, options LoadOptions) (*Loaded, error) {
-	return dispatch(ctx, s, operationsOn[on.Kind].load, on, func(c *call) (*Loaded, error) {
-		relay, err := c.relayLevel(ctx, options.Access)
+	return Dispatch(ctx, s, operationsOn[on.Kind].load, on, func(t *Target) (*Loaded, error) {
+		relay, err := t.relayLevel(ctx, options.Access)
 		var object *backends.Object
 		if err == nil {
-			object, err = c.Backend.Load(ctx, c.on.Kind, c.on.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly, Relay: relay})
+			object, err = t.Backend.Load(ctx, t.On.Kind, t.On.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly, Relay: relay})
 		}
 		if relay != backends.NoAccess && errors.Is(err, fault.BadRequest) {
-			return c.loadIfLocal(ctx, options, err)
+			return t.loadIfLocal(ctx, options, err)
 		}
 		if err != nil {
-			return nil, c.viewsOptional(err)
+			return nil, t.viewsOptional(err)
 		}
-		return c.deliver(ctx, object, options.Access, relay)
+		return t.deliver(ctx, object, options.Access, relay)
 	})
 }
 
 // loadIfLocal serves a table that has no credentials to relay, although the catalog could not have relayed any.
-func (c *call) loadIfLocal(ctx context.Context, options LoadOptions, refusal error) (*Loaded, error) {
-	object, err := c.Backend.Load(ctx, c.on.Kind, c.on.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly})
+func (t *Target) loadIfLocal(ctx context.Context, options LoadOptions, refusal error) (*Loaded, error) {
+	object, err := t.Backend.Load(ctx, t.On.Kind, t.On.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly})
 	if err != nil {
 		return nil, err
 	}
-	if summary, err := object.Summary(); err != nil || c.Vendor.Provider(summary.Location) != model.ProviderNone {
+	if summary, err := object.Summary(); err != nil || t.Vendor.Provider(summary.Location) != settings.ProviderNone {
 		return nil, refusal
 	}
-	return c.loaded(object), nil
+	return t.loaded(object), nil
 }
 
 // Exists returns nil, or the error for a missing table or view.
 func (s *Session) Exists(ctx context.Context, on model.Securable) error {
-	return perform(ctx, s, operationsOn[on.Kind].exists, on, func(c *call) error {
-		return c.viewsOptional(c.Backend.Exists(ctx, c.on.Kind, c.on.Ident()))
+	return Perform(ctx, s, operationsOn[on.Kind].exists, on, func(t *Target) error {
+		return t.viewsOptional(t.Backend.Exists(ctx, t.On.Kind, t.On.Ident()))
 	})
 }
 
 // viewsOptional answers the probes for views that engines make through a mount, even on a backend that has none.
-func (c *call) viewsOptional(err error) error {
-	if c.on.Kind == model.KindView && errors.Is(err, fault.Unsupported) {
-		return model.Missing(model.KindView, c.on.Ident())
+func (t *Target) viewsOptional(err error) error {
+	if t.On.Kind == model.KindView && errors.Is(err, fault.Unsupported) {
+		return model.Missing(model.KindView, t.On.Ident())
 	}
 	return err
 }
 
-func (c *call) loaded(object *backends.Object) *Loaded {
-	return &Loaded{Object: object, revision: c.catalog().Revision, id: c.on.Ident()}
+func (t *Target) loaded(object *backends.Object) *Loaded {
+	return &Loaded{Object: object, revision: t.Settings().Revision, id: t.On.Ident()}
 }
 
 // ReportMetrics takes an engine's report of a scan, or of a commit.
@@ -129,5 +130,5 @@ func (s *Session) ReportMetrics(ctx context.Context, on model.Securable, ofCommi
 	if ofCommit {
 		op = policy.ReportCommitMetrics
 	}
-	return perform(ctx, s, op, on, func(c *call) error { return c.Backend.ReportMetrics(ctx, c.on.Ident(), report) })
+	return Perform(ctx, s, op, on, func(t *Target) error { return t.Backend.ReportMetrics(ctx, t.On.Ident(), report) })
 }

@@ -13,6 +13,7 @@ import (
 	"icebroker/internal/location"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/policy/locations"
 )
 
@@ -33,7 +34,7 @@ func (b *Broker) book(realm string) locations.Book {
 	}}
 }
 
-func (c *call) book() locations.Book { return c.broker.book(c.Realm()) }
+func (t *Target) book() locations.Book { return t.broker.book(t.Realm()) }
 
 // openByID opens a catalog for the broker's own bookkeeping. It returns nil if the catalog is gone.
 func (b *Broker) openByID(ctx context.Context, realm, id string) (*registry.Catalog, error) {
@@ -45,11 +46,7 @@ func (b *Broker) openByID(ctx context.Context, realm, id string) (*registry.Cata
 	if catalog == nil {
 		return nil, nil
 	}
-	permit, err := b.authority.SystemPermit(ctx, realm, catalog.Name)
-	if err != nil {
-		return nil, err
-	}
-	return b.catalogs.Open(permit)
+	return b.OpenCatalog(ctx, realm, catalog.Name)
 }
 
 func catalogByID(directory *model.Directory, id string) *model.Catalog {
@@ -86,16 +83,16 @@ func summarize(ctx context.Context, backend backends.Backend, kind model.Kind, i
 	return reported{summary, object.MetadataLocation}, err
 }
 
-func (c *call) holder(uuid string) locations.Holder {
-	return locations.Holder{CatalogID: c.catalog().ID, Kind: c.on.Kind, Ident: c.on.Ident(), UUID: uuid}
+func (t *Target) holder(uuid string) locations.Holder {
+	return locations.Holder{CatalogID: t.Settings().ID, Kind: t.On.Kind, Ident: t.On.Ident(), UUID: uuid}
 }
 
 // vetReported checks the locations that a backend reports for a table, which whoever can write to the upstream may
 // have set to anything, and records them.
-func (c *call) vetReported(ctx context.Context, table reported) error {
-	book, holder := c.book(), c.holder(table.UUID)
+func (t *Target) vetReported(ctx context.Context, table reported) error {
+	book, holder := t.book(), t.holder(table.UUID)
 	for _, text := range table.Locations() {
-		place, err := locations.CheckAllowed(c.catalog(), c.on.Namespace, text)
+		place, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, text)
 		if err != nil {
 			return err
 		}
@@ -104,12 +101,12 @@ func (c *call) vetReported(ctx context.Context, table reported) error {
 		} else if known {
 			continue
 		}
-		if err := c.checkOrigin(ctx, table, text); err != nil {
+		if err := t.checkOrigin(ctx, table, text); err != nil {
 			return err
 		}
-		base, err := c.namespaceLocation(ctx)
+		base, err := t.namespaceLocation(ctx)
 		if err == nil {
-			err = locations.CheckNarrow(c.catalog(), c.on.Namespace, base, place)
+			err = locations.CheckNarrow(t.Settings(), t.On.Namespace, base, place)
 		}
 		if err == nil {
 			err = book.Learn(ctx, holder, text)
@@ -123,63 +120,63 @@ func (c *call) vetReported(ctx context.Context, table reported) error {
 
 // checkOrigin refuses a location that is new to the book, if all that vouches for it is a file which the table's
 // writers could have overwritten with their credentials. They would name a table that the broker does not know.
-func (c *call) checkOrigin(ctx context.Context, table reported, text string) error {
-	if provider := c.Vendor.Provider(table.file); table.file == "" || provider == "" || provider == model.ProviderNone {
+func (t *Target) checkOrigin(ctx context.Context, table reported, text string) error {
+	if provider := t.Vendor.Provider(table.file); table.file == "" || provider == "" || provider == settings.ProviderNone {
 		return nil
 	}
 	places, err := location.ParseSet(table.file, text)
 	if err != nil {
 		return err
 	}
-	if known, err := c.book().Holds(ctx, c.holder(table.UUID), places[1]); known || err != nil {
+	if known, err := t.book().Holds(ctx, t.holder(table.UUID), places[1]); known || err != nil {
 		return err
 	}
-	entries, err := c.book().Named(ctx, c.catalog().ID, c.on.Ident())
+	entries, err := t.book().Named(ctx, t.Settings().ID, t.On.Ident())
 	var own location.Set
 	for _, entry := range entries {
 		own = append(own, entry.Place)
 	}
 	if own.Contains(places[0]) && !own.Contains(places[1]) {
 		return fault.Forbidden.New("The metadata of %s names location %s, which was not set through the broker; if it is right, set it again through the broker",
-			c.on.Ident(), text)
+			t.On.Ident(), text)
 	}
 	return err
 }
 
 // learn records where a new table is. The table exists whatever happens here, and each vend checks again.
-func (c *call) learn(ctx context.Context, object *backends.Object) {
+func (t *Target) learn(ctx context.Context, object *backends.Object) {
 	summary, err := object.Summary()
 	if err == nil {
-		err = c.vetReported(context.WithoutCancel(ctx), reported{Summary: summary})
+		err = t.vetReported(context.WithoutCancel(ctx), reported{Summary: summary})
 	}
 	if err != nil {
-		slog.InfoContext(ctx, "a new table's location is not recorded", "request-id", c.request.ID, "table", c.on.String(), "error", err)
+		slog.InfoContext(ctx, "a new table's location is not recorded", "request-id", t.request.ID, "table", t.On.String(), "error", err)
 	}
 }
 
 // vettedLocations returns the locations of the table, or if there is none, of the caller's own staged create.
-func (c *call) vettedLocations(ctx context.Context) ([]string, error) {
-	summary, err := summarize(ctx, c.Backend, model.KindTable, c.on.Ident())
+func (t *Target) vettedLocations(ctx context.Context) ([]string, error) {
+	summary, err := summarize(ctx, t.Backend, model.KindTable, t.On.Ident())
 	if errors.Is(err, fault.NoSuchTable) {
-		return c.stagedLocations(ctx, err)
+		return t.stagedLocations(ctx, err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	places := summary.Locations()
-	if c.Vendor.Provider(summary.Location) == model.ProviderNone {
+	if t.Vendor.Provider(summary.Location) == settings.ProviderNone {
 		return places, nil
 	}
-	return places, c.vetReported(ctx, summary)
+	return places, t.vetReported(ctx, summary)
 }
 
 // stagedLocations finds the caller's latest reservation under the name, and keeps it alive.
-func (c *call) stagedLocations(ctx context.Context, missing error) ([]string, error) {
-	entries, err := c.book().Named(ctx, c.catalog().ID, c.on.Ident())
+func (t *Target) stagedLocations(ctx context.Context, missing error) ([]string, error) {
+	entries, err := t.book().Named(ctx, t.Settings().ID, t.On.Ident())
 	if err != nil {
 		return nil, err
 	}
-	entries = slices.DeleteFunc(entries, func(e *locations.Entry) bool { return !c.staged(e) })
+	entries = slices.DeleteFunc(entries, func(e *locations.Entry) bool { return !t.staged(e) })
 	if len(entries) == 0 {
 		return nil, missing
 	}
@@ -191,9 +188,9 @@ func (c *call) stagedLocations(ctx context.Context, missing error) ([]string, er
 		if entry.UUID != latest.UUID {
 			continue
 		}
-		_, err := locations.CheckAllowed(c.catalog(), c.on.Namespace, entry.Spelling)
+		_, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, entry.Spelling)
 		if err == nil && renewed.UntilMS-entry.UntilMS > time.Hour.Milliseconds() {
-			_, err = c.book().Take(ctx, renewed, entry.Spelling, c.staged)
+			_, err = t.book().Take(ctx, renewed, entry.Spelling, t.staged)
 		}
 		if err != nil {
 			return nil, err
@@ -203,11 +200,11 @@ func (c *call) stagedLocations(ctx context.Context, missing error) ([]string, er
 	return places, nil
 }
 
-func (c *call) staged(entry *locations.Entry) bool {
-	return entry.Staged && entry.Reserved() && entry.Principal == c.Principal() && entry.SameName(c.holder(""))
+func (t *Target) staged(entry *locations.Entry) bool {
+	return entry.Staged && entry.Reserved() && entry.Principal == t.Principal() && entry.SameName(t.holder(""))
 }
 
-func (c *call) namespaceLocation(ctx context.Context) (string, error) {
-	properties, err := c.Backend.LoadNamespace(ctx, c.on.Namespace)
+func (t *Target) namespaceLocation(ctx context.Context) (string, error) {
+	properties, err := t.Backend.LoadNamespace(ctx, t.On.Namespace)
 	return properties["location"], err
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"icebroker/broker/audit"
+	"icebroker/broker/history"
 	"icebroker/internal/fault"
 )
 
@@ -32,7 +32,12 @@ func newMetrics(registerer prometheus.Registerer, b *Broker) *metrics {
 	}
 }
 
-func (m *metrics) observeRequest(entry *audit.Entry) {
+// Timings returns the histograms of operations and of calls to upstreams, by realm, catalog, operation and outcome.
+func (b *Broker) Timings() (requests, upstream prometheus.Collector) {
+	return b.metrics.requests, b.metrics.upstream
+}
+
+func (m *metrics) observeRequest(entry *history.Entry) {
 	labels := [4]string{entry.Realm, entry.Catalog, entry.Operation, entry.Outcome}
 	if entry.Principal == "" {
 		labels[0] = ""
@@ -47,9 +52,9 @@ func (m *metrics) observeRequest(entry *audit.Entry) {
 func (m *metrics) observeUpstream(realm, catalog, operation string, took time.Duration, err error) {
 	outcome := "ok"
 	if fault.IsRefusal(err) {
-		outcome = audit.Refused
+		outcome = history.Refused
 	} else if err != nil {
-		outcome = audit.Failed
+		outcome = history.Failed
 	}
 	m.upstream.WithLabelValues(realm, catalog, operation, outcome).Observe(took.Seconds())
 }

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"icebroker/broker/audit"
+	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
@@ -15,9 +15,9 @@ import (
 // maxMountHops ends a cycle of mounts, should one ever get past validation.
 const maxMountHops = 16
 
-// resolve follows mounts to the catalog that holds an object, and folds its name as that catalog does. The top of a
+// Resolve follows mounts to the catalog that holds an object, and folds its name as that catalog does. The top of a
 // catalog comes back as the catalog itself.
-func resolve(directory *model.Directory, on model.Securable) model.Securable {
+func Resolve(directory *model.Directory, on model.Securable) model.Securable {
 	catalog := directory.Catalogs[on.Catalog]
 	for hops := 0; catalog != nil && len(on.Namespace) > 0 && hops < maxMountHops; hops++ {
 		mount, found := catalog.Mounts[on.Namespace[0]]
@@ -36,7 +36,8 @@ func resolve(directory *model.Directory, on model.Securable) model.Securable {
 	return on
 }
 
-func (s *Session) hasMounts(catalog string) bool {
+// HasMounts reports whether a catalog is made of mounts.
+func (s *Session) HasMounts(catalog string) bool {
 	found := s.caller.Directory().Catalogs[catalog]
 	return found != nil && len(found.Mounts) > 0
 }
@@ -44,12 +45,12 @@ func (s *Session) hasMounts(catalog string) bool {
 // authorize checks an operation on the object that a name resolved to. Only the target's grants count, so a mount
 // never widens access; a mount into a catalog where the caller has no grant is absent.
 func (s *Session) authorize(ctx context.Context, op *policy.Operation, named, on model.Securable) (policy.Permit, error) {
-	if s.hasMounts(named.Catalog) {
-		reachable, err := s.caller.Allows(ctx, policy.GetConfig, catalogNamed(on.Catalog))
+	if s.HasMounts(named.Catalog) {
+		reachable, err := s.caller.Allows(ctx, policy.GetConfig, model.CatalogNamed(on.Catalog))
 		if err != nil {
 			return policy.Permit{}, err
 		}
-		if !reachable || s.hasMounts(on.Catalog) {
+		if !reachable || s.HasMounts(on.Catalog) {
 			return policy.Permit{}, s.authorizeThen(ctx, named.Catalog, unmounted(op, named))
 		}
 	}
@@ -79,7 +80,7 @@ func absent(op *policy.Operation, named model.Securable) error {
 // asNamed words absence by the caller's own name for the object, which is all that a caller who may not see it gets.
 func (s *Session) asNamed(named model.Securable, err error) error {
 	switch {
-	case !fault.IsAbsent(err) || !s.hasMounts(named.Catalog):
+	case !fault.IsAbsent(err) || !s.HasMounts(named.Catalog):
 		return err
 	case errors.Is(err, fault.NoSuchNamespace):
 		return model.MissingNamespace(named.Namespace)
@@ -89,10 +90,10 @@ func (s *Session) asNamed(named model.Securable, err error) error {
 	return err
 }
 
-// enter refuses a caller who has no grant in a catalog, nor in anything that it mounts.
-func (s *Session) enter(ctx context.Context, catalog string) error {
-	_, denial := s.caller.Authorize(ctx, policy.GetConfig, catalogNamed(catalog))
-	if !errors.Is(denial, fault.Forbidden) || !s.hasMounts(catalog) {
+// CheckEntry refuses a caller who has no grant in a catalog, nor in anything that it mounts.
+func (s *Session) CheckEntry(ctx context.Context, catalog string) error {
+	_, denial := s.caller.Authorize(ctx, policy.GetConfig, model.CatalogNamed(catalog))
+	if !errors.Is(denial, fault.Forbidden) || !s.HasMounts(catalog) {
 		return denial
 	}
 	visible, err := s.visibleMounts(ctx, catalog, maxMountHops)
@@ -107,9 +108,9 @@ func (s *Session) visibleMounts(ctx context.Context, catalog string, hops int) (
 	directory := s.caller.Directory()
 	visible := []string{}
 	for _, name := range slices.Sorted(maps.Keys(directory.Catalogs[catalog].Mounts)) {
-		target := resolve(directory, model.Securable{Kind: model.KindNamespace, Catalog: catalog, Namespace: model.Namespace{name}})
+		target := Resolve(directory, model.Securable{Kind: model.KindNamespace, Catalog: catalog, Namespace: model.Namespace{name}})
 		allowed, err := s.caller.Allows(ctx, policy.NamespaceExists, target)
-		if s.hasMounts(target.Catalog) && target.Kind == model.KindCatalog && hops > 0 {
+		if s.HasMounts(target.Catalog) && target.Kind == model.KindCatalog && hops > 0 {
 			var inner []string
 			inner, err = s.visibleMounts(ctx, target.Catalog, hops-1)
 			allowed = len(inner) > 0
@@ -124,18 +125,18 @@ func (s *Session) visibleMounts(ctx context.Context, catalog string, hops int) (
 	return visible, nil
 }
 
-// mountsAt lists the mounts at a name that resolves to the top of a catalog of mounts. No backend holds such a
+// MountsAt lists the mounts at a name that resolves to the top of a catalog of mounts. No backend holds such a
 // place. It returns nil for any other name.
-func (s *Session) mountsAt(ctx context.Context, op *policy.Operation, named model.Securable) (visible []string, err error) {
-	if !s.hasMounts(named.Catalog) {
+func (s *Session) MountsAt(ctx context.Context, op *policy.Operation, named model.Securable) (visible []string, err error) {
+	if !s.HasMounts(named.Catalog) {
 		return nil, nil
 	}
-	on := resolve(s.caller.Directory(), named)
-	if on.Kind != model.KindCatalog || !s.hasMounts(on.Catalog) {
+	on := Resolve(s.caller.Directory(), named)
+	if on.Kind != model.KindCatalog || !s.HasMounts(on.Catalog) {
 		return nil, nil
 	}
-	err = s.audited(ctx, op.Name, on.String(), func(*audit.Entry) error {
-		if err := s.enter(ctx, named.Catalog); err != nil {
+	err = s.Audit(ctx, op.Name, on.String(), func(*history.Entry) error {
+		if err := s.CheckEntry(ctx, named.Catalog); err != nil {
 			return err
 		}
 		visible, err = s.visibleMounts(ctx, on.Catalog, maxMountHops)
@@ -145,8 +146,4 @@ func (s *Session) mountsAt(ctx context.Context, op *policy.Operation, named mode
 		return err
 	})
 	return visible, err
-}
-
-func catalogNamed(name string) model.Securable {
-	return model.Securable{Kind: model.KindCatalog, Catalog: name}
 }

@@ -9,6 +9,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/policy"
 	"icebroker/policy/locations"
 )
@@ -28,35 +29,28 @@ type placement struct {
 }
 
 // placed runs a change between claiming its locations and, if it is certainly not applied, giving them up.
-func (c *call) placed(ctx context.Context, p placement, change func() (*backends.Object, error)) (*backends.Object, error) {
-	undo, err := c.place(ctx, p)
+func (t *Target) placed(ctx context.Context, p placement, change func() (*backends.Object, error)) (*backends.Object, error) {
+	undo, err := t.place(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	object, err := change()
-	if notApplied(err) {
+	if fault.NotApplied(err) {
 		undo(ctx)
 	}
 	return object, err
 }
 
-// refusedAs looks only at the answer, where errors.Is would also match the cause of an unknown outcome.
-func refusedAs(err error, kind fault.Kind) bool { return err != nil && fault.From(err).Kind == kind }
-
-func notApplied(err error) bool {
-	return fault.IsRefusal(err) || err != nil && fault.From(err).Kind == fault.Unavailable
-}
-
 // place applies the one rule for locations, and claims them. The caller must undo that if the change is refused.
-func (c *call) place(ctx context.Context, p placement) (locations.Undo, error) {
+func (t *Target) place(ctx context.Context, p placement) (locations.Undo, error) {
 	if len(p.named) > maxNamedLocations {
 		return nil, fault.BadRequest.New("A request may name at most %d locations", maxNamedLocations)
 	}
-	own, mine, err := c.ownLocations(ctx, p)
+	own, mine, err := t.ownLocations(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	claim := locations.Claim{Holder: c.holder(p.uuid), Principal: c.Principal(), Staged: p.staged, UntilMS: time.Now().Add(changeDeadline).UnixMilli()}
+	claim := locations.Claim{Holder: t.holder(p.uuid), Principal: t.Principal(), Staged: p.staged, UntilMS: time.Now().Add(changeDeadline).UnixMilli()}
 	if p.staged {
 		claim.UntilMS = time.Now().Add(stagingLifetime).UnixMilli()
 	}
@@ -71,15 +65,15 @@ func (c *call) place(ctx context.Context, p placement) (locations.Undo, error) {
 		texts = append([]string{p.proposed}, texts...)
 	}
 	for _, text := range texts {
-		place, err := locations.CheckAllowed(c.catalog(), c.on.Namespace, text)
+		place, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, text)
 		if err == nil && text != p.proposed && !own.Contains(place) {
-			err = c.vetChoice(ctx, place, mine)
+			err = t.vetChoice(ctx, place, mine)
 		}
 		var undo locations.Undo
 		if err == nil {
 			// Where the name decides the location, a reservation would hold the name. It yields unless it came with a credential.
-			yields := text == p.proposed && c.Vendor.Provider(text) == model.ProviderNone
-			undo, err = c.book().Take(ctx, claim, text, func(e *locations.Entry) bool { return mine(e) || yields && e.Staged && e.SameName(claim.Holder) })
+			yields := text == p.proposed && t.Vendor.Provider(text) == settings.ProviderNone
+			undo, err = t.book().Take(ctx, claim, text, func(e *locations.Entry) bool { return mine(e) || yields && e.Staged && e.SameName(claim.Holder) })
 		}
 		if err != nil {
 			undoAll(ctx)
@@ -91,22 +85,22 @@ func (c *call) place(ctx context.Context, p placement) (locations.Undo, error) {
 }
 
 // ownLocations returns what the table already has, as the book vouches for it, and a test for its claims.
-func (c *call) ownLocations(ctx context.Context, p placement) (own location.Set, mine func(*locations.Entry) bool, err error) {
-	name := c.holder("")
+func (t *Target) ownLocations(ctx context.Context, p placement) (own location.Set, mine func(*locations.Entry) bool, err error) {
+	name := t.holder("")
 	ofExisting := func(e *locations.Entry) bool { return p.existing != nil && !e.Staged && e.UUID == p.existing.UUID }
 	// The caller's earlier attempts at this name are no obstacle, but only a staged one may have left files.
-	attempted := func(e *locations.Entry) bool { return e.Principal == c.Principal() && e.Reserved() }
+	attempted := func(e *locations.Entry) bool { return e.Principal == t.Principal() && e.Reserved() }
 	mine = func(e *locations.Entry) bool { return e.SameName(name) && (ofExisting(e) || attempted(e)) }
 	if len(p.named) == 0 {
 		return nil, mine, nil
 	}
 	if p.existing != nil {
 		// A location that fails is simply not the table's own, and the table may still move to a good one.
-		if err := c.vetReported(ctx, *p.existing); err != nil && !fault.IsRefusal(err) {
+		if err := t.vetReported(ctx, *p.existing); err != nil && !fault.IsRefusal(err) {
 			return nil, nil, err
 		}
 	}
-	entries, err := c.book().Named(ctx, name.CatalogID, name.Ident)
+	entries, err := t.book().Named(ctx, name.CatalogID, name.Ident)
 	for _, entry := range entries {
 		if ofExisting(entry) || attempted(entry) && (entry.Staged || entry.UUID == p.uuid) {
 			own = append(own, entry.Place)
@@ -116,37 +110,37 @@ func (c *call) ownLocations(ctx context.Context, p placement) (own location.Set,
 }
 
 // vetChoice checks a location that the caller chose and that is not yet the table's.
-func (c *call) vetChoice(ctx context.Context, place location.Location, mine func(*locations.Entry) bool) error {
-	base, err := c.namespaceLocation(ctx)
+func (t *Target) vetChoice(ctx context.Context, place location.Location, mine func(*locations.Entry) bool) error {
+	base, err := t.namespaceLocation(ctx)
 	if err != nil {
 		return err
 	}
-	if err := locations.CheckNarrow(c.catalog(), c.on.Namespace, base, place); err != nil {
+	if err := locations.CheckNarrow(t.Settings(), t.On.Namespace, base, place); err != nil {
 		return err
 	}
-	if err := c.book().CheckFree(ctx, place, mine); err != nil {
+	if err := t.book().CheckFree(ctx, place, mine); err != nil {
 		return err
 	}
-	if trusted, err := c.caller.Allows(ctx, policy.ChooseLocation, catalogNamed(c.on.Catalog)); trusted || err != nil {
+	if trusted, err := t.caller.Allows(ctx, policy.ChooseLocation, model.CatalogNamed(t.On.Catalog)); trusted || err != nil {
 		return err
 	}
-	choice := locations.Choice{Place: place, NamespaceLocation: base, Occupied: c.occupiedByOther}
-	if len(c.catalog().AllowedLocations(c.on.Namespace)) > 0 {
-		choice.Files = c.Files
+	choice := locations.Choice{Place: place, NamespaceLocation: base, Occupied: t.occupiedByOther}
+	if len(t.Settings().AllowedLocations(t.On.Namespace)) > 0 {
+		choice.Files = t.Files
 	}
 	return choice.Check(ctx)
 }
 
-func (c *call) occupiedByOther(ctx context.Context, name string) (bool, error) {
-	if name = c.catalog().FoldName(name); model.CheckName(name) != nil {
+func (t *Target) occupiedByOther(ctx context.Context, name string) (bool, error) {
+	if name = t.Settings().FoldName(name); model.CheckName(name) != nil {
 		return false, nil
 	}
-	if name != c.on.Name {
-		if occupied, err := c.Backend.Occupied(ctx, model.Ident{Namespace: c.on.Namespace, Name: name}); occupied || err != nil {
+	if name != t.On.Name {
+		if occupied, err := t.Backend.Occupied(ctx, model.Ident{Namespace: t.On.Namespace, Name: name}); occupied || err != nil {
 			return occupied, err
 		}
 	}
-	_, err := c.Backend.LoadNamespace(ctx, c.on.Namespace.Child(name))
+	_, err := t.Backend.LoadNamespace(ctx, t.On.Namespace.Child(name))
 	if fault.IsRefusal(err) {
 		return false, nil
 	}

@@ -17,33 +17,33 @@ func (s *Session) Register(ctx context.Context, on model.Securable, metadataLoca
 	if overwrite {
 		op = policy.OverwriteTable
 	}
-	return dispatch(ctx, s, op, on, func(c *call) (*Loaded, error) {
+	return Dispatch(ctx, s, op, on, func(t *Target) (*Loaded, error) {
 		request := backends.RegisterRequest{MetadataLocation: metadataLocation, Overwrite: overwrite}
 		var err error
-		if request.Relay, err = c.relayLevel(ctx, access); err != nil {
+		if request.Relay, err = t.relayLevel(ctx, access); err != nil {
 			return nil, err
 		}
-		object, err := c.register(ctx, request, access)
+		object, err := t.register(ctx, request, access)
 		if err != nil && !overwrite {
-			err = c.clashFirst(ctx, err)
+			err = t.clashFirst(ctx, err)
 		}
 		if err != nil {
 			return nil, err
 		}
-		c.learn(ctx, object)
-		return c.deliverChanged(ctx, object, access, request.Relay)
+		t.learn(ctx, object)
+		return t.deliverChanged(ctx, object, access, request.Relay)
 	})
 }
 
 // register checks the file's location before reading it, and the locations that it names after.
-func (c *call) register(ctx context.Context, request backends.RegisterRequest, access Delegation) (*backends.Object, error) {
-	if _, err := locations.CheckAllowed(c.catalog(), c.on.Namespace, request.MetadataLocation); err != nil {
+func (t *Target) register(ctx context.Context, request backends.RegisterRequest, access Delegation) (*backends.Object, error) {
+	if _, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, request.MetadataLocation); err != nil {
 		return nil, err
 	}
-	if len(c.catalog().AllowedLocations(c.on.Namespace)) == 0 {
-		return c.Backend.Register(ctx, c.on.Kind, c.on.Ident(), request)
+	if len(t.Settings().AllowedLocations(t.On.Namespace)) == 0 {
+		return t.Backend.Register(ctx, t.On.Kind, t.On.Ident(), request)
 	}
-	file, err := c.Files.Read(ctx, request.MetadataLocation)
+	file, err := t.Files.Read(ctx, request.MetadataLocation)
 	if fault.IsAbsent(err) {
 		return nil, fault.BadRequest.Wrap(err, "Metadata file %s does not exist", request.MetadataLocation)
 	}
@@ -59,19 +59,19 @@ func (c *call) register(ctx context.Context, request backends.RegisterRequest, a
 	}
 	p := placement{uuid: summary.UUID, named: summary.Locations()}
 	if request.Overwrite {
-		if existing, err := summarize(ctx, c.Backend, c.on.Kind, c.on.Ident()); err == nil {
+		if existing, err := summarize(ctx, t.Backend, t.On.Kind, t.On.Ident()); err == nil {
 			p.existing = &existing
-		} else if fault.From(err).Kind == fault.Unavailable {
+		} else if fault.OutcomeOf(err) == fault.Transient {
 			return nil, err
 		} else if !fault.IsAbsent(err) {
 			// Its metadata is lost, and this repairs it: what the book has under this name and UUID is its own.
 			p.existing = &reported{Summary: metadata.Summary{UUID: summary.UUID}}
 		}
 	}
-	return c.placed(ctx, p, func() (*backends.Object, error) {
-		if err := c.checkAccess(ctx, access, summary.Location, p.named, false); err != nil {
+	return t.placed(ctx, p, func() (*backends.Object, error) {
+		if err := t.checkAccess(ctx, access, summary.Location, p.named, false); err != nil {
 			return nil, err
 		}
-		return c.Backend.Register(ctx, c.on.Kind, c.on.Ident(), request)
+		return t.Backend.Register(ctx, t.On.Kind, t.On.Ident(), request)
 	})
 }

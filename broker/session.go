@@ -3,15 +3,18 @@ package broker
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"icebroker/backends"
-	"icebroker/broker/audit"
+	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
+	"icebroker/policy/directory"
 )
 
 // Request is what a transport knows about a request before it is authenticated.
@@ -33,8 +36,8 @@ type Session struct {
 func (b *Broker) Begin(ctx context.Context, request Request) (*Session, error) {
 	started := time.Now()
 	s := &Session{broker: b, request: request}
-	entry := audit.Entry{Time: started, RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "AUTHENTICATE", Outcome: audit.Denied}
-	err := s.authenticate(ctx)
+	entry := history.Entry{Time: started, RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "AUTHENTICATE", Outcome: history.Denied}
+	err := s.Refresh(ctx)
 	if err == nil {
 		entry.Principal, entry.Operation = s.caller.Name(), "ADMIT"
 		err = b.admission.enter(s.principalKey())
@@ -44,6 +47,19 @@ func (b *Broker) Begin(ctx context.Context, request Request) (*Session, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// asSystem runs a background job's work as an audited operation of the broker itself.
+func (b *Broker) asSystem(ctx context.Context, realm, operation, object string, work func(*Session) error) error {
+	system, err := b.authority.System(ctx, realm)
+	if err != nil {
+		return err
+	}
+	s := &Session{broker: b, request: Request{ID: rand.Text(), Realm: realm}, caller: system}
+	return s.Audit(ctx, operation, object, func(entry *history.Entry) error {
+		entry.Outcome = ""
+		return work(s)
+	})
 }
 
 // End gives up the session's place among the requests in flight.
@@ -57,8 +73,17 @@ func (s *Session) Realm() string { return s.caller.Realm() }
 
 func (s *Session) principalKey() principalKey { return principalKey{s.caller.Realm(), s.caller.Name()} }
 
-// authenticate also reads the realm's directory afresh.
-func (s *Session) authenticate(ctx context.Context) error {
+// Caller is who the session acts as, with the realm as of the request's start or the last Refresh.
+func (s *Session) Caller() *policy.Caller { return s.caller }
+
+// Broker is the one that began the session.
+func (s *Session) Broker() *Broker { return s.broker }
+
+// Audited reports whether the request has had a decision, which is then in the audit log.
+func (s *Session) Audited() bool { return s.decided }
+
+// Refresh authenticates again, and so reads the realm's directory afresh.
+func (s *Session) Refresh(ctx context.Context) error {
 	caller, err := s.broker.authority.Authenticate(ctx, s.request.Realm, s.request.Token)
 	if err == nil {
 		s.caller = caller
@@ -68,7 +93,7 @@ func (s *Session) authenticate(ctx context.Context) error {
 
 // IssueToken answers an OAuth2 token request.
 func (b *Broker) IssueToken(ctx context.Context, request Request, form policy.TokenRequest) (*policy.Token, error) {
-	entry := audit.Entry{Time: time.Now(), RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "ISSUE_TOKEN", Outcome: audit.Denied}
+	entry := history.Entry{Time: time.Now(), RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "ISSUE_TOKEN", Outcome: history.Denied}
 	token, err := b.authority.IssueToken(ctx, request.Realm, form)
 	if err == nil {
 		entry.Principal, entry.Actor = token.Principal, token.Actor
@@ -82,36 +107,47 @@ func realmForAudit(realm string) string {
 	return cmp.Or(realm[:min(len(realm), model.MaxNameLength)], model.DefaultRealm)
 }
 
-// audited runs one operation and records its outcome. Until do clears entry.Outcome, which it does once the caller is
+// Audit runs one operation and records its outcome. Until do clears entry.Outcome, which it does once the caller is
 // authorized, an error counts as a denial.
-func (s *Session) audited(ctx context.Context, operation, object string, do func(entry *audit.Entry) error) error {
+func (s *Session) Audit(ctx context.Context, operation, object string, do func(entry *history.Entry) error) error {
 	s.decided = true
-	entry := audit.Entry{
+	entry := history.Entry{
 		Time: time.Now(), RequestID: s.request.ID, Realm: s.caller.Realm(), Principal: s.caller.Name(), Actor: s.caller.Actor(),
-		Operation: operation, Object: object, Outcome: audit.Denied,
+		Operation: operation, Object: object, Outcome: history.Denied,
 	}
 	err := do(&entry)
 	s.broker.record(ctx, &entry, err)
 	return err
 }
 
-func (b *Broker) record(ctx context.Context, entry *audit.Entry, err error) {
+func (b *Broker) record(ctx context.Context, entry *history.Entry, err error) {
 	switch {
 	case err == nil:
-		entry.Outcome = audit.Allowed
-	case !fault.IsRefusal(err):
-		entry.Outcome = audit.Failed
+		entry.Outcome = history.Allowed
+	case fault.From(err).Kind.Status >= http.StatusInternalServerError:
+		entry.Outcome = history.Failed
 		if ctx.Err() == nil && !errors.Is(err, backends.ErrBreakerOpen) {
 			slog.WarnContext(ctx, "request failed", "request-id", entry.RequestID, "operation", entry.Operation, "object", entry.Object, "error", err)
 		}
 	case errors.Is(err, fault.Forbidden):
-		entry.Outcome = audit.Denied
+		entry.Outcome = history.Denied
 	case entry.Outcome == "":
-		entry.Outcome = audit.Refused
+		entry.Outcome = history.Refused
 	}
 	if err != nil {
 		entry.Error = fault.From(err).Kind.Type
 	}
-	b.audit.Record(entry)
+	b.history.Record(entry)
 	b.metrics.observeRequest(entry)
+}
+
+// May reports whether the caller may do an operation, so that a page can leave out what would be refused.
+func (s *Session) May(ctx context.Context, op *policy.Operation, on model.Securable) bool {
+	allowed, _ := s.caller.Allows(ctx, op, on)
+	return allowed
+}
+
+// Change names the session as the author of an edit to the directory.
+func (s *Session) Change(operation string) directory.Change {
+	return directory.Change{Actor: s.Principal(), Operation: operation, RequestID: s.request.ID}
 }

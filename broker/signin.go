@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"icebroker/broker/audit"
+	"icebroker/broker/history"
 	"icebroker/policy"
 )
 
@@ -20,7 +20,7 @@ func (b *Broker) BeginSignIn(ctx context.Context, realm, provider, redirectURL s
 
 // FinishSignIn trades the state and code that a browser came back with for a token.
 func (b *Broker) FinishSignIn(ctx context.Context, request Request, pending policy.SignIn, state, code string) (*policy.Token, error) {
-	entry := audit.Entry{Time: time.Now(), RequestID: request.ID, Realm: realmForAudit(pending.Realm), Operation: "SIGN_IN", Outcome: audit.Denied}
+	entry := history.Entry{Time: time.Now(), RequestID: request.ID, Realm: realmForAudit(pending.Realm), Operation: "SIGN_IN", Outcome: history.Denied}
 	token, err := b.authority.FinishSignIn(ctx, pending, state, code)
 	if err == nil {
 		entry.Principal = token.Principal

@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 var ownerName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,63}$`)
 
 func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }
 
-func (f *File) check() model.Problems {
+func (f *File) check() settings.Problems {
 	problems := f.Check()
 	problems.Nest(f.Server.Check(), "server")
 	for _, name := range sortedKeys(f.Realms) {
@@ -31,7 +32,7 @@ func (f *File) check() model.Problems {
 }
 
 // Check finds every mistake that shows without knowing what else the realm holds.
-func (r *Realm) Check() model.Problems {
+func (r *Realm) Check() settings.Problems {
 	problems := append(r.RealmSettings.Check(), r.CheckDeclaration()...)
 	for _, name := range sortedKeys(r.Catalogs) {
 		if catalog := r.Catalogs[name]; !catalog.IsReference() {
@@ -43,34 +44,34 @@ func (r *Realm) Check() model.Problems {
 
 // CheckDeclaration is Check without the settings that may hold secrets, which a broker checks once it has filled in
 // the stored ones.
-func (r *Realm) CheckDeclaration() model.Problems {
-	var problems model.Problems
+func (r *Realm) CheckDeclaration() settings.Problems {
+	var problems settings.Problems
 	if !ownerName.MatchString(string(r.Owner)) || r.Owner == BuiltInOwner {
 		problems.Add("owner", "an owner is up to 64 letters, digits and . _ / -, and not %q", BuiltInOwner)
 	}
 	for _, name := range sortedKeys(r.Principals) {
 		problems.Nest(r.Principals[name].check(name), "principals", name)
 	}
-	settings := map[string]*model.CatalogSettings{}
+	config := map[string]*model.CatalogSettings{}
 	for _, name := range sortedKeys(r.Catalogs) {
 		catalog := r.Catalogs[name]
-		settings[name] = &catalog.CatalogSettings
+		config[name] = &catalog.CatalogSettings
 		problems.Nest(catalog.checkRoles(name), "catalogs", name)
 	}
 	problems.Nest(r.checkMountTargets(), "catalogs")
-	problems.Nest(model.CheckMountCycles(settings), "catalogs")
+	problems.Nest(model.CheckMountCycles(config), "catalogs")
 	return problems
 }
 
-func (r *Realm) checkMountTargets() model.Problems {
-	var problems model.Problems
+func (r *Realm) checkMountTargets() settings.Problems {
+	var problems settings.Problems
 	names := sortedKeys(r.Catalogs)
 	for _, name := range names {
 		mounts := r.Catalogs[name].Mounts
 		for _, point := range sortedKeys(mounts) {
 			target := mounts[point].Catalog
 			if _, known := r.Catalogs[target]; !known && target != "" {
-				var inner model.Problems
+				var inner settings.Problems
 				inner.Add("catalog", "unknown catalog %q; to mount one that is declared elsewhere, add `%s: {}` to catalogs; otherwise, %s",
 					target, target, suggest(target, names))
 				problems.Nest(inner, name, "mounts", point)
@@ -80,7 +81,7 @@ func (r *Realm) checkMountTargets() model.Problems {
 	return problems
 }
 
-func (p Principal) check(name string) model.Problems {
+func (p Principal) check(name string) settings.Problems {
 	problems := checkName(name)
 	if name == model.RootPrincipal {
 		problems.Add("", "root is built in; its secret is root-secret")
@@ -93,7 +94,7 @@ func (p Principal) check(name string) model.Problems {
 	return problems
 }
 
-func (c *Catalog) checkRoles(name string) model.Problems {
+func (c *Catalog) checkRoles(name string) settings.Problems {
 	problems := checkName(name)
 	for _, roleName := range sortedKeys(c.Roles) {
 		role := c.Roles[roleName]
@@ -107,8 +108,8 @@ func (c *Catalog) checkRoles(name string) model.Problems {
 	return problems
 }
 
-func (g *Grant) check() model.Problems {
-	var problems model.Problems
+func (g *Grant) check() settings.Problems {
+	var problems settings.Problems
 	kind, name := g.Object()
 	switch {
 	case len(g.Table)+len(g.View)+len(g.Policy) > len(name):
@@ -133,7 +134,7 @@ func (g *Grant) check() model.Problems {
 	return problems
 }
 
-func explainPrivilege(privilege model.Privilege, kind model.Kind) (problems model.Problems) {
+func explainPrivilege(privilege model.Privilege, kind model.Kind) (problems settings.Problems) {
 	if slices.ContainsFunc(model.PrivilegeRules, func(rule model.PrivilegeRule) bool { return rule.Name == privilege }) {
 		problems.Add("", "%s cannot be granted on a %s; docs/access.md shows where it can", privilege, kind)
 	} else {
@@ -142,14 +143,14 @@ func explainPrivilege(privilege model.Privilege, kind model.Kind) (problems mode
 	return problems
 }
 
-func checkName(name string) (problems model.Problems) {
+func checkName(name string) (problems settings.Problems) {
 	if err := model.CheckName(name); err != nil {
 		problems.Add("", "%v", err)
 	}
 	return problems
 }
 
-func checkNames(names []string) (problems model.Problems) {
+func checkNames(names []string) (problems settings.Problems) {
 	for i, name := range names {
 		problems.Nest(checkName(name), strconv.Itoa(i))
 	}

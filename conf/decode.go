@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // decoder fills any struct with JSON tags from YAML nodes. It carries on after a mistake, keeps scalars as they were
@@ -61,7 +61,7 @@ func (d *decoder) fail(at place, path []string, format string, args ...any) {
 }
 
 // report places a problem at the nearest key that was written, unless it only follows from an earlier mistake.
-func (d *decoder) report(problem model.Problem, fallback string) {
+func (d *decoder) report(problem settings.Problem, fallback string) {
 	at, found := place{file: fallback}, false
 	for depth := len(problem.Path); depth > 0; depth-- {
 		key := pathKey(problem.Path[:depth])
@@ -143,7 +143,7 @@ func (d *decoder) decodeValue(node *yaml.Node, target reflect.Value, path []stri
 		d.decodeList(node, target, path, at)
 	} else if err := d.setScalar(node, target); err != nil {
 		d.fail(at, path, "%v", err)
-	} else if target.Type() == secretType && target.String() == model.Masked {
+	} else if target.Type() == secretType && target.String() == settings.Masked {
 		if path[0] == "server" || path[len(path)-1] == "root-secret" {
 			d.fail(at, path, "this secret must be given; %s is for those of principals, catalogs and identity providers", stored)
 		}

@@ -7,10 +7,11 @@ import (
 	"sync"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 var (
-	secretType    = reflect.TypeFor[model.Secret]()
+	secretType    = reflect.TypeFor[settings.Secret]()
 	namespaceType = reflect.TypeFor[model.Namespace]()
 	grantType     = reflect.TypeFor[Grant]()
 	privilegeType = reflect.TypeFor[model.Privilege]()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // Owners with a meaning of their own.
@@ -39,16 +40,16 @@ type Realm struct {
 
 // OtherRealm is a realm besides the default one.
 type OtherRealm struct {
-	RootSecret model.Secret `json:"root-secret,omitempty"`
+	RootSecret settings.Secret `json:"root-secret,omitempty"`
 	Realm      `json:",inline"`
 }
 
 // Principal is someone who calls the broker. Its name is its client id.
 type Principal struct {
 	// Secret is empty for a principal that signs in through an identity provider.
-	Secret  model.Secret `json:"secret,omitempty"`
-	Roles   []string     `json:"roles,omitempty"`
-	ActsFor []string     `json:"acts-for,omitempty"`
+	Secret  settings.Secret `json:"secret,omitempty"`
+	Roles   []string        `json:"roles,omitempty"`
+	ActsFor []string        `json:"acts-for,omitempty"`
 }
 
 // Catalog declares a catalog and roles in it.
@@ -103,7 +104,7 @@ func Default(dataDir string) *File {
 	warehouse := "file://" + filepath.ToSlash(filepath.Join(file.Server.DataDir, "lake"))
 	file.Owner = BuiltInOwner
 	file.Catalogs = map[string]Catalog{
-		"lake": {CatalogSettings: model.CatalogSettings{Storage: &model.Storage{Warehouse: warehouse}}},
+		"lake": {CatalogSettings: model.CatalogSettings{Storage: &settings.Storage{Warehouse: warehouse}}},
 	}
 	return file
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 func write(t testing.TB, dir, name, text string) string {
@@ -51,7 +52,7 @@ catalogs:
 func TestSpellingsGiveTheSameResult(t *testing.T) {
 	want, err := loadText(t, clean)
 	require.NoError(t, err)
-	require.Equal(t, model.Secret("0123"), want.Principals["etl"].Secret)
+	require.Equal(t, settings.Secret("0123"), want.Principals["etl"].Secret)
 	require.Equal(t, []Grant{{Namespace: model.Namespace{"sales"}, Table: "007", Privileges: []model.Privilege{"TABLE_READ_DATA"}}},
 		want.Catalogs["lake"].Roles["readers"].Grants)
 
@@ -80,7 +81,7 @@ func TestSecretsArriveIntact(t *testing.T) {
 	for typed, want := range map[string]string{
 		"${SECRET}": awkward, "${file:secret}": awkward, "${SECRET} #note": awkward, "pa$$w:o#rd$": "pa$$w:o#rd$", "1e3": "1e3",
 		"0x1F": "0x1F", "12345678901234567890123": "12345678901234567890123", "'a: #b'": "a: #b", "$${SECRET}": "${SECRET}",
-		"abc # note": "abc", "|\n      abc": "abc", "${stored}": model.Masked,
+		"abc # note": "abc", "|\n      abc": "abc", "${stored}": settings.Masked,
 	} {
 		file, err := Load(write(t, dir, "f.yaml", "principals:\n  etl:\n    secret: "+typed+"\n"))
 		require.NoError(t, err, typed)
@@ -201,7 +202,7 @@ func TestDefaults(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, Server{
 		Listen: "127.0.0.1:8181", DataDir: "/srv/broker", AuditLog: "/srv/broker/audit.log", CacheSize: 256 << 20,
-		TokenLifetime: model.Duration(time.Hour), MaxRequests: 4096,
+		TokenLifetime: settings.Duration(time.Hour), MaxRequests: 4096,
 	}, file.Server)
 	builtIn := Default("/srv/broker")
 	assert.Equal(t, file.Server, builtIn.Server)
@@ -255,7 +256,7 @@ func requireRoundTrip(t *testing.T, dir string, realm *Realm) {
 	want := Flatten(realm)
 	for key, setting := range want {
 		if setting.Secret {
-			want[key] = Setting{model.Masked, true}
+			want[key] = Setting{settings.Masked, true}
 		}
 	}
 	require.Equal(t, want, Flatten(&again.Realm), string(written))

@@ -16,9 +16,10 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
-// stored is the reference that leaves a secret as the broker has it. It loads as model.Masked.
+// stored is the reference that leaves a secret as the broker has it. It loads as settings.Masked.
 const stored = "${stored}"
 
 var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
@@ -80,7 +81,7 @@ func parseInto(target reflect.Value, text string) error {
 
 func (d *decoder) secret(node *yaml.Node) (string, error) {
 	if node.Value == stored {
-		return model.Masked, nil
+		return settings.Masked, nil
 	}
 	if comment := node.LineComment; node.Style == 0 && len(comment) > 1 && comment[1] != ' ' && !strings.HasSuffix(node.Value, "}") {
 		return "", errors.New("it is ambiguous whether the # is part of the secret; quote the secret")

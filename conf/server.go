@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // Defaults that clients need to know too.
@@ -34,28 +34,28 @@ const minSecretKeyLength = 16
 
 // Server holds the settings of one process. Its paths are absolute once loaded.
 type Server struct {
-	Listen     string       `json:"listen,omitempty"`
-	DataDir    string       `json:"data-dir,omitempty"`
-	RootSecret model.Secret `json:"root-secret,omitempty"`
+	Listen     string          `json:"listen,omitempty"`
+	DataDir    string          `json:"data-dir,omitempty"`
+	RootSecret settings.Secret `json:"root-secret,omitempty"`
 	// Store and Redis are URLs, which may hold passwords.
-	Store              model.Secret   `json:"store,omitempty"`
-	Redis              model.Secret   `json:"redis,omitempty"`
-	SecretKey          model.Secret   `json:"secret-key,omitempty"`
-	PreviousSecretKeys []model.Secret `json:"previous-secret-keys,omitempty"`
-	FileRoots          []string       `json:"file-roots,omitempty"`
-	TLS                *TLS           `json:"tls,omitempty"`
-	AllowPlainHTTP     bool           `json:"allow-plain-http,omitempty"`
-	PublicURL          string         `json:"public-url,omitempty"`
-	MetricsListen      string         `json:"metrics-listen,omitempty"`
-	OTLPEndpoint       string         `json:"otlp-endpoint,omitempty"`
-	AuditLog           string         `json:"audit-log,omitempty"`
-	CacheSize          Size           `json:"cache-size,omitempty"`
-	TokenLifetime      model.Duration `json:"token-lifetime,omitempty"`
+	Store              settings.Secret   `json:"store,omitempty"`
+	Redis              settings.Secret   `json:"redis,omitempty"`
+	SecretKey          settings.Secret   `json:"secret-key,omitempty"`
+	PreviousSecretKeys []settings.Secret `json:"previous-secret-keys,omitempty"`
+	FileRoots          []string          `json:"file-roots,omitempty"`
+	TLS                *TLS              `json:"tls,omitempty"`
+	AllowPlainHTTP     bool              `json:"allow-plain-http,omitempty"`
+	PublicURL          string            `json:"public-url,omitempty"`
+	MetricsListen      string            `json:"metrics-listen,omitempty"`
+	OTLPEndpoint       string            `json:"otlp-endpoint,omitempty"`
+	AuditLog           string            `json:"audit-log,omitempty"`
+	CacheSize          Size              `json:"cache-size,omitempty"`
+	TokenLifetime      settings.Duration `json:"token-lifetime,omitempty"`
 	// MaxRequests bounds the requests in flight.
 	MaxRequests int `json:"max-requests,omitempty"`
 	// ShutdownDelay is how long a stopping server reports that it is not ready before it closes its port.
-	ShutdownDelay model.Duration `json:"shutdown-delay,omitempty"`
-	LogLevel      slog.Level     `json:"log-level,omitempty"`
+	ShutdownDelay settings.Duration `json:"shutdown-delay,omitempty"`
+	LogLevel      slog.Level        `json:"log-level,omitempty"`
 }
 
 // TLS names the PEM files of the server's certificate.
@@ -98,7 +98,7 @@ func (s *Server) fillDefaults() {
 	}
 	s.PublicURL = strings.TrimRight(s.PublicURL, "/")
 	s.CacheSize = cmp.Or(s.CacheSize, 256<<20)
-	s.TokenLifetime = cmp.Or(s.TokenLifetime, model.Duration(time.Hour))
+	s.TokenLifetime = cmp.Or(s.TokenLifetime, settings.Duration(time.Hour))
 	s.MaxRequests = cmp.Or(s.MaxRequests, 4096)
 }
 
@@ -111,8 +111,8 @@ func absolute(path string) string {
 }
 
 // Check finds the mistakes in the server's settings.
-func (s *Server) Check() model.Problems {
-	var problems model.Problems
+func (s *Server) Check() settings.Problems {
+	var problems settings.Problems
 	if host, ok := checkAddress(&problems, "listen", s.Listen); ok && !IsLoopback(host) && s.TLS == nil && !s.AllowPlainHTTP {
 		problems.Add("listen", "this address would carry secrets over the network in plain HTTP; set tls, "+
 			"or allow-plain-http: true behind a proxy that ends TLS")
@@ -143,7 +143,7 @@ func IsLoopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
-func checkAddress(problems *model.Problems, key, address string) (host string, ok bool) {
+func checkAddress(problems *settings.Problems, key, address string) (host string, ok bool) {
 	if address == "" {
 		return "", false
 	}
@@ -156,7 +156,7 @@ func checkAddress(problems *model.Problems, key, address string) (host string, o
 }
 
 // checkURL never shows the URL, which may hold a password.
-func checkURL(problems *model.Problems, key, text string, schemes ...string) {
+func checkURL(problems *settings.Problems, key, text string, schemes ...string) {
 	if text == "" {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/policy/directory"
 )
 
 const (
@@ -55,7 +56,7 @@ func (a *Authority) Authenticate(ctx context.Context, realm, bearer string) (*Ca
 		return nil, errNoToken
 	}
 	state, err := a.current(ctx, realm)
-	if errors.Is(err, errNoRealm) || len(bearer) > maxTokenLength {
+	if errors.Is(err, directory.ErrNoRealm) || len(bearer) > maxTokenLength {
 		return nil, errInvalidToken
 	} else if err != nil {
 		return nil, err

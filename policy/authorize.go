@@ -49,6 +49,9 @@ func (c *Caller) decide(ctx context.Context, op *Operation, on model.Securable, 
 	if catalog == nil && op.rule != onRealm {
 		return verdict{}, nil
 	}
+	if c.system {
+		return verdict{enters: true, sees: true, allowed: true, reads: true, writes: true}, nil
+	}
 	v := c.byGrants(op, on)
 	if opa := c.opaFor(op); opa != nil {
 		return c.withOPA(ctx, opa, op, on, v)

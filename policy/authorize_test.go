@@ -141,7 +141,7 @@ func TestDecisionsAgreeWithAScanOfTheGrants(t *testing.T) {
 			privilege := rapid.SampledFrom(model.Grantable(object(on).Kind)).Draw(t, "privilege")
 			addRole(d, rapid.SampledFrom([]string{"x", "y", "other"}).Draw(t, "role"), string(privilege)+" "+on)
 		}
-		caller := authority.newCaller(newSnapshot("r", 1, 1, d), "p", []string{"x", "y"})
+		caller := authority.newCaller(newSnapshot("r", d), "p", []string{"x", "y"})
 		for _, text := range objects[1:] {
 			on := object(text)
 			var held privileges

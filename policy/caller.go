@@ -22,6 +22,8 @@ type Caller struct {
 	// self says that the token is the principal's own, with no limit on its roles.
 	self              bool
 	verified, expires time.Time
+	// system marks the broker itself.
+	system bool
 }
 
 func (a *Authority) newCaller(state *snapshot, name string, roles []string) *Caller {

@@ -16,6 +16,7 @@ import (
 	"icebroker/internal/model"
 	"icebroker/internal/seal"
 	"icebroker/internal/store"
+	"icebroker/policy/directory"
 )
 
 type countingStore struct {
@@ -77,7 +78,7 @@ func TestConcurrentEditsAllLand(t *testing.T) {
 		f := replica(t, first.options.Store, testKey)
 		writers.Go(func() {
 			for i := range 10 {
-				assert.NoError(t, f.Edit(t.Context(), "", Change{}, func(d *model.Directory) error {
+				assert.NoError(t, f.Edit(t.Context(), "", directory.Change{}, func(d *model.Directory) error {
 					addRole(d, fmt.Sprint(w, "-", i))
 					return nil
 				}))
@@ -117,13 +118,13 @@ func TestARefusedEditChangesNothing(t *testing.T) {
 		"Invalid name":   func(d *model.Directory) error { addRole(d, ".."); return nil },
 		"be granted on":  func(d *model.Directory) error { addRole(d, "r", "SERVICE_MANAGE_ACCESS catalog lake"); return nil },
 	} {
-		assert.ErrorContains(t, f.Edit(t.Context(), "", Change{}, func(d *model.Directory) error {
+		assert.ErrorContains(t, f.Edit(t.Context(), "", directory.Change{}, func(d *model.Directory) error {
 			addRole(d, "bystander")
 			return change(d)
 		}), want)
 	}
 	assert.Same(t, before, f.directory())
-	assert.ErrorIs(t, f.Edit(t.Context(), "a/b", Change{}, func(*model.Directory) error { return nil }), fault.BadRequest)
+	assert.ErrorIs(t, f.Edit(t.Context(), "a/b", directory.Change{}, func(*model.Directory) error { return nil }), fault.BadRequest)
 }
 
 func TestResealRetiresAKey(t *testing.T) {
@@ -138,7 +139,7 @@ func TestResealRetiresAKey(t *testing.T) {
 	require.NoError(t, both.Reseal(t.Context()))
 	alone := replica(t, db, newKey)
 	assert.Equal(t, "lake", alone.directory().Catalogs["lake"].Name)
-	page, err := alone.Changes(t.Context(), "", ChangeQuery{})
+	page, err := alone.Changes(t.Context(), "", directory.ChangeQuery{})
 	require.NoError(t, err)
 	assert.Len(t, page.Changes, 1)
 	alone.rejects(token)
@@ -150,15 +151,15 @@ func TestChangeLogPagesAndFilters(t *testing.T) {
 		f.edit(func(d *model.Directory) { addRole(d, fmt.Sprint("role-", i)) })
 	}
 	f.edit(func(d *model.Directory) { addPrincipal(d, "root") })
-	query := func(q ChangeQuery) *ChangePage {
+	query := func(q directory.ChangeQuery) *directory.ChangePage {
 		page, err := f.Changes(t.Context(), "", q)
 		require.NoError(t, err)
 		return page
 	}
-	assert.Equal(t, []ChangeItem{{"update", "principal", "root", []string{"secret-hash"}}}, query(ChangeQuery{Limit: 1}).Changes[0].Items)
+	assert.Equal(t, []directory.ChangeItem{{Action: "update", Kind: "principal", Name: "root", Fields: []string{"secret-hash"}}}, query(directory.ChangeQuery{Limit: 1}).Changes[0].Items)
 
 	next := int64(122)
-	for page := query(ChangeQuery{Limit: 50}); ; page = query(ChangeQuery{Limit: 50, Before: page.Next}) {
+	for page := query(directory.ChangeQuery{Limit: 50}); ; page = query(directory.ChangeQuery{Limit: 50, Before: page.Next}) {
 		for _, record := range page.Changes {
 			require.Equal(t, next, record.Sequence)
 			next--
@@ -168,7 +169,7 @@ func TestChangeLogPagesAndFilters(t *testing.T) {
 		}
 	}
 	assert.Zero(t, next)
-	assert.Len(t, query(ChangeQuery{Object: "role-7"}).Changes, 11)
-	assert.Empty(t, query(ChangeQuery{Actor: "someone else"}).Changes)
-	assert.Empty(t, query(ChangeQuery{Since: time.Now().Add(time.Hour)}).Changes)
+	assert.Len(t, query(directory.ChangeQuery{Object: "role-7"}).Changes, 11)
+	assert.Empty(t, query(directory.ChangeQuery{Actor: "someone else"}).Changes)
+	assert.Empty(t, query(directory.ChangeQuery{Since: time.Now().Add(time.Hour)}).Changes)
 }

@@ -10,8 +10,10 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/seal"
+	"icebroker/internal/settings"
 	"icebroker/internal/store"
 	"icebroker/internal/store/storetest"
+	"icebroker/policy/directory"
 )
 
 const testKey = "0123456789abcdef-first"
@@ -28,7 +30,7 @@ func newFixture(t testing.TB) fixture {
 	f.edit(func(d *model.Directory) {
 		d.Principals["root"] = &model.Principal{SecretHash: HashSecret(secretOf("root"))}
 		d.Catalogs["lake"] = &model.Catalog{}
-		d.Catalogs["legacy"] = &model.Catalog{CatalogSettings: model.CatalogSettings{Connection: &model.Connection{Type: "hive"}}}
+		d.Catalogs["legacy"] = &model.Catalog{CatalogSettings: model.CatalogSettings{Connection: &settings.Connection{Type: "hive"}}}
 	})
 	return f
 }
@@ -45,7 +47,7 @@ func secretOf(name string) string { return name + "'s secret" }
 
 func (f fixture) edit(change func(d *model.Directory)) {
 	f.t.Helper()
-	require.NoError(f.t, f.Edit(f.t.Context(), f.realm, Change{Actor: "test", Operation: "EDIT"}, func(d *model.Directory) error {
+	require.NoError(f.t, f.Edit(f.t.Context(), f.realm, directory.Change{Actor: "test", Operation: "EDIT"}, func(d *model.Directory) error {
 		change(d)
 		return nil
 	}))

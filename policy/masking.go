@@ -10,32 +10,33 @@ import (
 
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
-var secretType = reflect.TypeFor[model.Secret]()
+var secretType = reflect.TypeFor[settings.Secret]()
 
 // bindingKeys are the settings that say where a secret is sent, or whose it is.
 var bindingKeys = strings.Fields(`uri url issuer token-uri sts-endpoint endpoint internal-endpoint authority-host hive-site
 	ca server-name access-key-id client-id user`)
 
-// MaskSecrets returns a deep copy of some settings in which each secret that is set is model.Masked.
-func MaskSecrets[T any](settings *T) *T {
-	masked := deepCopy(settings)
+// MaskSecrets returns a deep copy of some settings in which each secret that is set is settings.Masked.
+func MaskSecrets[T any](config *T) *T {
+	masked := deepCopy(config)
 	eachString(reflect.ValueOf(masked), nil, func(_ []string, value reflect.Value) {
 		if value.Type() == secretType && !value.IsZero() {
-			value.SetString(model.Masked)
+			value.SetString(settings.Masked)
 		}
 	})
 	return masked
 }
 
-// KeepSecrets returns a deep copy of next in which each model.Masked is replaced by the secret that old has. A secret
+// KeepSecrets returns a deep copy of next in which each settings.Masked is replaced by the secret that old has. A secret
 // is never carried over to a new endpoint, where whoever made the change could read it. old may be nil.
-func KeepSecrets(old, next *model.CatalogSettings) (*model.CatalogSettings, model.Problems) {
+func KeepSecrets(old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems) {
 	old, next = deepCopy(orZero(old)), deepCopy(next)
-	var problems model.Problems
+	var problems settings.Problems
 	problems.Nest(keepWithin(old.Connection, next.Connection), "connection")
-	keepStorage := func(storage *model.Storage, path ...string) {
+	keepStorage := func(storage *settings.Storage, path ...string) {
 		if storage != nil {
 			problems.Nest(keepWithin(predecessor(old, storage), storage), path...)
 		}
@@ -51,9 +52,9 @@ func KeepSecrets(old, next *model.CatalogSettings) (*model.CatalogSettings, mode
 }
 
 // KeepRealmSecrets is KeepSecrets for a realm's settings.
-func KeepRealmSecrets(old, next *model.RealmSettings) (*model.RealmSettings, model.Problems) {
+func KeepRealmSecrets(old, next *model.RealmSettings) (*model.RealmSettings, settings.Problems) {
 	old, next = deepCopy(orZero(old)), deepCopy(orZero(next))
-	var problems model.Problems
+	var problems settings.Problems
 	problems.Nest(keepWithin(old.OPA, next.OPA), "opa")
 	for _, name := range slices.Sorted(maps.Keys(next.OIDC)) {
 		before, provider := old.OIDC[name], next.OIDC[name]
@@ -64,10 +65,10 @@ func KeepRealmSecrets(old, next *model.RealmSettings) (*model.RealmSettings, mod
 }
 
 // predecessor finds the stored settings that a storage continues: those that share a location with it, or the only ones.
-func predecessor(old *model.CatalogSettings, storage *model.Storage) *model.Storage {
+func predecessor(old *model.CatalogSettings, storage *settings.Storage) *settings.Storage {
 	candidates := old.Storages()
 	if len(candidates) > 1 {
-		candidates = slices.DeleteFunc(candidates, func(candidate *model.Storage) bool {
+		candidates = slices.DeleteFunc(candidates, func(candidate *settings.Storage) bool {
 			return len(intersect(candidate.Locations(), storage.Locations())) == 0
 		})
 	}
@@ -81,7 +82,7 @@ func predecessor(old *model.CatalogSettings, storage *model.Storage) *model.Stor
 	return candidates[0]
 }
 
-func azureHosts(storage *model.Storage) (hosts []string) {
+func azureHosts(storage *settings.Storage) (hosts []string) {
 	for _, text := range storage.Locations() {
 		if parsed, err := location.Parse(text); err == nil && parsed.Scheme == location.Azure {
 			hosts = append(hosts, parsed.Host[strings.LastIndexByte(parsed.Host, '@')+1:])
@@ -91,11 +92,11 @@ func azureHosts(storage *model.Storage) (hosts []string) {
 }
 
 // keepWithin fills in one group of settings, all of whose secrets go to the same few endpoints.
-func keepWithin[T any](old, next *T) (problems model.Problems) {
+func keepWithin[T any](old, next *T) (problems settings.Problems) {
 	secrets, oldBindings := survey(old)
 	_, newBindings := survey(next)
 	eachString(reflect.ValueOf(next), nil, func(path []string, value reflect.Value) {
-		if value.Type() != secretType || value.String() != model.Masked {
+		if value.Type() != secretType || value.String() != settings.Masked {
 			return
 		}
 		stored := secrets[strings.Join(path, "/")]
@@ -103,7 +104,7 @@ func keepWithin[T any](old, next *T) (problems model.Problems) {
 			value.SetString(stored)
 			return
 		}
-		problems.Nest(model.Problems{{Message: "give the secret again: none is stored for this endpoint and identity"}}, path...)
+		problems.Nest(settings.Problems{{Message: "give the secret again: none is stored for this endpoint and identity"}}, path...)
 	})
 	return problems
 }

@@ -15,6 +15,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 
 type issuerKey struct {
 	url string
-	tls model.TLS
+	tls settings.TLS
 }
 
 // issuer is a discovered provider. It paces the calls made to it, and notes whether the last one failed.
@@ -47,9 +48,9 @@ func (i *issuer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func (o *outside) discover(ctx context.Context, settings model.OIDCProvider) (*issuer, error) {
+func (o *outside) discover(ctx context.Context, config model.OIDCProvider) (*issuer, error) {
 	load := func(ctx context.Context, key issuerKey) (*issuer, error) {
-		shared, err := o.client(settings.TLS)
+		shared, err := o.client(config.TLS)
 		if err != nil {
 			return nil, err
 		}
@@ -58,7 +59,7 @@ func (o *outside) discover(ctx context.Context, settings model.OIDCProvider) (*i
 		found.provider, err = oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), client), key.url)
 		return found, err
 	}
-	key := issuerKey{settings.Issuer, *cmp.Or(settings.TLS, &model.TLS{})}
+	key := issuerKey{config.Issuer, *cmp.Or(config.TLS, &settings.TLS{})}
 	found, err := o.issuers.Get(ctx, key, otter.LoaderFunc[issuerKey, *issuer](load))
 	if err != nil {
 		return nil, fault.Unavailable.Wrap(err, "Discovery of the identity provider failed")
@@ -75,8 +76,8 @@ type identity struct {
 }
 
 // identify checks a token's signature, issuer, audience and times, and reads its claims.
-func (o *outside) identify(ctx context.Context, settings model.OIDCProvider, audience, text string) (identity, error) {
-	found, err := o.discover(ctx, settings)
+func (o *outside) identify(ctx context.Context, config model.OIDCProvider, audience, text string) (identity, error) {
+	found, err := o.discover(ctx, config)
 	if err != nil {
 		return identity{}, err
 	}
@@ -90,7 +91,7 @@ func (o *outside) identify(ctx context.Context, settings model.OIDCProvider, aud
 	if err != nil || token.Claims(&all) != nil {
 		return identity{}, fault.Unauthenticated.Wrap(err, "The token's signature, audience or start time is wrong")
 	}
-	userClaim := cmp.Or(settings.PrincipalClaim, "sub")
+	userClaim := cmp.Or(config.PrincipalClaim, "sub")
 	user, _ := claimAt(all, userClaim).(string)
 	if model.CheckName(user) != nil {
 		return identity{}, fault.Unauthenticated.New("The token has no usable %s claim", userClaim)
@@ -98,7 +99,7 @@ func (o *outside) identify(ctx context.Context, settings model.OIDCProvider, aud
 	if verified := all["email_verified"]; userClaim == "email" && (verified == false || verified == "false") {
 		return identity{}, fault.Unauthenticated.New("The token's email address is not verified")
 	}
-	rolesClaim := cmp.Or(settings.RolesClaim, "groups")
+	rolesClaim := cmp.Or(config.RolesClaim, "groups")
 	return identity{user, groupsIn(rolesClaim, claimAt(all, rolesClaim)), token.Nonce, token.Expiry}, nil
 }
 
@@ -142,11 +143,11 @@ func (s *snapshot) providers() map[string]model.OIDCProvider {
 }
 
 func (a *Authority) verifyOutside(ctx context.Context, state *snapshot, issuerURL, bearer string) (*Caller, error) {
-	for name, settings := range state.providers() {
-		if settings.Issuer != issuerURL {
+	for name, config := range state.providers() {
+		if config.Issuer != issuerURL {
 			continue
 		}
-		who, err := a.outside.identify(ctx, settings, settings.Audience, bearer)
+		who, err := a.outside.identify(ctx, config, config.Audience, bearer)
 		if err != nil {
 			return nil, err
 		}
@@ -157,12 +158,12 @@ func (a *Authority) verifyOutside(ctx context.Context, state *snapshot, issuerUR
 
 // outsideCaller gives an outside identity the roles that the realm's settings say, and none by its name alone.
 func (a *Authority) outsideCaller(state *snapshot, provider, user string, groups []string, expires time.Time) (*Caller, error) {
-	settings, trusted := state.providers()[provider]
+	config, trusted := state.providers()[provider]
 	if !trusted {
 		return nil, errInvalidToken
 	}
-	name, roles := provider+":"+user, groupRoles(state.directory, settings, groups)
-	if local, linked := settings.Principals[user]; linked {
+	name, roles := provider+":"+user, groupRoles(state.directory, config, groups)
+	if local, linked := config.Principals[user]; linked {
 		if local == model.RootPrincipal || state.directory.Principals[local] == nil {
 			return nil, fault.Unauthenticated.New("The principal that %s is mapped to is root or does not exist", name)
 		}
@@ -173,9 +174,9 @@ func (a *Authority) outsideCaller(state *snapshot, provider, user string, groups
 	return caller, nil
 }
 
-func groupRoles(directory *model.Directory, settings model.OIDCProvider, groups []string) (roles []string) {
+func groupRoles(directory *model.Directory, config model.OIDCProvider, groups []string) (roles []string) {
 	for _, group := range groups {
-		for _, role := range settings.Roles[group] {
+		for _, role := range config.Roles[group] {
 			if directory.PrincipalRoles[role] != nil {
 				roles = append(roles, role)
 			}

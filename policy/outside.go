@@ -6,8 +6,8 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"icebroker/cache"
-	"icebroker/internal/model"
 	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
 )
 
 const maxOutsideServices = 1000
@@ -15,30 +15,30 @@ const maxOutsideServices = 1000
 // outside holds what is kept about identity providers and policy agents, by their settings, so that it outlives
 // changes to the rest of a directory.
 type outside struct {
-	clients cache.Bounded[model.TLS, *http.Client]
+	clients cache.Bounded[settings.TLS, *http.Client]
 	issuers cache.Bounded[issuerKey, *issuer]
 }
 
 func newOutside() *outside {
 	return &outside{
-		otter.Must(&otter.Options[model.TLS, *http.Client]{MaximumSize: maxOutsideServices}),
+		otter.Must(&otter.Options[settings.TLS, *http.Client]{MaximumSize: maxOutsideServices}),
 		otter.Must(&otter.Options[issuerKey, *issuer]{
 			MaximumSize: maxOutsideServices, RefreshCalculator: otter.RefreshWriting[issuerKey, *issuer](issuerRefresh),
 		}),
 	}
 }
 
-func (o *outside) client(settings *model.TLS) (*http.Client, error) {
-	if settings == nil {
+func (o *outside) client(config *settings.TLS) (*http.Client, error) {
+	if config == nil {
 		return outbound.Client(), nil
 	}
-	if client, ok := o.clients.GetIfPresent(*settings); ok {
+	if client, ok := o.clients.GetIfPresent(*config); ok {
 		return client, nil
 	}
-	client, err := outbound.ClientWith(settings)
+	client, err := outbound.ClientWith(config)
 	if err != nil {
 		return nil, err
 	}
-	client, _ = o.clients.SetIfAbsent(*settings, client)
+	client, _ = o.clients.SetIfAbsent(*config, client)
 	return client, nil
 }

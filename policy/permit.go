@@ -3,7 +3,6 @@ package policy
 import (
 	"context"
 
-	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
 
@@ -40,17 +39,11 @@ func (p Permit) CanWriteData() bool { return p.reads && p.writes }
 // BrowsesOnly reports that the caller may know that the namespace exists, but may not read its properties.
 func (p Permit) BrowsesOnly() bool { return p.browsesOnly }
 
-// SystemPermit lets the broker's own background work do anything in a catalog.
-func (a *Authority) SystemPermit(ctx context.Context, realm, catalog string) (Permit, error) {
+// System returns the broker itself as a caller, for its background work. It may do anything in the realm.
+func (a *Authority) System(ctx context.Context, realm string) (*Caller, error) {
 	state, err := a.current(ctx, realm)
 	if err != nil {
-		return Permit{}, err
+		return nil, err
 	}
-	found := state.directory.Catalogs[catalog]
-	if found == nil {
-		return Permit{}, fault.NoSuchCatalog.New("Catalog does not exist: %s", catalog)
-	}
-	return Permit{
-		realm: state.realm, principal: SystemPrincipal, catalog: found, on: container(catalog, nil), reads: true, writes: true,
-	}, nil
+	return &Caller{authority: a, state: state, name: SystemPrincipal, service: servicePrivileges, system: true}, nil
 }

@@ -9,17 +9,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 func settingsWithSecrets() *model.CatalogSettings {
 	return &model.CatalogSettings{
-		Connection: &model.Connection{
+		Connection: &settings.Connection{
 			Type: "rest", URI: "https://upstream.test",
-			Auth:        &model.Auth{Type: "oauth2", RESTAuth: model.RESTAuth{ClientID: "id", ClientSecret: "planted-1"}},
-			RESTOptions: model.RESTOptions{Headers: map[string]model.Secret{"X-Key": "planted-2"}},
+			Auth:        &settings.Auth{Type: "oauth2", RESTAuth: settings.RESTAuth{ClientID: "id", ClientSecret: "planted-1"}},
+			RESTOptions: settings.RESTOptions{Headers: map[string]settings.Secret{"X-Key": "planted-2"}},
 		},
-		Storage: &model.Storage{Warehouse: "s3://a/lake", AccessKeyID: "id", SecretAccessKey: "planted-3", Vending: &model.Vending{Provider: "sts", RoleARN: "arn"}},
-		MoreStorage: []model.Storage{
+		Storage: &settings.Storage{Warehouse: "s3://a/lake", AccessKeyID: "id", SecretAccessKey: "planted-3", Vending: &settings.Vending{Provider: "sts", RoleARN: "arn"}},
+		MoreStorage: []settings.Storage{
 			{Warehouse: "s3://b/lake", AccessKeyID: "id", SecretAccessKey: "planted-4"},
 			{Warehouse: "abfss://c@account.dfs.core.windows.net/lake", TenantID: "t", ClientID: "id", ClientSecret: "planted-5"},
 		},
@@ -32,9 +33,9 @@ func TestMaskedSettingsComeBackWhole(t *testing.T) {
 	assert.NotContains(t, string(encode(masked)), "planted")
 	require.True(t, reflect.DeepEqual(settingsWithSecrets(), stored))
 
-	for _, settings := range []*model.CatalogSettings{stored, masked} {
-		settings.MoreStorage[0], settings.MoreStorage[1] = settings.MoreStorage[1], settings.MoreStorage[0]
-		settings.Connection.ReadOnly, settings.Storage.AllowedLocations = true, []string{"s3://a/more"}
+	for _, config := range []*model.CatalogSettings{stored, masked} {
+		config.MoreStorage[0], config.MoreStorage[1] = config.MoreStorage[1], config.MoreStorage[0]
+		config.Connection.ReadOnly, config.Storage.AllowedLocations = true, []string{"s3://a/more"}
 	}
 	kept, problems := AdmitSettings("tenant", nil, settingsWithSecrets(), masked)
 	assert.Empty(t, problems)
@@ -46,8 +47,8 @@ func TestANewEndpointNeedsItsSecretAgain(t *testing.T) {
 	for name, move := range map[string]func(*model.CatalogSettings){
 		"uri":       func(s *model.CatalogSettings) { s.Connection.URI = elsewhere },
 		"token uri": func(s *model.CatalogSettings) { s.Connection.Auth.TokenURI = elsewhere },
-		"proxy":     func(s *model.CatalogSettings) { s.Connection.Proxy = &model.Proxy{URI: elsewhere} },
-		"tls":       func(s *model.CatalogSettings) { s.Connection.TLS = &model.TLS{ServerName: "elsewhere.test"} },
+		"proxy":     func(s *model.CatalogSettings) { s.Connection.Proxy = &settings.Proxy{URI: elsewhere} },
+		"tls":       func(s *model.CatalogSettings) { s.Connection.TLS = &settings.TLS{ServerName: "elsewhere.test"} },
 		"endpoint":  func(s *model.CatalogSettings) { s.Storage.InternalEndpoint = elsewhere },
 		"sts":       func(s *model.CatalogSettings) { s.Storage.Vending.Endpoint = elsewhere },
 		"authority": func(s *model.CatalogSettings) { s.MoreStorage[1].AuthorityHost = elsewhere },
@@ -81,7 +82,7 @@ func TestTheAPIGetsOnlyWhatTheServerLends(t *testing.T) {
 		{"tenant", "file:///srv/lake/a", "server's identity"},
 		{"tenant", "s3://bucket/a", "server's identity"},
 	} {
-		_, problems := AdmitSettings(c.realm, []string{"/srv/lake"}, nil, &model.CatalogSettings{Storage: &model.Storage{Warehouse: c.warehouse}})
+		_, problems := AdmitSettings(c.realm, []string{"/srv/lake"}, nil, &model.CatalogSettings{Storage: &settings.Storage{Warehouse: c.warehouse}})
 		assert.Contains(t, fmt.Sprint(problems), c.want, c)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/policy/directory"
 )
 
 // SignIn is an authorization-code sign-in in progress. The console keeps it in a sealed cookie until the provider
@@ -31,7 +32,7 @@ type SignIn struct {
 // SignInProviders lists the providers with which a browser can sign in to a realm.
 func (a *Authority) SignInProviders(ctx context.Context, realm string) ([]string, error) {
 	state, err := a.current(ctx, realm)
-	if errors.Is(err, errNoRealm) {
+	if errors.Is(err, directory.ErrNoRealm) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -104,7 +105,7 @@ func (a *Authority) redeem(ctx context.Context, settings model.OIDCProvider, con
 
 func (a *Authority) codeFlow(ctx context.Context, pending SignIn) (*snapshot, *oauth2.Config, error) {
 	state, err := a.current(ctx, pending.Realm)
-	if err != nil && !errors.Is(err, errNoRealm) {
+	if err != nil && !errors.Is(err, directory.ErrNoRealm) {
 		return nil, nil, err
 	}
 	if state == nil || state.providers()[pending.Provider].ClientID == "" {

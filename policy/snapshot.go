@@ -7,7 +7,6 @@ import (
 
 	"icebroker/cache"
 	"icebroker/internal/model"
-	"icebroker/internal/store"
 )
 
 // maxCallers bounds the verified tokens that are remembered for a realm.
@@ -17,19 +16,15 @@ const maxCallers = 20_000
 // nothing needs to be invalidated.
 type snapshot struct {
 	realm     string
-	head      store.Key
-	version   store.Version
-	sequence  int64
 	directory *model.Directory
 	index     func() *index
 	callers   func() cache.Bounded[string, *Caller]
 	trees     sync.Map // principal role → *node
 }
 
-func newSnapshot(realm string, version store.Version, sequence int64, directory *model.Directory) *snapshot {
+func newSnapshot(realm string, directory *model.Directory) *snapshot {
 	return &snapshot{
-		realm: realm, version: version, sequence: sequence, directory: directory,
-		head:  store.Key{Scope: directoryScope(realm), Name: headName},
+		realm: realm, directory: directory,
 		index: sync.OnceValue(func() *index { return newIndex(directory) }),
 		callers: sync.OnceValue(func() cache.Bounded[string, *Caller] {
 			return otter.Must(&otter.Options[string, *Caller]{MaximumSize: maxCallers})

@@ -16,6 +16,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/policy/directory"
 )
 
 const (
@@ -94,8 +95,8 @@ func (a *Authority) IssueToken(ctx context.Context, realm string, request TokenR
 		return nil, err
 	}
 	state, err := a.current(ctx, realm)
-	if errors.Is(err, errNoRealm) {
-		state = newSnapshot("", 0, 0, &model.Directory{}) // an unknown realm looks like one without this client
+	if errors.Is(err, directory.ErrNoRealm) {
+		state = newSnapshot("", &model.Directory{}) // an unknown realm looks like one without this client
 	} else if err != nil {
 		return nil, err
 	}

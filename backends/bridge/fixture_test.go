@@ -19,6 +19,7 @@ import (
 	"icebroker/cache"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/store/storetest"
 )
@@ -125,7 +126,7 @@ type replica struct {
 // newReplica returns a catalog with the namespace db and the given tables.
 func newReplica(tb testing.TB, tables ...model.Ident) *replica {
 	catalog := &model.Catalog{Entity: model.Entity{ID: rand.Text(), Revision: rand.Text()}}
-	catalog.Storage = &model.Storage{Warehouse: "file://" + tb.TempDir()}
+	catalog.Storage = &settings.Storage{Warehouse: "file://" + tb.TempDir()}
 	r := attach(tb, catalog, native.New(catalog, storetest.New(tb)).(bridge.Transactor))
 	_, err := r.CreateNamespace(r.ctx, t1.Namespace, nil)
 	r.NoError(err)

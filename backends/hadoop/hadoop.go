@@ -13,6 +13,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -37,7 +38,7 @@ func New(catalog *model.Catalog, files storage.Files) (bridge.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &driver{files: directories, warehouse: location.Join(catalog.Storage.Warehouse), writable: !model.IsCloud(top.Scheme)}
+	d := &driver{files: directories, warehouse: location.Join(catalog.Storage.Warehouse), writable: !settings.IsCloud(top.Scheme)}
 	lacking := append(backends.EndpointsOf(model.KindView).All(),
 		backends.EndpointUpdateNamespace, backends.EndpointRenameTable, backends.EndpointRegisterTable, backends.EndpointUnregisterTable)
 	d.capabilities = backends.Capabilities{Purges: true, Endpoints: backends.EndpointsWhere(func(endpoint string) bool {

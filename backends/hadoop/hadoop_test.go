@@ -17,6 +17,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/testenv"
 )
@@ -50,8 +51,8 @@ func (h *hookedFiles) Create(ctx context.Context, name string, data []byte) erro
 	return create()
 }
 
-func connect(t *testing.T, settings model.Storage) *broker {
-	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Storage: &settings}}
+func connect(t *testing.T, config settings.Storage) *broker {
+	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Storage: &config}}
 	files := &hookedFiles{Directories: storage.Open(&catalog.CatalogSettings).(storage.Directories)}
 	driver, err := New(catalog, files)
 	require.NoError(t, err)
@@ -63,7 +64,7 @@ func connect(t *testing.T, settings model.Storage) *broker {
 // local returns a broker with the table db.t.
 func local(t *testing.T) (b *broker, warehouse string) {
 	warehouse = t.TempDir()
-	b = connect(t, model.Storage{Warehouse: "file://" + warehouse})
+	b = connect(t, settings.Storage{Warehouse: "file://" + warehouse})
 	b.NoError(b.makeNamespace("db"))
 	b.NoError(b.create(id("db", "t"), ""))
 	return b, warehouse
@@ -107,7 +108,7 @@ func (b *broker) state() (string, map[string]string) {
 }
 
 func TestConformance(t *testing.T) {
-	backendtest.Run(t, connect(t, model.Storage{Warehouse: "file://" + t.TempDir() + "/new"}).Backend, lacks...)
+	backendtest.Run(t, connect(t, settings.Storage{Warehouse: "file://" + t.TempDir() + "/new"}).Backend, lacks...)
 }
 
 func TestTheHintIsOnlyAHint(t *testing.T) {
@@ -140,7 +141,7 @@ func TestCompressionAndOldVersions(t *testing.T) {
 
 func TestARivalTakesTheVersion(t *testing.T) {
 	b, warehouse := local(t)
-	rival := connect(t, model.Storage{Warehouse: "file://" + warehouse})
+	rival := connect(t, settings.Storage{Warehouse: "file://" + warehouse})
 	b.files.around = func(create func() error) error {
 		b.NoError(rival.set("rival", "1"))
 		return create()
@@ -168,7 +169,7 @@ func TestATableThatAnotherWriterReplaces(t *testing.T) {
 	b, warehouse := local(t)
 	b.NoError(b.set("k", "a"))
 	b.state()
-	rival := connect(t, model.Storage{Warehouse: "file://" + warehouse})
+	rival := connect(t, settings.Storage{Warehouse: "file://" + warehouse})
 	b.NoError(rival.Drop(b.ctx, table, id("db", "t"), true))
 	b.NoError(rival.create(id("db", "t"), ""))
 	b.NoError(rival.set("k", "b"))

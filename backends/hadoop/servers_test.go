@@ -11,13 +11,14 @@ import (
 	"icebroker/backends/backendtest"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func onHDFS(t *testing.T) model.Storage {
-	return model.Storage{Warehouse: "hdfs://" + testenv.SharedHDFS(t).NameNodes[0] + "/warehouse"}
+func onHDFS(t *testing.T) settings.Storage {
+	return settings.Storage{Warehouse: "hdfs://" + testenv.SharedHDFS(t).NameNodes[0] + "/warehouse"}
 }
 
 func TestIntegrationConformanceOnHDFS(t *testing.T) {
@@ -25,20 +26,20 @@ func TestIntegrationConformanceOnHDFS(t *testing.T) {
 }
 
 func TestIntegrationAppendsBesideJava(t *testing.T) {
-	settings := onHDFS(t)
-	b := connect(t, settings)
+	config := onHDFS(t)
+	b := connect(t, config)
 	b.NoError(b.makeNamespace("db"))
 	b.NoError(b.create(id("db", "t"), ""))
-	java := testenv.Java(t, "java/Appender.java", fmt.Sprintf(`{"type":"hadoop","warehouse":%q}`, settings.Warehouse)).Dialog(t)
+	java := testenv.Java(t, "java/Appender.java", fmt.Sprintf(`{"type":"hadoop","warehouse":%q}`, config.Warehouse)).Dialog(t)
 	backendtest.RunBeside(t, b.Backend, id("db", "t"), func() ([]string, error) { return java.Ask("db.t") })
 }
 
 func TestIntegrationReadOnlyOnS3(t *testing.T) {
 	_, disk := local(t)
 	s3 := testenv.StartMinIO(t)
-	b := connect(t, model.Storage{
+	b := connect(t, settings.Storage{
 		Warehouse: s3.Location("wh"), Endpoint: s3.Endpoint, Region: s3.Region, PathStyleAccess: true,
-		AccessKeyID: s3.AccessKey, SecretAccessKey: model.Secret(s3.SecretKey),
+		AccessKeyID: s3.AccessKey, SecretAccessKey: settings.Secret(s3.SecretKey),
 	})
 	content, err := os.ReadFile(disk + "/db/t/metadata/v1.metadata.json")
 	b.NoError(err)

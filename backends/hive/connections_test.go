@@ -14,6 +14,7 @@ import (
 	"icebroker/backends/backendtest"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
@@ -21,21 +22,21 @@ func uriOf(server *testenv.Metastore4, listener string) string {
 	return "thrift://" + testenv.Loopback(server.Ports[listener])
 }
 
-func kerberized(server *testenv.Metastore4, level, principal, keytab string) model.Connection {
-	auth := &model.Auth{Type: model.AuthKerberos}
-	auth.Kerberos = model.Kerberos{
+func kerberized(server *testenv.Metastore4, level, principal, keytab string) settings.Connection {
+	auth := &settings.Auth{Type: settings.AuthKerberos}
+	auth.Kerberos = settings.Kerberos{
 		Principal: principal, Keytab: keytab, Krb5Conf: server.KDC.Krb5Conf, ServicePrincipal: "hive/_HOST@" + testenv.Realm, Protection: level,
 	}
-	return model.Connection{URI: "thrift://localhost:" + server.Ports[level], Auth: auth}
+	return settings.Connection{URI: "thrift://localhost:" + server.Ports[level], Auth: auth}
 }
 
-func plain(server *testenv.Metastore4, password string) model.Connection {
-	auth := &model.Auth{Type: model.AuthPlain, HiveAuth: model.HiveAuth{User: server.User, Password: model.Secret(password)}}
-	return model.Connection{URI: uriOf(server, "plain"), Auth: auth}
+func plain(server *testenv.Metastore4, password string) settings.Connection {
+	auth := &settings.Auth{Type: settings.AuthPlain, HiveAuth: settings.HiveAuth{User: server.User, Password: settings.Secret(password)}}
+	return settings.Connection{URI: uriOf(server, "plain"), Auth: auth}
 }
 
 // reach returns the error of one read on a new connection.
-func reach(t *testing.T, connection model.Connection) error {
+func reach(t *testing.T, connection settings.Connection) error {
 	_, err := connect(t, connection, "file://"+t.TempDir()).ListNamespaces(t.Context(), nil, backends.Page{})
 	return err
 }
@@ -55,13 +56,13 @@ func TestIntegrationTransports(t *testing.T) {
 		wide[i] = fmt.Sprintf("%d c%[1]d string", i+1)
 	}
 	for name, test := range map[string]struct {
-		connection model.Connection
+		connection settings.Connection
 		owner      string
 	}{
-		"act-as":         {model.Connection{URI: server.URI, HiveOptions: model.HiveOptions{ActAs: "etl"}}, "etl"},
-		"framed":         {model.Connection{URI: uriOf(server, "framed"), HiveOptions: model.HiveOptions{Transport: "framed"}}, "icebroker"},
-		"http":           {model.Connection{URI: "http://" + testenv.Loopback(server.Ports["http"])}, "icebroker"},
-		"tls":            {model.Connection{URI: uriOf(server, "tls"), TLS: &model.TLS{CA: server.CA}}, "icebroker"},
+		"act-as":         {settings.Connection{URI: server.URI, HiveOptions: settings.HiveOptions{ActAs: "etl"}}, "etl"},
+		"framed":         {settings.Connection{URI: uriOf(server, "framed"), HiveOptions: settings.HiveOptions{Transport: "framed"}}, "icebroker"},
+		"http":           {settings.Connection{URI: "http://" + testenv.Loopback(server.Ports["http"])}, "icebroker"},
+		"tls":            {settings.Connection{URI: uriOf(server, "tls"), TLS: &settings.TLS{CA: server.CA}}, "icebroker"},
 		"plain":          {plain(server, server.Password), server.User},
 		"authentication": {kerberized(server, "authentication", "transports@"+testenv.Realm, keytab), "transports"},
 		"integrity":      {kerberized(server, "integrity", "transports", keytab), "transports"},
@@ -90,13 +91,13 @@ func TestIntegrationRefusedConnections(t *testing.T) {
 	tooWeak.Auth.Protection = "privacy"
 	wrongService := kerberized(server, "privacy", "refused", keytab)
 	wrongService.Auth.ServicePrincipal = "refused"
-	for cause, connection := range map[string]model.Connection{
+	for cause, connection := range map[string]settings.Connection{
 		"offers at most integrity":   tooWeak,
 		"GSS initiate failed":        wrongService,
 		"signing in as stranger":     kerberized(server, "privacy", "stranger", keytab),
 		"not a keytab":               kerberized(server, "privacy", "refused", server.KDC.Krb5Conf),
 		"Error validating the login": plain(server, "wrong"),
-		"certificate":                {URI: uriOf(server, "tls"), TLS: &model.TLS{}},
+		"certificate":                {URI: uriOf(server, "tls"), TLS: &settings.TLS{}},
 		"has no catalog":             {URI: server.URI, RemoteCatalog: "absent"},
 		"Hive 3 or later":            {URI: testenv.SharedMetastore(t).URI, RemoteCatalog: "hive"},
 	} {
@@ -124,10 +125,10 @@ func TestIntegrationKerberosOutlivesItsTickets(t *testing.T) {
 
 func TestIntegrationNamedCatalogs(t *testing.T) {
 	for _, server := range []*testenv.Metastore{testenv.SharedMetastore3(t), &testenv.SharedMetastore4(t).Metastore} {
-		usual, ctx := open(t, model.Connection{URI: server.URI}), t.Context()
+		usual, ctx := open(t, settings.Connection{URI: server.URI}), t.Context()
 		name := usual.namespace[0]
 		usual.NoError(usual.driver.stub().CreateCatalog(ctx, &hms.CreateCatalogRequest{Catalog: &hms.Catalog{Name: name, LocationUri: usual.warehouse + "/named"}}))
-		named := usual.another(model.Connection{URI: server.URI, RemoteCatalog: name})
+		named := usual.another(settings.Connection{URI: server.URI, RemoteCatalog: name})
 		backendtest.Run(t, named.Backend, lacks...)
 
 		id := usual.create("t")
@@ -143,7 +144,7 @@ func TestIntegrationFailover(t *testing.T) {
 	server := testenv.SharedMetastore(t)
 	first, second := testenv.StartProxy(t, server.Addr), testenv.StartProxy(t, server.Addr)
 	down := func([]byte) testenv.Fault { return testenv.CutBefore }
-	b := open(t, model.Connection{URI: fmt.Sprintf("thrift://%s, thrift://%s,thrift://%s", testenv.Loopback(testenv.FreePort(t)), first.Addr, second.Addr)})
+	b := open(t, settings.Connection{URI: fmt.Sprintf("thrift://%s, thrift://%s,thrift://%s", testenv.Loopback(testenv.FreePort(t)), first.Addr, second.Addr)})
 	id := b.create("t")
 
 	first.Inject(down)

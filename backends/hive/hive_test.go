@@ -16,6 +16,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // scripted is a metastore that gives each method a fixed result, and knows no other method.
@@ -61,7 +62,7 @@ func script(t *testing.T, more map[string]thrift.TStruct) (bridge.Driver, *scrip
 	server := httptest.NewServer(metastore)
 	t.Cleanup(server.Close)
 	driver, err := New(&model.Catalog{CatalogSettings: model.CatalogSettings{
-		Connection: &model.Connection{URI: server.URL}, Storage: &model.Storage{Warehouse: "s3://b/"},
+		Connection: &settings.Connection{URI: server.URL}, Storage: &settings.Storage{Warehouse: "s3://b/"},
 		Namespaces: []model.NamespaceStorage{{Namespace: model.Namespace{"confined"}, Locations: []string{"s3://b/own/"}}},
 	}})
 	require.NoError(t, err)

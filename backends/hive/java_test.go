@@ -9,12 +9,13 @@ import (
 	"icebroker/backends"
 	"icebroker/backends/backendtest"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
 func TestIntegrationViewsAreInterchangeableWithJava(t *testing.T) {
 	server := testenv.SharedMetastore(t)
-	b, ctx := open(t, model.Connection{URI: server.URI}), t.Context()
+	b, ctx := open(t, settings.Connection{URI: server.URI}), t.Context()
 	b.create("t")
 	ours, theirs := b.createView("ours"), b.id("theirs")
 	written := b.stored(ours)
@@ -39,7 +40,7 @@ func TestIntegrationViewsAreInterchangeableWithJava(t *testing.T) {
 
 func TestIntegrationLockFreeBesideJava(t *testing.T) {
 	run := func(t *testing.T, uri string, client ...string) {
-		b := open(t, model.Connection{URI: uri, HiveOptions: model.HiveOptions{LockFree: true}})
+		b := open(t, settings.Connection{URI: uri, HiveOptions: settings.HiveOptions{LockFree: true}})
 		id := b.create("t")
 		b.NoError(b.update(id, `{"action":"set-properties","updates":{
 			"engine.hive.lock-enabled":"false","commit.retry.min-wait-ms":"10","commit.retry.max-wait-ms":"50"}}`))

@@ -17,12 +17,13 @@ import (
 	"icebroker/backends/backendtest"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
 // behindProxy returns a broker that reaches the metastore directly, and one that goes through the proxy.
-func behindProxy(t *testing.T, server *testenv.Metastore, connection model.Connection) (direct, through *broker, proxy *testenv.Proxy) {
-	direct, proxy = open(t, model.Connection{URI: server.URI}), testenv.StartProxy(t, server.Addr)
+func behindProxy(t *testing.T, server *testenv.Metastore, connection settings.Connection) (direct, through *broker, proxy *testenv.Proxy) {
+	direct, proxy = open(t, settings.Connection{URI: server.URI}), testenv.StartProxy(t, server.Addr)
 	connection.URI = "thrift://" + proxy.Addr
 	return direct, direct.another(connection), proxy
 }
@@ -48,13 +49,13 @@ const alterMethod = "alter_table_with_environment_context"
 
 func TestIntegrationLockHeldElsewhere(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, _ int, server *testenv.Metastore) {
-		b := open(t, model.Connection{URI: server.URI})
+		b := open(t, settings.Connection{URI: server.URI})
 		id := b.create("t")
 		held, err := b.driver.acquire(t.Context(), id)
 		b.NoError(err)
 
-		impatient := model.Connection{URI: server.URI}
-		impatient.LockTimeout = model.Duration(100 * time.Millisecond)
+		impatient := settings.Connection{URI: server.URI}
+		impatient.LockTimeout = settings.Duration(100 * time.Millisecond)
 		b.ErrorIs(b.another(impatient).update(id, setProperty("k", "impatient")), fault.CommitFailed)
 		b.awaitLocks(1)
 
@@ -81,7 +82,7 @@ func TestIntegrationLockHeldElsewhere(t *testing.T) {
 }
 
 func TestIntegrationHeartbeats(t *testing.T) {
-	b := open(t, model.Connection{URI: testenv.SharedMetastore(t).URI})
+	b := open(t, settings.Connection{URI: testenv.SharedMetastore(t).URI})
 	held, err := b.driver.acquire(t.Context(), b.create("t"))
 	b.NoError(err)
 	defer held.release()
@@ -95,7 +96,7 @@ func TestIntegrationHeartbeats(t *testing.T) {
 
 func TestIntegrationLostLockReply(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, _ int, server *testenv.Metastore) {
-		b, through, proxy := behindProxy(t, server, model.Connection{})
+		b, through, proxy := behindProxy(t, server, settings.Connection{})
 		id := b.create("t")
 		for _, loss := range []testenv.Fault{testenv.DropReply, testenv.DelayRequest} {
 			requests := onMethod(proxy, "lock", loss)
@@ -109,7 +110,7 @@ func TestIntegrationLostLockReply(t *testing.T) {
 }
 
 func TestIntegrationUnlockOutlastsAnOutage(t *testing.T) {
-	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), model.Connection{})
+	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), settings.Connection{})
 	id := b.create("t")
 	var refused atomic.Int64
 	proxy.Inject(func(request []byte) testenv.Fault {
@@ -129,7 +130,7 @@ func TestIntegrationUnlockOutlastsAnOutage(t *testing.T) {
 
 func TestIntegrationLostAlterReply(t *testing.T) {
 	for _, lockFree := range []bool{false, true} {
-		b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), model.Connection{HiveOptions: model.HiveOptions{LockFree: lockFree}})
+		b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), settings.Connection{HiveOptions: settings.HiveOptions{LockFree: lockFree}})
 		id := b.create("t")
 		b.NoError(through.update(id, setProperty("k", "first")))
 		alters := onMethod(proxy, alterMethod, testenv.DropReply)
@@ -142,7 +143,7 @@ func TestIntegrationLostAlterReply(t *testing.T) {
 
 // Hive 3 ignores the expected value, so only the lock keeps a late alter from undoing the next commit.
 func TestIntegrationLateAlterLosesNothing(t *testing.T) {
-	b, through, proxy := behindProxy(t, testenv.SharedMetastore3(t), model.Connection{})
+	b, through, proxy := behindProxy(t, testenv.SharedMetastore3(t), settings.Connection{})
 	id := b.create("t")
 	proxy.SetDelay(3 * time.Second)
 	onMethod(proxy, alterMethod, testenv.DelayRequest)
@@ -156,7 +157,7 @@ func TestIntegrationLateAlterLosesNothing(t *testing.T) {
 
 func TestIntegrationLockFree(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, version int, server *testenv.Metastore) {
-		b, through, proxy := behindProxy(t, server, model.Connection{HiveOptions: model.HiveOptions{LockFree: true}})
+		b, through, proxy := behindProxy(t, server, settings.Connection{HiveOptions: settings.HiveOptions{LockFree: true}})
 		id := b.create("t")
 		locks := onMethod(proxy, "lock", testenv.Pass)
 		var writers errgroup.Group
@@ -173,7 +174,7 @@ func TestIntegrationLockFree(t *testing.T) {
 func TestIntegrationMetastoreThatCannotCompare(t *testing.T) {
 	server := testenv.StartStockMetastore4(t)
 	for _, lockFree := range []bool{false, true} {
-		b, through, proxy := behindProxy(t, &server.Metastore, model.Connection{HiveOptions: model.HiveOptions{LockFree: lockFree}})
+		b, through, proxy := behindProxy(t, &server.Metastore, settings.Connection{HiveOptions: settings.HiveOptions{LockFree: lockFree}})
 		id := b.create("t")
 		b.NoError(through.update(id, setProperty("k", "first")))
 		b.True(through.driver.cannotCompare.Load())
@@ -186,8 +187,8 @@ func TestIntegrationMetastoreThatCannotCompare(t *testing.T) {
 
 func TestIntegrationFaults(t *testing.T) {
 	// The timeout is also how long the lock outlasts an alter that never arrives.
-	connection := model.Connection{Timeout: model.Duration(2 * time.Second)}
-	connection.LockTimeout = model.Duration(time.Minute)
+	connection := settings.Connection{Timeout: settings.Duration(2 * time.Second)}
+	connection.LockTimeout = settings.Duration(time.Minute)
 	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), connection)
 	backendtest.RunFaults(t, through.Backend, b.Backend, proxy)
 	b.Eventually(func() bool {
@@ -200,14 +201,14 @@ func TestIntegrationFaults(t *testing.T) {
 func TestIntegrationEachFaultAtEachStep(t *testing.T) {
 	const steps = 7
 	server := testenv.SharedMetastore(t)
-	b := open(t, model.Connection{URI: server.URI})
+	b := open(t, settings.Connection{URI: server.URI})
 	for step := 1; step <= steps; step++ {
 		var commits errgroup.Group
 		var answers [testenv.HangAfter + 1]error
 		name := func(f int) string { return fmt.Sprintf("step%d_fault%d", step, f) }
 		for f := testenv.CutBefore; f <= testenv.HangAfter; f++ {
 			id, proxy := b.create(name(int(f))), testenv.StartProxy(t, server.Addr)
-			through := b.another(model.Connection{URI: "thrift://" + proxy.Addr, Timeout: model.Duration(time.Second)})
+			through := b.another(settings.Connection{URI: "thrift://" + proxy.Addr, Timeout: settings.Duration(time.Second)})
 			b.Eventually(func() bool { return through.Exists(t.Context(), model.KindTable, id) == nil }, time.Duration(patient), time.Millisecond)
 			requests := 0
 			proxy.Inject(func([]byte) testenv.Fault {

@@ -13,13 +13,14 @@ import (
 
 	"icebroker/backends"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
 func TestIntegrationARebuiltTableWithTheSameFileName(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, _ int, server *testenv.Metastore) {
-		b := open(t, model.Connection{URI: server.URI})
-		peer, id, file := b.another(model.Connection{URI: server.URI}), b.id("t"), b.warehouse+"/v1.metadata.json"
+		b := open(t, settings.Connection{URI: server.URI})
+		peer, id, file := b.another(settings.Connection{URI: server.URI}), b.id("t"), b.warehouse+"/v1.metadata.json"
 		rebuild := func(build string) {
 			body := fmt.Sprintf(`{"name":"t","schema":%s,"properties":{"build":%q}}`, schemaOf("1 id long"), build)
 			built, err := b.Create(t.Context(), model.KindTable, b.id("staged"), backends.CreateRequest{Body: []byte(body), Stage: true})

@@ -18,6 +18,7 @@ import (
 	"icebroker/cache"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/testenv"
 )
@@ -27,7 +28,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 var lacks = []backendtest.Feature{backendtest.NestedNamespaces, backendtest.AwkwardNames, backendtest.Transactions}
 
 // patient allows for a JVM on a loaded machine.
-const patient = model.Duration(2 * time.Minute)
+const patient = settings.Duration(2 * time.Minute)
 
 // onEachVersion runs a test on the three metastores.
 func onEachVersion(t *testing.T, test func(t *testing.T, version int, server *testenv.Metastore)) {
@@ -46,14 +47,14 @@ type broker struct {
 	namespace model.Namespace
 }
 
-func connect(t *testing.T, connection model.Connection, warehouse string) *broker {
+func connect(t *testing.T, connection settings.Connection, warehouse string) *broker {
 	t.Helper()
-	connection.Type = model.ConnectionHive
+	connection.Type = settings.ConnectionHive
 	if connection.Timeout == 0 {
 		connection.Timeout = patient
 	}
 	require.Empty(t, connection.Check())
-	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Connection: &connection, Storage: &model.Storage{Warehouse: warehouse}}}
+	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Connection: &connection, Storage: &settings.Storage{Warehouse: warehouse}}}
 	made, err := New(catalog)
 	require.NoError(t, err)
 	files, err := cache.New(cache.Options{})
@@ -68,7 +69,7 @@ func connect(t *testing.T, connection model.Connection, warehouse string) *broke
 }
 
 // open connects to a metastore and makes a namespace.
-func open(t *testing.T, connection model.Connection) *broker {
+func open(t *testing.T, connection settings.Connection) *broker {
 	t.Helper()
 	b := connect(t, connection, "file://"+t.TempDir())
 	b.namespace = model.Namespace{"n" + strings.ToLower(rand.Text()[:10])}
@@ -78,7 +79,7 @@ func open(t *testing.T, connection model.Connection) *broker {
 }
 
 // another is a second broker in the same namespace.
-func (b *broker) another(connection model.Connection) *broker {
+func (b *broker) another(connection settings.Connection) *broker {
 	other := connect(b.t, connection, b.warehouse)
 	other.namespace = b.namespace
 	return other
@@ -180,6 +181,6 @@ func (b *broker) awaitLocks(count int) {
 
 func TestIntegrationConformance(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, _ int, server *testenv.Metastore) {
-		backendtest.Run(t, open(t, model.Connection{URI: server.URI}).Backend, lacks...)
+		backendtest.Run(t, open(t, settings.Connection{URI: server.URI}).Backend, lacks...)
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"icebroker/backends/bridge"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
@@ -35,7 +36,7 @@ func setSchema(columns ...string) string {
 func TestIntegrationColumnsChangeFreely(t *testing.T) {
 	const point = `{"type":"struct","fields":[{"id":9,"name":"x y","required":false,"type":"%s"}]}`
 	onEachVersion(t, func(t *testing.T, _ int, server *testenv.Metastore) {
-		b := open(t, model.Connection{URI: server.URI})
+		b := open(t, settings.Connection{URI: server.URI})
 		id := b.create("t", "1 a string", "2 b int", "3 c boolean", "4 d date")
 		table := b.stored(id)
 		err := b.driver.alter(t.Context(), b.driver.exchange, table, table.Parameters[locationKey], func(table *hms.Table) { table.Sd.Cols = table.Sd.Cols[1:] })
@@ -56,7 +57,7 @@ func TestIntegrationColumnsChangeFreely(t *testing.T) {
 }
 
 func TestIntegrationColumnsCatchUpAfterAFailure(t *testing.T) {
-	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), model.Connection{})
+	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), settings.Connection{})
 	id := b.create("t", "1 a int", "2 b string", "3 c int")
 	alters := 0
 	proxy.Inject(func(request []byte) testenv.Fault {
@@ -75,7 +76,7 @@ func TestIntegrationColumnsCatchUpAfterAFailure(t *testing.T) {
 
 func TestIntegrationOtherWritersKeepWhatTheySet(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, version int, server *testenv.Metastore) {
-		b := open(t, model.Connection{URI: server.URI})
+		b := open(t, settings.Connection{URI: server.URI})
 		id := b.create("t")
 		b.NoError(b.update(id, `{"action":"set-properties","updates":{"gone":"1","gc.enabled":"true"}}`))
 		table := b.stored(id)
@@ -110,7 +111,7 @@ func TestIntegrationOtherWritersKeepWhatTheySet(t *testing.T) {
 
 func TestIntegrationGenericTables(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, _ int, server *testenv.Metastore) {
-		b, ctx := open(t, model.Connection{URI: server.URI}), t.Context()
+		b, ctx := open(t, settings.Connection{URI: server.URI}), t.Context()
 		location := b.stored(b.create("ice")).Parameters[locationKey]
 		b.createView("view")
 		b.put("lower", func(table *hms.Table) { table.Parameters[typeKey], table.Parameters[locationKey] = "iceberg", location })
@@ -158,7 +159,7 @@ func TestIntegrationGenericTables(t *testing.T) {
 
 // ICEBROKER_HIVE_TABLES sets the size of the database.
 func TestIntegrationListingTakesFewCalls(t *testing.T) {
-	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), model.Connection{})
+	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), settings.Connection{})
 	count := 250
 	if text := os.Getenv("ICEBROKER_HIVE_TABLES"); text != "" {
 		count, _ = strconv.Atoi(text)
@@ -181,7 +182,7 @@ func TestIntegrationListingTakesFewCalls(t *testing.T) {
 }
 
 func TestIntegrationNamesAMetastoreWouldMisread(t *testing.T) {
-	b, ctx := open(t, model.Connection{URI: testenv.SharedMetastore3(t).URI}), t.Context()
+	b, ctx := open(t, settings.Connection{URI: testenv.SharedMetastore3(t).URI}), t.Context()
 	b.create("t")
 	for _, id := range []model.Ident{
 		b.id("t "), b.id(" t"), b.id("t'"), {Namespace: model.Namespace{b.namespace[0] + " "}, Name: "t"},
@@ -202,7 +203,7 @@ func TestIntegrationNamesAMetastoreWouldMisread(t *testing.T) {
 
 func TestIntegrationNamespaceFields(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, version int, server *testenv.Metastore) {
-		b, ctx := open(t, model.Connection{URI: server.URI}), t.Context()
+		b, ctx := open(t, settings.Connection{URI: server.URI}), t.Context()
 		change := func(updates map[string]string, removals ...string) (map[string]string, error) {
 			_, err := b.UpdateNamespace(ctx, b.namespace, backends.PropertyChange{Updates: updates, Removals: removals})
 			properties, failure := b.LoadNamespace(ctx, b.namespace)
@@ -233,7 +234,7 @@ func TestIntegrationNamespaceFields(t *testing.T) {
 }
 
 func TestIntegrationNamespaceEditsTakeTurns(t *testing.T) {
-	connection := model.Connection{URI: testenv.SharedMetastore(t).URI}
+	connection := settings.Connection{URI: testenv.SharedMetastore(t).URI}
 	b, wanted := open(t, connection), map[string]string{}
 	var editors errgroup.Group
 	for i := range 4 {
@@ -251,7 +252,7 @@ func TestIntegrationNamespaceEditsTakeTurns(t *testing.T) {
 }
 
 func TestIntegrationEncryptedTablesAreNotWritten(t *testing.T) {
-	b := open(t, model.Connection{URI: testenv.SharedMetastore(t).URI})
+	b := open(t, settings.Connection{URI: testenv.SharedMetastore(t).URI})
 	id := b.create("t")
 	b.ErrorIs(b.update(id, `{"action":"upgrade-format-version","format-version":3},`+setProperty(encryptionKey, "k")), fault.Unsupported)
 	b.Empty(b.property(id, encryptionKey))

@@ -15,6 +15,7 @@ import (
 	"icebroker/backends/bridge"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/store"
 	"icebroker/internal/store/storetest"
 )
@@ -55,7 +56,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, namespaces ...model.Namespace) fixture {
 	f := fixture{T: t, ctx: t.Context(), store: &watched{Store: storetest.New(t)}, catalog: &model.Catalog{}}
-	f.catalog.ID, f.catalog.Storage = "id", &model.Storage{Warehouse: "s3://lake"}
+	f.catalog.ID, f.catalog.Storage = "id", &settings.Storage{Warehouse: "s3://lake"}
 	f.Driver = New(f.catalog, f.store).(bridge.Transactor)
 	for _, namespace := range namespaces {
 		require.NoError(t, f.CreateNamespace(f.ctx, namespace, nil))

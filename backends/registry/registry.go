@@ -18,6 +18,7 @@ import (
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/store"
 	"icebroker/policy"
@@ -68,18 +69,18 @@ func Type(catalog *model.Catalog) string {
 
 // Open returns the catalog that a permit is for. It does not wait for any upstream.
 func (r *Registry) Open(permit policy.Permit) (*Catalog, error) {
-	settings := permit.Catalog()
-	if settings == nil {
+	config := permit.Catalog()
+	if config == nil {
 		return nil, fault.Forbidden.New("The operation is not authorized on any catalog")
 	}
-	if catalog, found := r.open.Load(settings.Revision); found {
+	if catalog, found := r.open.Load(config.Revision); found {
 		return catalog.(*Catalog), nil
 	}
-	catalog, err := r.Build(permit, settings)
+	catalog, err := r.Build(permit, config)
 	if err != nil {
 		return nil, err
 	}
-	if first, raced := r.open.LoadOrStore(settings.Revision, catalog); raced {
+	if first, raced := r.open.LoadOrStore(config.Revision, catalog); raced {
 		catalog.Close()
 		return first.(*Catalog), nil
 	}
@@ -87,15 +88,15 @@ func (r *Registry) Open(permit policy.Permit) (*Catalog, error) {
 }
 
 // Build opens settings that need not be stored, for the holder of a permit to try. The caller must close the result.
-func (r *Registry) Build(permit policy.Permit, settings *model.Catalog) (*Catalog, error) {
-	catalog := &Catalog{Files: storage.Open(&settings.CatalogSettings), Vendor: vending.New(settings), realm: permit.Realm(), settings: settings}
+func (r *Registry) Build(permit policy.Permit, config *model.Catalog) (*Catalog, error) {
+	catalog := &Catalog{Files: storage.Open(&config.CatalogSettings), Vendor: vending.New(config), realm: permit.Realm(), settings: config}
 	if err := r.connect(catalog); err != nil {
-		return nil, fault.Unavailable.Wrap(err, "The connection of catalog %s cannot be set up: %s", settings.Name, fault.From(err).Message)
+		return nil, fault.Unavailable.Wrap(err, "The connection of catalog %s cannot be set up: %s", config.Name, fault.From(err).Message)
 	}
-	if settings.Connection != nil {
-		guarded := backends.Guard(catalog.Backend, settings)
+	if config.Connection != nil {
+		guarded := backends.Guard(catalog.Backend, config)
 		guarded.Observer = func(operation string, took time.Duration, err error) {
-			r.observe(catalog.realm, settings.Name, operation, took, err)
+			r.observe(catalog.realm, config.Name, operation, took, err)
 		}
 		if catalog.Backend = guarded; catalog.Generic != nil {
 			catalog.Generic = guarded.Generic(catalog.Generic)
@@ -105,27 +106,27 @@ func (r *Registry) Build(permit policy.Permit, settings *model.Catalog) (*Catalo
 }
 
 func (r *Registry) connect(catalog *Catalog) (err error) {
-	settings, files := catalog.settings, catalog.Files
+	config, files := catalog.settings, catalog.Files
 	var driver bridge.Driver
-	switch kind := Type(settings); kind {
+	switch kind := Type(config); kind {
 	case "native":
-		driver = native.New(settings, r.store)
-	case model.ConnectionREST:
-		catalog.Backend, err = rest.New(settings)
-	case model.ConnectionStatic:
-		mirror := static.New(settings, r.store, files, r.cache)
-		if catalog.Backend = mirror; !settings.Connection.ReadOnly {
+		driver = native.New(config, r.store)
+	case settings.ConnectionREST:
+		catalog.Backend, err = rest.New(config)
+	case settings.ConnectionStatic:
+		mirror := static.New(config, r.store, files, r.cache)
+		if catalog.Backend = mirror; !config.Connection.ReadOnly {
 			catalog.Mirror = mirror
 		}
-	case model.ConnectionHive:
-		driver, err = hive.New(settings)
-	case model.ConnectionHadoop:
-		driver, err = hadoop.New(settings, files)
+	case settings.ConnectionHive:
+		driver, err = hive.New(config)
+	case settings.ConnectionHadoop:
+		driver, err = hadoop.New(config, files)
 	default:
 		err = fmt.Errorf("no backend of type %s", kind)
 	}
 	if err == nil && driver != nil {
-		catalog.Backend = bridge.New(driver, settings, files, r.cache)
+		catalog.Backend = bridge.New(driver, config, files, r.cache)
 		catalog.Generic, _ = driver.(backends.GenericTables)
 	}
 	return err
@@ -140,7 +141,7 @@ func (c *Catalog) Close() {
 
 // Sweep closes the catalogs that were not current at the last sweep either, which gave their requests time to end.
 // Only one goroutine may sweep.
-func (r *Registry) Sweep(current func(realm string, settings *model.Catalog) bool) {
+func (r *Registry) Sweep(current func(realm string, config *model.Catalog) bool) {
 	for revision, value := range r.open.Range {
 		catalog := value.(*Catalog)
 		stale := !current(catalog.realm, catalog.settings)

@@ -21,7 +21,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/oauth2/google"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -39,31 +39,31 @@ type identity interface {
 	reject(request *http.Request) bool
 }
 
-func (b *backend) newIdentity(auth *model.Auth) (identity, error) {
+func (b *backend) newIdentity(auth *settings.Auth) (identity, error) {
 	if auth == nil {
 		return fixedToken(""), nil
 	}
 	client := newRetrier(b.network, retryRead).StandardClient()
 	client.Timeout, client.CheckRedirect = b.timeout, neverRedirect
 	switch auth.Type {
-	case model.AuthBearer:
+	case settings.AuthBearer:
 		return fixedToken(strings.TrimSpace(string(auth.Token))), nil
-	case model.AuthOAuth2:
+	case settings.AuthOAuth2:
 		// The secret goes in the form, as from Iceberg Java, which every upstream must serve.
-		settings := clientcredentials.Config{
+		config := clientcredentials.Config{
 			ClientID: auth.ClientID, ClientSecret: string(auth.ClientSecret), AuthStyle: oauth2.AuthStyleInParams,
 			TokenURL: cmp.Or(auth.TokenURI, b.base+"/v1/oauth/tokens"), Scopes: scopesOr(auth, "catalog"),
 		}
-		return newTokens(client, settings.Token), nil
-	case model.AuthGoogle:
+		return newTokens(client, config.Token), nil
+	case settings.AuthGoogle:
 		return newTokens(client, func(ctx context.Context) (*oauth2.Token, error) { return googleToken(ctx, auth) }), nil
-	case model.AuthSigV4:
+	case settings.AuthSigV4:
 		return newSigner(auth, &http.Client{Transport: b.network, Timeout: b.timeout, CheckRedirect: neverRedirect})
 	}
 	return nil, fmt.Errorf("%q authentication does not work with a REST catalog", auth.Type)
 }
 
-func scopesOr(auth *model.Auth, fallback string) []string {
+func scopesOr(auth *settings.Auth, fallback string) []string {
 	if len(auth.Scopes) == 0 {
 		return []string{fallback}
 	}
@@ -119,7 +119,7 @@ func (t *tokens) reject(request *http.Request) bool {
 	return true
 }
 
-func googleToken(ctx context.Context, auth *model.Auth) (*oauth2.Token, error) {
+func googleToken(ctx context.Context, auth *settings.Auth) (*oauth2.Token, error) {
 	scopes := scopesOr(auth, "https://www.googleapis.com/auth/cloud-platform")
 	if auth.ServiceAccountKey == "" {
 		source, err := google.DefaultTokenSource(ctx, scopes...)
@@ -142,7 +142,7 @@ type signer struct {
 	service, region string
 }
 
-func newSigner(auth *model.Auth, client *http.Client) (*signer, error) {
+func newSigner(auth *settings.Auth, client *http.Client) (*signer, error) {
 	var keys aws.CredentialsProvider = credentials.NewStaticCredentialsProvider(auth.AccessKeyID, string(auth.SecretAccessKey), "")
 	if auth.AccessKeyID == "" {
 		ambient, err := awsconfig.LoadDefaultConfig(context.Background(), awsconfig.WithRegion(auth.SigningRegion))

@@ -24,7 +24,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/internal/fault"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // issuer hands out numbered tokens, and accepts those from a number on.
@@ -52,15 +52,15 @@ func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, `{"access_token":"token-%d","token_type":"bearer","expires_in":%d}`, i.issued.Add(1), i.life)
 }
 
-func oauth(secret model.Secret) *model.Auth {
-	return &model.Auth{Type: model.AuthOAuth2, RESTAuth: model.RESTAuth{ClientID: "broker", ClientSecret: secret}}
+func oauth(secret settings.Secret) *settings.Auth {
+	return &settings.Auth{Type: settings.AuthOAuth2, RESTAuth: settings.RESTAuth{ClientID: "broker", ClientSecret: secret}}
 }
 
 func TestOAuth2(t *testing.T) {
 	tokens := &issuer{life: 3600}
 	u := startUpstream(t, "", tokens.ServeHTTP)
-	headers := map[string]model.Secret{"Polaris-Realm": "prod\n"}
-	backend := open(t, model.Connection{URI: u.URL, Auth: oauth("s&cret"), RESTOptions: model.RESTOptions{Headers: headers}})
+	headers := map[string]settings.Secret{"Polaris-Realm": "prod\n"}
+	backend := open(t, settings.Connection{URI: u.URL, Auth: oauth("s&cret"), RESTOptions: settings.RESTOptions{Headers: headers}})
 	var clients sync.WaitGroup
 	for range 8 {
 		clients.Go(func() { assert.NoError(t, backend.Exists(t.Context(), table, orders)) })
@@ -82,8 +82,8 @@ func TestAFailedSignInIsAConnectionFault(t *testing.T) {
 	tokens := startUpstream(t, "", (&issuer{}).ServeHTTP)
 	auth := oauth("mistyped")
 	auth.TokenURI = tokens.URL + "/v1/oauth/tokens"
-	options := model.RESTOptions{Headers: map[string]model.Secret{"X-Api-Key": "for the catalog"}}
-	err := open(t, model.Connection{URI: startUpstream(t, "", hangUp).URL, Auth: auth, RESTOptions: options}).Drop(t.Context(), table, orders, false)
+	options := settings.RESTOptions{Headers: map[string]settings.Secret{"X-Api-Key": "for the catalog"}}
+	err := open(t, settings.Connection{URI: startUpstream(t, "", hangUp).URL, Auth: auth, RESTOptions: options}).Drop(t.Context(), table, orders, false)
 	require.ErrorIs(t, err, fault.Unavailable)
 	require.ErrorContains(t, err, "invalid_client")
 	require.NotContains(t, err.Error(), "mistyped")
@@ -92,8 +92,8 @@ func TestAFailedSignInIsAConnectionFault(t *testing.T) {
 
 func TestEchoedSecretsAreMasked(t *testing.T) {
 	u := startUpstream(t, `{}`, func(w http.ResponseWriter, r *http.Request) { refuse(400, "Bad", fmt.Sprint(r.Header))(w, r) })
-	options := model.RESTOptions{Headers: map[string]model.Secret{"X-Api-Key": "hidden-key"}}
-	err := open(t, model.Connection{URI: u.URL, Auth: bearer("hidden-token"), RESTOptions: options}).Exists(t.Context(), table, orders)
+	options := settings.RESTOptions{Headers: map[string]settings.Secret{"X-Api-Key": "hidden-key"}}
+	err := open(t, settings.Connection{URI: u.URL, Auth: bearer("hidden-token"), RESTOptions: options}).Exists(t.Context(), table, orders)
 	require.ErrorContains(t, err, "X-Api-Key")
 	require.NotContains(t, err.Error(), "hidden")
 }
@@ -114,8 +114,8 @@ func TestGoogleServiceAccount(t *testing.T) {
 	})
 	require.NoError(t, err)
 	u := startUpstream(t, `{}`, answer(200, loadJSON))
-	auth := &model.Auth{Type: model.AuthGoogle, RESTAuth: model.RESTAuth{ServiceAccountKey: model.Secret(account)}}
-	require.NoError(t, open(t, model.Connection{URI: u.URL, Auth: auth}).Exists(t.Context(), table, orders))
+	auth := &settings.Auth{Type: settings.AuthGoogle, RESTAuth: settings.RESTAuth{ServiceAccountKey: settings.Secret(account)}}
+	require.NoError(t, open(t, settings.Connection{URI: u.URL, Auth: auth}).Exists(t.Context(), table, orders))
 	require.Equal(t, "Bearer from-google", u.last().header.Get("Authorization"))
 }
 
@@ -132,18 +132,18 @@ func TestPrivateAuthorityAndClientCertificate(t *testing.T) {
 	certificate := pemOf("CERTIFICATE", server.Certificate().Raw)
 	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
-	drop := func(settings *model.TLS) error {
-		return open(t, model.Connection{URI: server.URL, TLS: settings}).Drop(t.Context(), table, orders, false)
+	drop := func(config *settings.TLS) error {
+		return open(t, settings.Connection{URI: server.URL, TLS: config}).Drop(t.Context(), table, orders, false)
 	}
 	require.ErrorContains(t, drop(nil), "not trusted")
-	require.ErrorIs(t, drop(&model.TLS{CA: certificate}), fault.Unavailable)
-	require.NoError(t, drop(&model.TLS{CA: certificate, Certificate: certificate, Key: model.Secret(pemOf("PRIVATE KEY", key))}))
+	require.ErrorIs(t, drop(&settings.TLS{CA: certificate}), fault.Unavailable)
+	require.NoError(t, drop(&settings.TLS{CA: certificate, Certificate: certificate, Key: settings.Secret(pemOf("PRIVATE KEY", key))}))
 }
 
 func TestProxy(t *testing.T) {
 	u, proxy := startUpstream(t, "", hangUp), startUpstream(t, `{}`, answer(200, loadJSON))
-	options := model.RESTOptions{Proxy: &model.Proxy{URI: proxy.URL, User: "u", Password: "p"}}
-	require.NoError(t, open(t, model.Connection{URI: u.URL, RESTOptions: options}).Exists(t.Context(), table, orders))
+	options := settings.RESTOptions{Proxy: &settings.Proxy{URI: proxy.URL, User: "u", Password: "p"}}
+	require.NoError(t, open(t, settings.Connection{URI: u.URL, RESTOptions: options}).Exists(t.Context(), table, orders))
 	require.Empty(t, u.lines())
 	target, err := url.JoinPath(u.URL, "v1/namespaces/db/tables/orders")
 	require.NoError(t, err)

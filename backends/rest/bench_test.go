@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/backends"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // BenchmarkLoad compares a guarded load with a bare GET, on an upstream without ETags. A relayed load is never cached.
@@ -38,7 +38,7 @@ func BenchmarkLoad(b *testing.B) {
 				response.Body.Close()
 			}
 		})
-		backend := guarded(b, model.Connection{URI: server.URL})
+		backend := guarded(b, settings.Connection{URI: server.URL})
 		for name, relay := range map[string]backends.Access{"unchanged": backends.NoAccess, "relayed": backends.WriteAccess} {
 			b.Run(fmt.Sprintf("%dKB/%s", size>>10, name), func(b *testing.B) {
 				for b.Loop() {

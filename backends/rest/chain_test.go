@@ -8,14 +8,14 @@ import (
 
 	"icebroker/backends/backendtest"
 	"icebroker/broker/brokertest"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const lakeConfig = "  file-roots: [$DIR]\ncatalogs:\n  lake: {storage: {warehouse: \"file://$DIR/lake\"}}\n"
 
 func TestConformanceOnAnotherBroker(t *testing.T) {
-	auth := &model.Auth{Type: model.AuthOAuth2, RESTAuth: model.RESTAuth{ClientID: "root", ClientSecret: brokertest.Secret}}
-	backendtest.Run(t, guarded(t, model.Connection{URI: brokertest.Start(t, lakeConfig).URL + "/api/catalog", RemoteCatalog: "lake", Auth: auth}))
+	auth := &settings.Auth{Type: settings.AuthOAuth2, RESTAuth: settings.RESTAuth{ClientID: "root", ClientSecret: brokertest.Secret}}
+	backendtest.Run(t, guarded(t, settings.Connection{URI: brokertest.Start(t, lakeConfig).URL + "/api/catalog", RemoteCatalog: "lake", Auth: auth}))
 }
 
 func link(name string, to *brokertest.Broker, remote string) string {

@@ -77,7 +77,7 @@ func (b *backend) fetchConfig(ctx context.Context) (*lease[*config], error) {
 	if reply.status != http.StatusOK {
 		// Whatever the status, the fault is the connection's, and no mutation has been sent.
 		cause := fault.From(b.replyError(&call{endpoint: endpointConfig}, reply))
-		if cause.Kind != backends.LoopDetected && cause.Kind != fault.Unavailable {
+		if cause.Kind != fault.LoopDetected && cause.Kind != fault.Unavailable {
 			return nil, fault.Unavailable.New("The upstream of catalog %q would not give its configuration: %s", b.catalog.Name, cause.Message)
 		}
 		return nil, cause

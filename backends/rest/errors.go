@@ -13,8 +13,8 @@ import (
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
-	"icebroker/internal/model"
 	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -80,7 +80,7 @@ func (b *backend) parseError(r *reply) upstreamError {
 	}
 	for _, secret := range secrets {
 		if secret != "" {
-			message = strings.ReplaceAll(message, secret, model.Masked)
+			message = strings.ReplaceAll(message, secret, settings.Masked)
 		}
 	}
 	return upstreamError{strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""), exceptionName.FindString(body.Error.Type)}
@@ -116,8 +116,8 @@ func (b *backend) replyError(c *call, r *reply) error {
 		return fault.BadRequest.New("The upstream of catalog %q refused %s: %s", b.catalog.Name, c.endpoint, e.Message)
 	case status == http.StatusNotFound:
 		return b.failure(nil, false, "answered 404 without naming a missing object; see the connection's uri, prefix and remote-catalog: %s", e.Message)
-	case e.Type == backends.LoopDetected.Type:
-		return backends.LoopDetected.New("%s", e.Message)
+	case e.Type == fault.LoopDetected.Type:
+		return fault.LoopDetected.New("%s", e.Message)
 	case isDefinite(status) && e.Type != fault.StateUnknown.Type:
 		return refusalKind(c, status, e.Type).New("%s", e.Message)
 	case c.mutates():

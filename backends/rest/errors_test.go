@@ -10,6 +10,7 @@ import (
 	"icebroker/backends"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 func TestRepliesKeepTheirMeaning(t *testing.T) {
@@ -61,7 +62,7 @@ func TestRepliesKeepTheirMeaning(t *testing.T) {
 func TestHeadAloneNeverProvesAbsence(t *testing.T) {
 	u := startUpstream(t, `{"endpoints":["`+backends.EndpointTableExists+`","`+backends.EndpointLoadTable+`"]}`,
 		inTurn(answer(204, ""), answer(404, "no such route")))
-	backend := open(t, model.Connection{URI: u.URL})
+	backend := open(t, settings.Connection{URI: u.URL})
 	require.NoError(t, backend.Exists(t.Context(), table, orders))
 	require.Equal(t, []string{"HEAD /v1/namespaces/db/tables/orders"}, u.lines())
 	require.ErrorIs(t, backend.Exists(t.Context(), table, orders), fault.Unavailable)

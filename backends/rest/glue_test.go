@@ -21,6 +21,7 @@ import (
 	"icebroker/broker/brokertest"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
@@ -58,7 +59,7 @@ const gluePrefix = "/v1/catalogs/123456789012:s3tablescatalog/lake/"
 const glueUnknownOperation = `{"Output":{"__type":"com.amazon.coral.service#UnknownOperationException"},"Version":"1.0"}`
 
 // startGlue puts AWS Glue's restrictions in front of a native catalog, and returns a connection that assumes a role.
-func startGlue(t *testing.T) (model.Connection, *upstream) {
+func startGlue(t *testing.T) (settings.Connection, *upstream) {
 	behind := brokertest.Start(t, lakeConfig)
 	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.Out.URL, _ = url.Parse(behind.URL + "/api/catalog/v1/lake/" + strings.TrimPrefix(r.In.RequestURI, gluePrefix))
@@ -91,7 +92,7 @@ func startGlue(t *testing.T) (model.Connection, *upstream) {
 		assert.Equal(t, "outside", r.FormValue("ExternalId"))
 		testenv.WriteAssumedRole(w, "ROLE", "ROLE-secret", "session", time.Hour)
 	})
-	return model.Connection{URI: glue.URL, RemoteCatalog: "123456789012:s3tablescatalog/lake", Auth: &model.Auth{Type: model.AuthSigV4, RESTAuth: model.RESTAuth{
+	return settings.Connection{URI: glue.URL, RemoteCatalog: "123456789012:s3tablescatalog/lake", Auth: &settings.Auth{Type: settings.AuthSigV4, RESTAuth: settings.RESTAuth{
 		SigningRegion: "eu-west-1", SigningName: "glue", AccessKeyID: "USER", SecretAccessKey: "USER-secret",
 		RoleARN: "arn:aws:iam::123456789012:role/broker", ExternalID: "outside", STSEndpoint: sts.URL,
 	}}}, sts
@@ -116,7 +117,7 @@ func TestGlueRefusals(t *testing.T) {
 	_, err = backend.Create(t.Context(), view, orders, backends.CreateRequest{Body: []byte(brokertest.View("orders"))})
 	require.ErrorIs(t, err, fault.Unsupported)
 
-	connection.Auth.RESTAuth = model.RESTAuth{SigningRegion: "eu-west-1", SigningName: "glue", AccessKeyID: "ROLE", SecretAccessKey: "wrong"}
+	connection.Auth.RESTAuth = settings.RESTAuth{SigningRegion: "eu-west-1", SigningName: "glue", AccessKeyID: "ROLE", SecretAccessKey: "wrong"}
 	require.ErrorIs(t, open(t, connection).Exists(t.Context(), table, orders), backends.ErrDenied)
 }
 

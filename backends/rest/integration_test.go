@@ -6,20 +6,20 @@ import (
 	"testing"
 
 	"icebroker/backends/backendtest"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestIntegrationConformanceOnReferenceServer(t *testing.T) {
-	backendtest.Run(t, guarded(t, model.Connection{URI: testenv.SharedRESTCatalog(t).URI}),
+	backendtest.Run(t, guarded(t, settings.Connection{URI: testenv.SharedRESTCatalog(t).URI}),
 		backendtest.Overwrite, backendtest.Unregister, backendtest.UnknownFields)
 }
 
 func TestIntegrationConformanceOnSeaweedFS(t *testing.T) {
 	server := testenv.SharedSeaweedFS(t)
-	backendtest.Run(t, guarded(t, model.Connection{URI: server.URI, RESTOptions: model.RESTOptions{Prefix: server.Prefix}}),
+	backendtest.Run(t, guarded(t, settings.Connection{URI: server.URI, RESTOptions: settings.RESTOptions{Prefix: server.Prefix}}),
 		backendtest.NamespaceProperties, backendtest.NamespaceChecks, backendtest.AwkwardNames, backendtest.Rename,
 		backendtest.Register, backendtest.Unregister, backendtest.Views, backendtest.Transactions, backendtest.RefsOnly,
 		backendtest.UnknownFields, backendtest.SequenceChecks)
@@ -28,5 +28,5 @@ func TestIntegrationConformanceOnSeaweedFS(t *testing.T) {
 func TestIntegrationFaults(t *testing.T) {
 	server := testenv.SharedRESTCatalog(t)
 	proxy := testenv.StartProxy(t, server.Addr)
-	backendtest.RunFaults(t, guarded(t, model.Connection{URI: "http://" + proxy.Addr}), guarded(t, model.Connection{URI: server.URI}), proxy)
+	backendtest.RunFaults(t, guarded(t, settings.Connection{URI: "http://" + proxy.Addr}), guarded(t, settings.Connection{URI: server.URI}), proxy)
 }

@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
-	"icebroker/internal/model"
 	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
 )
 
 // network reaches the upstream, and the token services that its identities need.
@@ -19,7 +19,7 @@ type network struct {
 	upstream, others *http.Transport
 }
 
-func newNetwork(connection *model.Connection, host string) (*network, error) {
+func newNetwork(connection *settings.Connection, host string) (*network, error) {
 	upstream, err := outbound.Transport(connection.TLS)
 	if err != nil {
 		return nil, err

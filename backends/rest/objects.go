@@ -13,6 +13,7 @@ import (
 	"icebroker/backends"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -33,8 +34,8 @@ func (b *backend) NewLocation(ctx context.Context, id model.Ident) (string, erro
 	return backends.FreshLocation(base, id.Name), nil
 }
 
-func mints(settings *model.Storage) bool {
-	return settings.Vending != nil && settings.Vending.Provider != model.ProviderNone && settings.Vending.Provider != model.ProviderRelay
+func mints(config *settings.Storage) bool {
+	return config.Vending != nil && config.Vending.Provider != settings.ProviderNone && config.Vending.Provider != settings.ProviderRelay
 }
 
 func (b *backend) Create(ctx context.Context, kind model.Kind, id model.Ident, request backends.CreateRequest) (*backends.Object, error) {

@@ -11,6 +11,7 @@ import (
 	"icebroker/backends"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // vendEverything names its credentials after the identity that asked, and volunteers them unasked.
@@ -26,14 +27,14 @@ func vendEverything(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, `{"metadata":%s,"config":%s,"storage-credentials":[{"prefix":"s3://b/t","config":%[2]s}]}`, tableJSON, config)
 }
 
-func bearer(token model.Secret) *model.Auth {
-	return &model.Auth{Type: model.AuthBearer, RESTAuth: model.RESTAuth{Token: token}}
+func bearer(token settings.Secret) *settings.Auth {
+	return &settings.Auth{Type: settings.AuthBearer, RESTAuth: settings.RESTAuth{Token: token}}
 }
 
 func TestRelay(t *testing.T) {
 	endpoints := strings.Join([]string{backends.EndpointLoadTable, backends.EndpointCreateTable, backends.EndpointCredentials}, `","`)
 	u := startUpstream(t, `{"defaults":{"s3.endpoint":"http://s3","s3.access-key-id":"k"},"endpoints":["`+endpoints+`"]}`, vendEverything)
-	connection := model.Connection{URI: u.URL, Auth: bearer("writer"), RESTOptions: model.RESTOptions{ReaderAuth: bearer("reader")}}
+	connection := settings.Connection{URI: u.URL, Auth: bearer("writer"), RESTOptions: settings.RESTOptions{ReaderAuth: bearer("reader")}}
 	backend := open(t, connection)
 	load := func(options backends.LoadOptions) *backends.Object {
 		object, err := backend.Load(t.Context(), table, orders, options)

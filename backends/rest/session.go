@@ -19,8 +19,8 @@ import (
 
 	"icebroker/backends"
 	"icebroker/internal/metadata"
-	"icebroker/internal/model"
 	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -69,7 +69,7 @@ type reply struct {
 	sent http.Header
 }
 
-func (b *backend) newSession(auth *model.Auth) (*session, error) {
+func (b *backend) newSession(auth *settings.Auth) (*session, error) {
 	identity, err := b.newIdentity(auth)
 	s := &session{network: b.network, identity: identity, hop: b.hop}
 	s.retrier = newRetrier(s, s.retry)

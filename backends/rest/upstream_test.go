@@ -15,6 +15,7 @@ import (
 	"icebroker/backends/rest"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -27,22 +28,22 @@ const (
 
 var orders = model.Ident{Namespace: model.Namespace{"db"}, Name: "orders"}
 
-func catalogOf(t testing.TB, connection model.Connection) *model.Catalog {
-	connection.Type = model.ConnectionREST
+func catalogOf(t testing.TB, connection settings.Connection) *model.Catalog {
+	connection.Type = settings.ConnectionREST
 	require.Empty(t, connection.Check())
 	catalog := &model.Catalog{}
 	catalog.Name, catalog.Connection = "partner", &connection
 	return catalog
 }
 
-func open(t testing.TB, connection model.Connection) backends.Backend {
+func open(t testing.TB, connection settings.Connection) backends.Backend {
 	backend, err := rest.New(catalogOf(t, connection))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, backend.Close()) })
 	return backend
 }
 
-func guarded(t testing.TB, connection model.Connection) *backends.Guarded {
+func guarded(t testing.TB, connection settings.Connection) *backends.Guarded {
 	return backends.Guard(open(t, connection), catalogOf(t, connection))
 }
 
@@ -79,7 +80,7 @@ func startUpstream(t testing.TB, config string, handle http.HandlerFunc) *upstre
 // scripted returns a backend for an upstream with the default endpoints.
 func scripted(t testing.TB, handle http.HandlerFunc) (backends.Backend, *upstream) {
 	u := startUpstream(t, `{}`, handle)
-	return open(t, model.Connection{URI: u.URL}), u
+	return open(t, settings.Connection{URI: u.URL}), u
 }
 
 func (u *upstream) lines() (lines []string) {

@@ -14,11 +14,12 @@ import (
 	"icebroker/backends"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 func TestConfigurationIsFetchedOnFirstUseAndKept(t *testing.T) {
 	u := startUpstream(t, "", inTurn(refuse(404, "NoSuchWarehouseException", "no prod"), answer(200, `{"overrides":{"prefix":"p"}}`), answer(200, loadJSON)))
-	backend := open(t, model.Connection{URI: u.URL + "/v1/", RemoteCatalog: "prod & co"})
+	backend := open(t, settings.Connection{URI: u.URL + "/v1/", RemoteCatalog: "prod & co"})
 	require.Empty(t, u.lines())
 
 	err := backend.Exists(t.Context(), table, model.Ident{Namespace: model.Namespace{"a", "b"}, Name: "t"})
@@ -42,7 +43,7 @@ func TestPaths(t *testing.T) {
 		{`{"overrides":{"prefix":"main|w h/1:2","namespace-separator":"%2E","clients":4}}`, "", "/v1/main%7Cw%20h/1:2/namespaces/a%20b%2Ec%2Bd"},
 	} {
 		u := startUpstream(t, c.config, answer(200, loadJSON))
-		backend := open(t, model.Connection{URI: u.URL, RESTOptions: model.RESTOptions{Prefix: c.prefix}})
+		backend := open(t, settings.Connection{URI: u.URL, RESTOptions: settings.RESTOptions{Prefix: c.prefix}})
 		_, err := backend.Load(t.Context(), table, id, backends.LoadOptions{})
 		require.NoError(t, err)
 		require.Equal(t, []string{"GET " + c.want + name}, u.lines())
@@ -51,7 +52,7 @@ func TestPaths(t *testing.T) {
 
 func TestNamesThatReadAsOtherPathsAreNeverSent(t *testing.T) {
 	u := startUpstream(t, `{"overrides":{"namespace-separator":"."}}`, answer(200, loadJSON))
-	backend := open(t, model.Connection{URI: u.URL})
+	backend := open(t, settings.Connection{URI: u.URL})
 	ids := []model.Ident{{Namespace: model.Namespace{"a.b"}, Name: "t"}, {Namespace: model.Namespace{"db/tables/secret"}, Name: "t"}}
 	for _, name := range []string{"../../hr/tables/pay", `..\pay`, "x/..;/pay", "pay/", "/pay", "pay/credentials"} {
 		ids = append(ids, model.Ident{Namespace: orders.Namespace, Name: name})
@@ -66,7 +67,7 @@ func TestNamesThatReadAsOtherPathsAreNeverSent(t *testing.T) {
 
 func TestEndpointsFollowTheUpstream(t *testing.T) {
 	served := func(config string) (backends.Backend, map[string]bool) {
-		backend := open(t, model.Connection{URI: startUpstream(t, config, answer(200, `{}`)).URL})
+		backend := open(t, settings.Connection{URI: startUpstream(t, config, answer(200, `{}`)).URL})
 		capabilities, err := backend.Capabilities(t.Context())
 		require.NoError(t, err)
 		return backend, capabilities.Endpoints
@@ -120,7 +121,7 @@ func TestRepliesAreBoundedAfterDecompression(t *testing.T) {
 		fmt.Fprint(packed, `{}`, strings.Repeat(" ", 2<<20))
 		packed.Close()
 	})
-	_, err := open(t, model.Connection{URI: u.URL}).Capabilities(t.Context())
+	_, err := open(t, settings.Connection{URI: u.URL}).Capabilities(t.Context())
 	require.ErrorContains(t, err, "too large")
 	require.Len(t, u.lines(), 1)
 

@@ -25,7 +25,7 @@ import (
 
 	"icebroker/broker/brokertest"
 	"icebroker/conf"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // Every planted secret holds the marker. It is also valid base64, as an Azure account key must be.
@@ -79,7 +79,7 @@ realms:
 `
 
 // clientCertificate returns TLS settings, and a line of their private key.
-func clientCertificate(t *testing.T) (settings, keyLine string) {
+func clientCertificate(t *testing.T) (config, keyLine string) {
 	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}
@@ -189,7 +189,7 @@ func unsetSecrets(file *conf.File) (unset []string) {
 	var visit func(value reflect.Value, field string)
 	visit = func(value reflect.Value, field string) {
 		switch kind := value.Kind(); {
-		case value.Type() == reflect.TypeFor[model.Secret]():
+		case value.Type() == reflect.TypeFor[settings.Secret]():
 			set[field] = set[field] || !value.IsZero()
 		case kind == reflect.Struct:
 			described[value.Type()] = true

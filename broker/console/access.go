@@ -37,11 +37,11 @@ func roleNames(p *page) []string {
 	if !p.May("LIST_PRINCIPAL_ROLES") {
 		return nil
 	}
-	return names(p.session.ListPrincipalRoles(p.ctx))
+	return names(p.admin().ListPrincipalRoles(p.ctx))
 }
 
 func showAccess(p *page, named model.Securable) error {
-	who, err := p.session.Who(p.ctx, securable(named))
+	who, err := p.admin().Who(p.ctx, securable(named))
 	if err != nil {
 		return err
 	}
@@ -51,10 +51,10 @@ func showAccess(p *page, named model.Securable) error {
 	if p.session.May(p.ctx, policy.GrantOn[on.Kind], on) {
 		others := slices.DeleteFunc(slices.Sorted(slices.Values(grantable)), func(other model.Privilege) bool { return slices.Contains(usual, other) })
 		p.Data["Privileges"] = slices.Concat(usual, others)
-		p.Data["Roles"], p.Data["CatalogRoles"] = roleNames(p), names(p.session.ListCatalogRoles(p.ctx, on.Catalog))
+		p.Data["Roles"], p.Data["CatalogRoles"] = roleNames(p), names(p.admin().ListCatalogRoles(p.ctx, on.Catalog))
 	}
 	if op := policy.OperationNamed(p.Value("operation")); slices.Contains(questions[on.Kind], op) {
-		if p.Data["Explanation"], err = p.session.Explain(p.ctx, p.Value("principal"), op, on); err != nil {
+		if p.Data["Explanation"], err = p.admin().Explain(p.ctx, p.Value("principal"), op, on); err != nil {
 			p.refuse("principal", err)
 		}
 	}
@@ -68,7 +68,7 @@ func directoryFrame(p *page, view string) {
 
 func showPrincipals(p *page) error {
 	directoryFrame(p, "principals")
-	all, err := p.session.ListPrincipals(p.ctx)
+	all, err := p.admin().ListPrincipals(p.ctx)
 	p.Data["Principals"] = paged(p, slices.DeleteFunc(all, func(one model.Principal) bool { return !holds(one.Name, p.Value("filter")) }))
 	p.Data["Roles"] = roleNames(p)
 	return err
@@ -76,7 +76,7 @@ func showPrincipals(p *page) error {
 
 func showRoles(p *page) error {
 	directoryFrame(p, "roles")
-	all, err := p.session.ListPrincipalRoles(p.ctx)
+	all, err := p.admin().ListPrincipalRoles(p.ctx)
 	p.Data["Roles"] = paged(p, slices.DeleteFunc(all, func(one model.PrincipalRole) bool { return !holds(one.Name, p.Value("filter")) }))
 	return err
 }
@@ -89,41 +89,41 @@ func showPrincipal(p *page) error {
 	if p.Data["Own"] = own; own && !p.May("GET_PRINCIPAL") {
 		return nil
 	}
-	principal, err := p.session.GetPrincipal(p.ctx, name)
+	principal, err := p.admin().GetPrincipal(p.ctx, name)
 	if own && fault.IsAbsent(err) {
 		return nil // an identity provider's user
 	} else if err != nil {
 		return err
 	}
 	p.Crumbs, p.Data["Entity"], p.Data["Roles"] = []anchor{{Label: "Principals", URL: link("principals")}}, principal, roleNames(p)
-	p.Data["Memberships"], err = p.session.ListMemberships(p.ctx, name)
+	p.Data["Memberships"], err = p.admin().ListMemberships(p.ctx, name)
 	return err
 }
 
 func showRole(p *page) error {
 	name := p.r.URL.Query().Get("role")
 	p.Area, p.Title, p.Icon, p.view = "access", name, "role", "role"
-	role, err := p.session.GetPrincipalRole(p.ctx, name)
+	role, err := p.admin().GetPrincipalRole(p.ctx, name)
 	if err != nil {
 		return err
 	}
-	members, err := p.session.ListMembers(p.ctx, name)
-	catalogs, failure := p.session.VisibleCatalogs(p.ctx)
+	members, err := p.admin().ListMembers(p.ctx, name)
+	catalogs, failure := p.admin().VisibleCatalogs(p.ctx)
 	held := map[string][]model.CatalogRole{}
 	for _, catalog := range catalogs {
 		if failure == nil {
-			held[catalog.Name], failure = p.session.ListAssignments(p.ctx, name, catalog.Name)
+			held[catalog.Name], failure = p.admin().ListAssignments(p.ctx, name, catalog.Name)
 		}
 	}
 	maps.DeleteFunc(held, func(_ string, roles []model.CatalogRole) bool { return len(roles) == 0 })
 	p.Crumbs = []anchor{{Label: "Principal roles", URL: link("roles")}}
 	p.Data["Entity"], p.Data["Members"], p.Data["Held"] = role, paged(p, members), held
-	p.Data["Principals"] = names(p.session.ListPrincipals(p.ctx))
+	p.Data["Principals"] = names(p.admin().ListPrincipals(p.ctx))
 	return cmp.Or(err, failure)
 }
 
 func showCatalogRoles(p *page, on model.Securable) error {
-	roles, err := p.session.ListCatalogRoles(p.ctx, on.Catalog)
+	roles, err := p.admin().ListCatalogRoles(p.ctx, on.Catalog)
 	p.Data["Roles"] = paged(p, roles)
 	return err
 }
@@ -133,22 +133,22 @@ func showCatalogRole(p *page) error {
 	catalog := model.Securable{Kind: model.KindCatalog, Catalog: name.Catalog}
 	p.Area, p.Title, p.Icon, p.view = "catalogs", name.Role, "catalog-role", "catalog-role"
 	p.Crumbs = append(crumbs(catalog), anchor{Label: "Roles", URL: objectLink(catalog, "tab", "catalog-roles")})
-	role, err := p.session.GetCatalogRole(p.ctx, name)
+	role, err := p.admin().GetCatalogRole(p.ctx, name)
 	if err != nil {
 		return err
 	}
-	grants, err := p.session.ListGrants(p.ctx, name)
-	assignees, failure := p.session.ListAssignees(p.ctx, name)
+	grants, err := p.admin().ListGrants(p.ctx, name)
+	assignees, failure := p.admin().ListAssignees(p.ctx, name)
 	p.Data["Entity"], p.Data["Grants"], p.Data["Assignees"], p.Data["Roles"] = role, paged(p, grants), assignees, roleNames(p)
 	return cmp.Or(err, failure)
 }
 
 // MembershipOwner names the file that puts a principal in a role, if one does.
 func (p *page) MembershipOwner(principal, role string) model.Owner {
-	return p.session.MembershipOwner(p.ctx, model.Membership{Principal: principal, PrincipalRole: role})
+	return p.admin().MembershipOwner(p.ctx, model.Membership{Principal: principal, PrincipalRole: role})
 }
 
 // AssignmentOwner names the file that gives a catalog role to a principal role, if one does.
 func (p *page) AssignmentOwner(role, catalog, catalogRole string) model.Owner {
-	return p.session.AssignmentOwner(p.ctx, model.Assignment{PrincipalRole: role, RoleName: model.RoleName{Catalog: catalog, Role: catalogRole}})
+	return p.admin().AssignmentOwner(p.ctx, model.Assignment{PrincipalRole: role, RoleName: model.RoleName{Catalog: catalog, Role: catalogRole}})
 }

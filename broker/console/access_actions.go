@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"icebroker/broker"
+	"icebroker/broker/admin"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -13,7 +13,7 @@ import (
 // newSecret is shown in the answer that made it, and never again.
 type newSecret struct{ Principal, ClientID, Secret string }
 
-func (p *page) reveal(made broker.PrincipalSecret, err error) error {
+func (p *page) reveal(made admin.PrincipalSecret, err error) error {
 	if err == nil {
 		p.Data["Secret"] = newSecret{made.Name, made.ClientID, string(made.Secret)}
 	}
@@ -35,72 +35,72 @@ func unlessExists[T any](_ T, err error) error {
 // createPrincipal also puts the principal in a role, which it makes if need be.
 func createPrincipal(p *page) error {
 	principal, role := model.Principal{Entity: entity(p, "principal")}, model.PrincipalRole{Entity: entity(p, "role")}
-	if err := p.reveal(p.session.CreatePrincipal(p.ctx, principal)); err != nil {
+	if err := p.reveal(p.admin().CreatePrincipal(p.ctx, principal)); err != nil {
 		return err
 	}
 	p.r.Form.Del("principal")
 	if role.Name == "" {
 		return nil
 	}
-	err := unlessExists(p.session.CreatePrincipalRole(p.ctx, role))
+	err := unlessExists(p.admin().CreatePrincipalRole(p.ctx, role))
 	if err == nil {
-		err = p.session.AssignPrincipalRole(p.ctx, model.Membership{Principal: principal.Name, PrincipalRole: role.Name})
+		err = p.admin().AssignPrincipalRole(p.ctx, model.Membership{Principal: principal.Name, PrincipalRole: role.Name})
 	}
 	return blame("role", err)
 }
 
 func rotateSecret(p *page) error {
 	if name := p.Value("principal"); name != p.Principal {
-		return p.reveal(p.session.ResetCredentials(p.ctx, name, "", ""))
+		return p.reveal(p.admin().ResetCredentials(p.ctx, name, "", ""))
 	}
-	return p.reveal(p.session.RotateCredentials(p.ctx, p.Principal))
+	return p.reveal(p.admin().RotateCredentials(p.ctx, p.Principal))
 }
 
 func deletePrincipal(p *page) error {
 	p.next = link("principals")
-	return p.session.DeletePrincipal(p.ctx, p.Value("principal"))
+	return p.admin().DeletePrincipal(p.ctx, p.Value("principal"))
 }
 
 func createRole(p *page) error {
-	role, err := p.session.CreatePrincipalRole(p.ctx, model.PrincipalRole{Entity: entity(p, "role")})
+	role, err := p.admin().CreatePrincipalRole(p.ctx, model.PrincipalRole{Entity: entity(p, "role")})
 	p.next = link("role", "role", role.Name)
 	return err
 }
 
 func deleteRole(p *page) error {
 	p.next = link("roles")
-	return p.session.DeletePrincipalRole(p.ctx, p.Value("role"))
+	return p.admin().DeletePrincipalRole(p.ctx, p.Value("role"))
 }
 
 func membership(p *page) model.Membership {
 	return model.Membership{Principal: p.Value("principal"), PrincipalRole: p.Value("role")}
 }
 
-func addMember(p *page) error { return p.session.AssignPrincipalRole(p.ctx, membership(p)) }
+func addMember(p *page) error { return p.admin().AssignPrincipalRole(p.ctx, membership(p)) }
 
-func removeMember(p *page) error { return p.session.RevokePrincipalRole(p.ctx, membership(p)) }
+func removeMember(p *page) error { return p.admin().RevokePrincipalRole(p.ctx, membership(p)) }
 
 func catalogRole(p *page) model.RoleName {
 	return model.RoleName{Catalog: p.Value("catalog"), Role: p.Value("catalog-role")}
 }
 
 func createCatalogRole(p *page) error {
-	role, err := p.session.CreateCatalogRole(p.ctx, p.Value("catalog"), model.CatalogRole{Entity: entity(p, "catalog-role")})
+	role, err := p.admin().CreateCatalogRole(p.ctx, p.Value("catalog"), model.CatalogRole{Entity: entity(p, "catalog-role")})
 	p.next = link("catalog-role", "catalog", p.Value("catalog"), "catalog-role", role.Name)
 	return err
 }
 
 func deleteCatalogRole(p *page) error {
 	p.next = link("browse", "catalog", p.Value("catalog"), "tab", "catalog-roles")
-	return p.session.DeleteCatalogRole(p.ctx, catalogRole(p))
+	return p.admin().DeleteCatalogRole(p.ctx, catalogRole(p))
 }
 
 func assign(p *page) error {
-	return p.session.AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: p.Value("role"), RoleName: catalogRole(p)})
+	return p.admin().AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: p.Value("role"), RoleName: catalogRole(p)})
 }
 
 func unassign(p *page) error {
-	return p.session.RevokeCatalogRole(p.ctx, model.Assignment{PrincipalRole: p.Value("role"), RoleName: catalogRole(p)})
+	return p.admin().RevokeCatalogRole(p.ctx, model.Assignment{PrincipalRole: p.Value("role"), RoleName: catalogRole(p)})
 }
 
 // grantObject reads the object of a grant, which need not be the page's own.
@@ -113,20 +113,20 @@ func grantObject(p *page) model.Securable {
 func grant(p *page) error {
 	on, role, team := grantObject(p), entity(p, "catalog-role"), p.Value("role")
 	if team != "" && p.May("GET_PRINCIPAL_ROLE") {
-		if _, err := p.session.GetPrincipalRole(p.ctx, team); err != nil {
+		if _, err := p.admin().GetPrincipalRole(p.ctx, team); err != nil {
 			return blame("role", err)
 		}
 	}
-	if err := unlessExists(p.session.CreateCatalogRole(p.ctx, on.Catalog, model.CatalogRole{Entity: role})); err != nil {
+	if err := unlessExists(p.admin().CreateCatalogRole(p.ctx, on.Catalog, model.CatalogRole{Entity: role})); err != nil {
 		return blame("catalog-role", err)
 	}
-	if err := p.session.AddGrant(p.ctx, role.Name, model.Privilege(p.Value("privilege")), on); err != nil || team == "" {
+	if err := p.admin().AddGrant(p.ctx, role.Name, model.Privilege(p.Value("privilege")), on); err != nil || team == "" {
 		return blame("privilege", err)
 	}
 	name := model.RoleName{Catalog: on.Catalog, Role: role.Name}
-	return blame("role", p.session.AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: team, RoleName: name}))
+	return blame("role", p.admin().AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: team, RoleName: name}))
 }
 
 func revoke(p *page) error {
-	return p.session.RevokeGrant(p.ctx, p.Value("catalog-role"), model.Privilege(p.Value("privilege")), grantObject(p), false)
+	return p.admin().RevokeGrant(p.ctx, p.Value("catalog-role"), model.Privilege(p.Value("privilege")), grantObject(p), false)
 }

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"icebroker/broker/audit"
+	"icebroker/broker/history"
 	"icebroker/internal/fault"
-	"icebroker/policy"
+	"icebroker/policy/directory"
 )
 
 func auditFrame(p *page, view string) {
@@ -18,9 +18,9 @@ func auditFrame(p *page, view string) {
 
 func showRequests(p *page) error {
 	auditFrame(p, "requests")
-	entries, err := p.session.RecentRequests(p.ctx)
-	p.Data["Outcomes"] = []string{audit.Allowed, audit.Denied, audit.Refused, audit.Failed}
-	p.Data["Entries"] = paged(p, slices.DeleteFunc(entries, func(e audit.Entry) bool {
+	entries, err := p.inspect().RecentRequests(p.ctx)
+	p.Data["Outcomes"] = []string{history.Allowed, history.Denied, history.Refused, history.Failed}
+	p.Data["Entries"] = paged(p, slices.DeleteFunc(entries, func(e history.Entry) bool {
 		return !holds(e.Principal+" "+e.Actor, p.Value("principal")) || !holds(e.Operation, p.Value("operation")) ||
 			!holds(e.Object, p.Value("object")) || !holds(e.Outcome, p.Value("outcome"))
 	}))
@@ -29,12 +29,12 @@ func showRequests(p *page) error {
 
 func showChanges(p *page) error {
 	auditFrame(p, "changes")
-	query := policy.ChangeQuery{
+	query := directory.ChangeQuery{
 		Actor: strings.TrimSpace(p.Value("principal")), Operation: strings.ToUpper(strings.TrimSpace(p.Value("operation"))),
 		Object: strings.TrimSpace(p.Value("object")), Since: day(p, "since", 0), Until: day(p, "until", 1), Limit: pageSize / 2,
 	}
 	query.Before, _ = strconv.ParseInt(p.Value("before"), 10, 64)
-	changes, err := p.session.ListChanges(p.ctx, query)
+	changes, err := p.admin().ListChanges(p.ctx, query)
 	if err != nil {
 		return err
 	}

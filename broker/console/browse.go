@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"icebroker/backends"
-	"icebroker/broker"
+	"icebroker/broker/inspect"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
@@ -41,9 +41,9 @@ var (
 		model.KindTable: {
 			{"schema", "Schema", "", showSchema}, {"snapshots", "Snapshots", "", showSnapshots}, {"details", "Details", "", showDetails}, accessTab,
 		},
-		model.KindView:     {{"sql", "SQL", "", showSQL}, {"details", "Details", "", showDetails}, accessTab},
-		broker.KindGeneric: {{"details", "Details", "", showGeneric}, accessTab},
-		model.KindPolicy:   {{"policy", "Policy", "", showPolicy}, accessTab},
+		model.KindView:      {{"sql", "SQL", "", showSQL}, {"details", "Details", "", showDetails}, accessTab},
+		inspect.KindGeneric: {{"details", "Details", "", showGeneric}, accessTab},
+		model.KindPolicy:    {{"policy", "Policy", "", showPolicy}, accessTab},
 	}
 )
 
@@ -89,7 +89,7 @@ func showContents(p *page, on model.Securable) error {
 	ctx, cancel := context.WithTimeout(p.ctx, listTimeout)
 	defer cancel()
 	var groups []group
-	for _, kind := range broker.BrowsedKinds {
+	for _, kind := range inspect.BrowsedKinds {
 		if cmp.Or(p.Value("only"), string(kind)) != string(kind) {
 			continue
 		}
@@ -110,7 +110,7 @@ func listGroup(ctx context.Context, p *page, kind model.Kind, on model.Securable
 	listed, token := group{Kind: kind}, p.Value("token")
 	skip, _ := strconv.Atoi(p.Value("skip"))
 	for {
-		chunk, err := p.session.Browse(ctx, kind, on, backends.Page{Token: token, Size: listChunk})
+		chunk, err := p.inspect().Browse(ctx, kind, on, backends.Page{Token: token, Size: listChunk})
 		for i, name := range chunk.Names {
 			switch {
 			case i < skip || !holds(name, p.Value("filter")):
@@ -139,7 +139,7 @@ func addPolicies(p *page, on model.Securable) error {
 	if policy.ApplicablePoliciesOn[on.Kind] == nil {
 		return nil
 	}
-	applicable, err := p.session.ApplicablePolicies(p.ctx, on, "")
+	applicable, err := p.admin().ApplicablePolicies(p.ctx, on, "")
 	if p.Data["Policies"] = applicable; fault.IsRefusal(err) {
 		return nil
 	}
@@ -156,6 +156,6 @@ func showGeneric(p *page, on model.Securable) error {
 }
 
 func showPolicy(p *page, on model.Securable) (err error) {
-	p.Data["Policy"], err = p.session.LoadPolicy(p.ctx, on)
+	p.Data["Policy"], err = p.admin().LoadPolicy(p.ctx, on)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"icebroker/conf"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 var errSettings = fault.BadRequest.New("Some settings need correcting. Nothing was saved.")
@@ -21,7 +22,7 @@ func formFor(p *page) (form *catalogForm, catalog *model.Catalog, err error) {
 	}
 	name, mounts := p.r.URL.Query().Get("catalog"), spareMounts
 	if name != "" {
-		stored, err := p.session.GetCatalog(p.ctx, name)
+		stored, err := p.admin().GetCatalog(p.ctx, name)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -29,7 +30,7 @@ func formFor(p *page) (form *catalogForm, catalog *model.Catalog, err error) {
 			mounts += spareMounts
 		}
 	}
-	visible, err := p.session.VisibleCatalogs(p.ctx)
+	visible, err := p.admin().VisibleCatalogs(p.ctx)
 	var others []string
 	for _, other := range visible {
 		if other.Name != name {
@@ -73,7 +74,7 @@ func submitted(p *page) (catalog model.Catalog, err error) {
 	if err != nil {
 		return catalog, err
 	}
-	var problems model.Problems
+	var problems settings.Problems
 	catalog.CatalogSettings, problems = form.submit(p.r.PostForm)
 	if stored != nil {
 		// The version that the browser saw, so that saving never undoes someone else's change.
@@ -81,10 +82,10 @@ func submitted(p *page) (catalog model.Catalog, err error) {
 		catalog.Name, catalog.Version = stored.Name, form.Version
 	} else if catalog.Name = entity(p, "name").Name; model.CheckName(catalog.Name) != nil {
 		problems.Add("name", "%s", fault.From(model.CheckName(catalog.Name)).Message)
-	} else if slices.Contains(names(p.session.ListCatalogs(p.ctx)), catalog.Name) {
+	} else if slices.Contains(names(p.admin().ListCatalogs(p.ctx)), catalog.Name) {
 		problems.Add("name", "a catalog of this name exists")
 	}
-	found, err := p.session.VetSettings(p.ctx, catalog.Name, &catalog.CatalogSettings)
+	found, err := p.inspect().VetSettings(p.ctx, catalog.Name, &catalog.CatalogSettings)
 	if problems = append(problems, found...); err == nil && len(problems) > 0 {
 		form.show(problems)
 		err = errSettings
@@ -95,13 +96,13 @@ func submitted(p *page) (catalog model.Catalog, err error) {
 func testCatalog(p *page) error {
 	catalog, err := submitted(p)
 	if err == nil {
-		p.Data["Report"], err = p.session.CheckSettings(p.ctx, catalog.Name, &catalog.CatalogSettings)
+		p.Data["Report"], err = p.inspect().CheckSettings(p.ctx, catalog.Name, &catalog.CatalogSettings)
 	}
 	return err
 }
 
 func checkCatalog(p *page) (err error) {
-	p.Data["Report"], err = p.session.CheckCatalog(p.ctx, p.Value("catalog"))
+	p.Data["Report"], err = p.inspect().CheckCatalog(p.ctx, p.Value("catalog"))
 	return err
 }
 
@@ -112,10 +113,10 @@ func saveCatalog(p *page) error {
 	}
 	if !p.r.URL.Query().Has("catalog") {
 		p.next = link("browse", "catalog", catalog.Name)
-		_, err = p.session.CreateCatalog(p.ctx, catalog)
+		_, err = p.admin().CreateCatalog(p.ctx, catalog)
 		return err
 	}
-	_, err = p.session.UpdateCatalog(p.ctx, catalog.Name, catalog.Version, func(stored *model.Catalog) error {
+	_, err = p.admin().UpdateCatalog(p.ctx, catalog.Name, catalog.Version, func(stored *model.Catalog) error {
 		stored.CatalogSettings = catalog.CatalogSettings
 		return nil
 	})
@@ -124,20 +125,20 @@ func saveCatalog(p *page) error {
 
 func deleteCatalog(p *page) error {
 	p.next = Base
-	return p.session.DeleteCatalog(p.ctx, p.Value("catalog"))
+	return p.admin().DeleteCatalog(p.ctx, p.Value("catalog"))
 }
 
 var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 
 // showYAML includes the catalog's roles for those who may export the realm.
 func showYAML(p *page, on model.Securable) error {
-	catalog, err := p.session.GetCatalog(p.ctx, on.Catalog)
+	catalog, err := p.admin().GetCatalog(p.ctx, on.Catalog)
 	if err != nil {
 		return err
 	}
 	entry := conf.Catalog{CatalogSettings: catalog.CatalogSettings, Properties: catalog.Properties}
 	if p.May("MANAGE_SERVICE") {
-		realm, err := p.session.Export(p.ctx, "")
+		realm, err := p.admin().Export(p.ctx, "")
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"icebroker/backends/registry"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // tree is a catalog's settings as JSON, in which a field's name is a path.
@@ -51,7 +52,7 @@ func newCatalogForm(catalog *model.Catalog, sections []section) *catalogForm {
 	return f
 }
 
-func cloudOf(storage *model.Storage) string {
+func cloudOf(storage *settings.Storage) string {
 	if storage == nil || len(storage.Locations()) == 0 {
 		return upstream
 	} else if storage.Cloud() != "" {
@@ -114,7 +115,7 @@ func (f *catalogForm) fill(values url.Values) {
 }
 
 // submit returns the settings that a posted form describes, and the mistakes that keep it from describing any.
-func (f *catalogForm) submit(values url.Values) (settings model.CatalogSettings, problems model.Problems) {
+func (f *catalogForm) submit(values url.Values) (config model.CatalogSettings, problems settings.Problems) {
 	f.fill(values)
 	for _, name := range f.shown {
 		remove(f.settings, strings.Split(name, "."))
@@ -124,7 +125,7 @@ func (f *catalogForm) submit(values url.Values) (settings model.CatalogSettings,
 		value, err := field.parse(values.Get(field.Name))
 		switch {
 		case err != nil:
-			problems.Nest(model.Problems{{Message: err.Error()}}, path...)
+			problems.Nest(settings.Problems{{Message: err.Error()}}, path...)
 		case field.Name == "backend" && applies(federated, map[string]string{"backend": field.Value}):
 			set(f.settings, []string{"connection", "type"}, field.Value)
 		case value != nil && (path[0] == "connection" || path[0] == "storage"):
@@ -132,11 +133,11 @@ func (f *catalogForm) submit(values url.Values) (settings model.CatalogSettings,
 		}
 	}
 	encoded, _ := json.Marshal(f.settings) // parse has checked each value's type
-	_ = json.Unmarshal(encoded, &settings)
+	_ = json.Unmarshal(encoded, &config)
 	if slices.ContainsFunc(slices.Collect(f.active()), func(field *field) bool { return field.Name == mountField(0, "name") }) {
-		settings.Mounts = readMounts(values, &problems)
+		config.Mounts = readMounts(values, &problems)
 	}
-	return settings, problems
+	return config, problems
 }
 
 // parse returns the setting for what was typed, or nil for none.
@@ -145,7 +146,7 @@ func (f *field) parse(typed string) (any, error) {
 	trimmed := strings.TrimSpace(typed)
 	switch {
 	case trimmed == "" && f.Stored && !f.Clear:
-		return model.Masked, nil
+		return settings.Masked, nil
 	case trimmed == "":
 		return nil, nil
 	}
@@ -165,7 +166,7 @@ func (f *field) parse(typed string) (any, error) {
 		}
 		return lines, nil
 	case duration:
-		return trimmed, new(model.Duration).UnmarshalText([]byte(trimmed))
+		return trimmed, new(settings.Duration).UnmarshalText([]byte(trimmed))
 	case number:
 		value, err := strconv.Atoi(trimmed)
 		if err != nil {
@@ -176,29 +177,29 @@ func (f *field) parse(typed string) (any, error) {
 	return trimmed, nil
 }
 
-func set(settings tree, path []string, value any) {
+func set(config tree, path []string, value any) {
 	for _, key := range path[:len(path)-1] {
-		if settings[key] == nil {
-			settings[key] = tree{}
+		if config[key] == nil {
+			config[key] = tree{}
 		}
-		settings = settings[key].(tree)
+		config = config[key].(tree)
 	}
-	settings[path[len(path)-1]] = value
+	config[path[len(path)-1]] = value
 }
 
 // remove also drops the groups that it leaves empty.
-func remove(settings tree, path []string) {
-	inner, isGroup := settings[path[0]].(tree)
+func remove(config tree, path []string) {
+	inner, isGroup := config[path[0]].(tree)
 	if isGroup && len(path) > 1 {
 		remove(inner, path[1:])
 	}
 	if len(path) == 1 || len(inner) == 0 {
-		delete(settings, path[0])
+		delete(config, path[0])
 	}
 }
 
 // show puts each problem beside the field of its setting or, for a problem with a group, the group's first.
-func (f *catalogForm) show(problems model.Problems) {
+func (f *catalogForm) show(problems settings.Problems) {
 	active := slices.Collect(f.active())
 	for _, problem := range problems {
 		path := strings.Join(problem.Path, ".")

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // spareMounts is how many empty rows the form offers.
@@ -42,7 +43,7 @@ func mountValues(mounts map[string]model.Mount) url.Values {
 	return values
 }
 
-func readMounts(values url.Values, problems *model.Problems) map[string]model.Mount {
+func readMounts(values url.Values, problems *settings.Problems) map[string]model.Mount {
 	mounts := map[string]model.Mount{}
 	for row := 0; values.Has(mountField(row, "name")); row++ {
 		refuse := func(part, message string) { problems.Add(mountField(row, part), "%s", message) }

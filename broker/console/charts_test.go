@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"icebroker/broker"
+	"icebroker/broker/inspect"
 )
 
 func TestAChartIsSmallAndKeepsItsSpikes(t *testing.T) {
@@ -26,6 +26,6 @@ func TestAChartIsSmallAndKeepsItsSpikes(t *testing.T) {
 
 func TestAnIntervalWithoutRequestsHasNoLatency(t *testing.T) {
 	// Totals that are added up in another order differ in their last bits.
-	charts := trafficCharts([]broker.Traffic{{Length: time.Second, Requests: 4, Failures: 1, Seconds: 0.05}, {Length: time.Second, Seconds: -1e-18}})
+	charts := trafficCharts([]inspect.Traffic{{Length: time.Second, Requests: 4, Failures: 1, Seconds: 0.05}, {Length: time.Second, Seconds: -1e-18}})
 	assert.Equal(t, []string{"0", "12.5 ms", "1"}, []string{charts[0].Value, charts[1].Value, charts[2].Value})
 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"icebroker/broker"
-	"icebroker/broker/transport"
+	"icebroker/broker/api"
+	"icebroker/broker/inspect"
 	"icebroker/internal/fault"
 	"icebroker/internal/seal"
 )
@@ -45,10 +46,13 @@ type Console struct {
 	Keys *seal.Keyring
 	// PublicURL is the server's address as browsers know it. If it is empty, each request's Host is used.
 	PublicURL string
+
+	traffic *inspect.TrafficLog
 }
 
 // Mount serves the console at Base, and leads there from the server's root.
 func (c *Console) Mount(outer *http.ServeMux) {
+	c.traffic = inspect.NewTrafficLog(c.Broker)
 	mux := http.NewServeMux()
 	for path, show := range pages {
 		handler := c.serve(func(p *page) error { return c.signedIn(p, show) })
@@ -86,8 +90,8 @@ func withSafeHeaders(next http.Handler) http.Handler {
 func (c *Console) serve(handle func(*page) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := &page{
-			w: w, r: r, ctx: r.Context(), origin: c.origin(r), status: http.StatusOK,
-			RequestID: transport.Identify(w, r).ID, Data: map[string]any{}, errors: map[string]string{},
+			traffic: c.traffic, w: w, r: r, ctx: r.Context(), origin: c.origin(r), status: http.StatusOK,
+			RequestID: api.Identify(w, r).ID, Data: map[string]any{}, errors: map[string]string{},
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormSize)
 		if err := r.ParseForm(); err != nil {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"icebroker/broker"
+	"icebroker/broker/inspect"
 	"icebroker/internal/model"
 )
 
@@ -21,7 +21,7 @@ const (
 )
 
 var functions = template.FuncMap{
-	"link": link, "pairs": pairs, "object": objectLink, "query": objectQuery, "child": broker.Child, "button": newButton,
+	"link": link, "pairs": pairs, "object": objectLink, "query": objectQuery, "child": inspect.Child, "button": newButton,
 	"catalog": func(name string) model.Securable { return model.Securable{Kind: model.KindCatalog, Catalog: name} },
 	"count":   count, "size": size, "clip": clip, "clock": clock, "label": label, "join": strings.Join, "properties": properties,
 }

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strconv"
 
-	"icebroker/broker"
+	"icebroker/broker/inspect"
 	"icebroker/internal/model"
 )
 
@@ -47,7 +47,7 @@ func objectIn(query url.Values) model.Securable {
 	if len(on.Namespace) > 0 {
 		on.Kind = model.KindNamespace
 	}
-	for _, kind := range broker.BrowsedKinds {
+	for _, kind := range inspect.BrowsedKinds {
 		if kind != model.KindNamespace && query.Has(string(kind)) {
 			on.Kind, on.Name = kind, query.Get(string(kind))
 		}
@@ -57,7 +57,7 @@ func objectIn(query url.Values) model.Securable {
 
 // securable gives a generic table the kind that its grants have.
 func securable(on model.Securable) model.Securable {
-	if on.Kind == broker.KindGeneric {
+	if on.Kind == inspect.KindGeneric {
 		on.Kind = model.KindTable
 	}
 	return on

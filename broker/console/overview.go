@@ -6,19 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"icebroker/broker"
-	"icebroker/broker/engines"
+	"icebroker/broker/inspect"
+	"icebroker/broker/inspect/engines"
 	"icebroker/internal/fault"
 )
 
 // card is one catalog on the overview.
 type card struct {
-	broker.CatalogStatus
+	inspect.CatalogStatus
 	Charts []chart
 }
 
 // urgency puts sick catalogs first, and those of mounts last.
-var urgency = map[string]int{broker.StateDown: 3, broker.StateDegraded: 2, broker.StateWaiting: 1, "": -1}
+var urgency = map[string]int{inspect.StateDown: 3, inspect.StateDegraded: 2, inspect.StateWaiting: 1, "": -1}
 
 // withoutDenial lets a principal who has no grant see an empty page.
 func withoutDenial(err error) error {
@@ -30,8 +30,8 @@ func withoutDenial(err error) error {
 
 func showOverview(p *page) error {
 	p.Area, p.Title, p.view = "catalogs", "Catalogs", "overview"
-	statuses, err := p.session.Overview(p.ctx)
-	slices.SortStableFunc(statuses, func(a, b broker.CatalogStatus) int { return urgency[b.State] - urgency[a.State] })
+	statuses, err := p.inspect().Overview(p.ctx, p.traffic)
+	slices.SortStableFunc(statuses, func(a, b inspect.CatalogStatus) int { return urgency[b.State] - urgency[a.State] })
 	var cards []card
 	for _, status := range paged(p, statuses) {
 		cards = append(cards, card{status, trafficCharts(status.Traffic)})
@@ -40,7 +40,7 @@ func showOverview(p *page) error {
 	return withoutDenial(err)
 }
 
-func trafficCharts(traffic []broker.Traffic) []chart {
+func trafficCharts(traffic []inspect.Traffic) []chart {
 	if traffic == nil {
 		return nil
 	}
@@ -63,18 +63,18 @@ func trafficCharts(traffic []broker.Traffic) []chart {
 
 func showSearch(p *page) (err error) {
 	p.Title, p.view = "Search", "search"
-	p.Data["Catalogs"], err = p.session.VisibleCatalogs(p.ctx)
+	p.Data["Catalogs"], err = p.admin().VisibleCatalogs(p.ctx)
 	if text := strings.TrimSpace(p.Value("q")); err == nil && text != "" {
-		var results []broker.Found
-		results, err = p.session.Search(p.ctx, p.Value("catalog"), text)
-		p.Data["Results"] = slices.DeleteFunc(results, func(f broker.Found) bool { return len(f.Matches) == 0 && f.Incomplete == "" })
+		var results []inspect.Found
+		results, err = p.inspect().Search(p.ctx, p.Value("catalog"), text)
+		p.Data["Results"] = slices.DeleteFunc(results, func(f inspect.Found) bool { return len(f.Matches) == 0 && f.Incomplete == "" })
 	}
 	return withoutDenial(err)
 }
 
 func showConnect(p *page) error {
 	p.Area, p.Title, p.view = "connect", "Connect an engine", "connect"
-	visible, err := p.session.VisibleCatalogs(p.ctx)
+	visible, err := p.admin().VisibleCatalogs(p.ctx)
 	if len(visible) == 0 {
 		return withoutDenial(err)
 	}
@@ -82,7 +82,7 @@ func showConnect(p *page) error {
 	for _, other := range engines.Names {
 		p.Tabs = append(p.Tabs, anchor{label(other), p.With("engine", other), other == engine})
 	}
-	catalog, err := p.session.EngineCatalog(p.ctx, name)
+	catalog, err := p.inspect().EngineCatalog(p.ctx, name)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"icebroker/broker"
+	"icebroker/broker/admin"
+	"icebroker/broker/inspect"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
@@ -36,6 +38,7 @@ type page struct {
 	ctx     context.Context
 	session *broker.Session
 	origin  string
+	traffic *inspect.TrafficLog
 
 	// The answer is a redirect to next or, if that is empty, the template view inside the layout.
 	next, view string
@@ -55,6 +58,10 @@ type anchor struct {
 	Label, URL string
 	Current    bool
 }
+
+func (p *page) admin() admin.Session { return admin.As(p.session) }
+
+func (p *page) inspect() inspect.Session { return inspect.As(p.session) }
 
 // Value returns a parameter of the form or of the address.
 func (p *page) Value(name string) string { return p.r.Form.Get(name) }

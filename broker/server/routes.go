@@ -6,21 +6,22 @@ import (
 	"net/http"
 	"time"
 
-	"icebroker/broker/configapi"
+	"icebroker/broker/api"
+	"icebroker/broker/api/icebergapi"
+	"icebroker/broker/api/icebrokerapi"
+	"icebroker/broker/api/managementapi"
+	"icebroker/broker/api/polarisapi"
 	"icebroker/broker/console"
-	"icebroker/broker/icebergapi"
-	"icebroker/broker/managementapi"
-	"icebroker/broker/polarisapi"
-	"icebroker/broker/transport"
 	"icebroker/internal/fault"
+	"icebroker/internal/store/stores"
 )
 
 func (s *Server) routes() http.Handler {
 	mux := &s.mux
 	(&icebergapi.API{Cache: s.cache, PublicURL: s.settings.PublicURL, Extra: polarisapi.Endpoints()}).Mount(mux, s.Broker)
-	transport.Mount(mux, s.Broker, managementapi.Routes())
-	transport.Mount(mux, s.Broker, polarisapi.Routes())
-	configapi.Mount(mux, s.Broker)
+	api.Mount(mux, s.Broker, managementapi.Routes())
+	api.Mount(mux, s.Broker, polarisapi.Routes())
+	icebrokerapi.Mount(mux, s.Broker)
 	(&console.Console{Broker: s.Broker, Keys: s.keys, PublicURL: s.settings.PublicURL}).Mount(&mux.ServeMux)
 
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
@@ -29,8 +30,11 @@ func (s *Server) routes() http.Handler {
 	return icebergapi.PlusAsSpace(mux)
 }
 
+// Store is the durable store, for a test or a benchmark to look into.
+func (s *Server) Store() stores.DB { return s.db }
+
 // Routes lists the routes of every API that take a token.
-func (s *Server) Routes() []transport.Route { return s.mux.Routes }
+func (s *Server) Routes() []api.Route { return s.mux.Routes }
 
 // ready depends on the store alone: a sick upstream must not take the other catalogs out of the load balancer.
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
@@ -47,5 +51,5 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 }
 
 func unknownRoute(w http.ResponseWriter, r *http.Request) {
-	transport.WriteError(w, fault.NotFound.New("No route for %s %s. The Iceberg REST URI of this server ends in %s", r.Method, r.URL.EscapedPath(), icebergapi.Base))
+	api.WriteError(w, fault.NotFound.New("No route for %s %s. The Iceberg REST URI of this server ends in %s", r.Method, r.URL.EscapedPath(), icebergapi.Base))
 }

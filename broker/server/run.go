@@ -19,8 +19,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
-	"icebroker/broker/icebergapi"
-	"icebroker/broker/transport"
+	"icebroker/broker/api"
+	"icebroker/broker/api/icebergapi"
 	"icebroker/conf"
 )
 
@@ -104,7 +104,7 @@ func (s *Server) serve(ctx context.Context, group *errgroup.Group, listener net.
 		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: 2 * time.Minute, WriteTimeout: 10 * time.Minute, IdleTimeout: 10 * time.Minute,
 	}
 	group.Go(func() error {
-		if err := transport.Serve(server, listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := api.Serve(server, listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil

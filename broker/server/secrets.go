@@ -10,36 +10,36 @@ import (
 	"github.com/google/renameio/v2"
 
 	"icebroker/conf"
-	"icebroker/internal/model"
 	"icebroker/internal/seal"
+	"icebroker/internal/settings"
 	"icebroker/policy"
 )
 
 // Keys returns the server's keyring. A shared store gets no generated key, which other replicas would lack: the ring
 // is then nil, and the store's check says so.
-func Keys(settings *conf.Server) (_ *seal.Keyring, err error) {
-	current := settings.SecretKey
-	if current == "" && settings.Store != "" {
+func Keys(config *conf.Server) (_ *seal.Keyring, err error) {
+	current := config.SecretKey
+	if current == "" && config.Store != "" {
 		return nil, nil
 	}
 	if current == "" {
-		if current, err = generatedSecret(filepath.Join(settings.DataDir, conf.SecretKeyFile)); err != nil {
+		if current, err = generatedSecret(filepath.Join(config.DataDir, conf.SecretKeyFile)); err != nil {
 			return nil, err
 		}
 	}
-	previous := make([]string, len(settings.PreviousSecretKeys))
-	for i, key := range settings.PreviousSecretKeys {
+	previous := make([]string, len(config.PreviousSecretKeys))
+	for i, key := range config.PreviousSecretKeys {
 		previous[i] = string(key)
 	}
 	return seal.New(string(current), previous...)
 }
 
 // generatedSecret reads a secret from a file that only its owner can read, writing a new one the first time.
-func generatedSecret(path string) (model.Secret, error) {
+func generatedSecret(path string) (settings.Secret, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(policy.NewSecret() + "\n")
 		err = renameio.WriteFile(path, text, 0o600)
 	}
-	return model.Secret(strings.TrimSpace(string(text))), err
+	return settings.Secret(strings.TrimSpace(string(text))), err
 }

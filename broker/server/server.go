@@ -17,8 +17,9 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 
 	"icebroker/broker"
-	"icebroker/broker/audit"
-	"icebroker/broker/transport"
+	"icebroker/broker/admin"
+	"icebroker/broker/api"
+	"icebroker/broker/history"
 	"icebroker/cache"
 	"icebroker/conf"
 	"icebroker/internal/seal"
@@ -32,7 +33,8 @@ type Server struct {
 	Broker  *broker.Broker
 	Metrics *prometheus.Registry
 
-	mux      transport.Mux
+	mux      api.Mux
+	file     *admin.ServerFile
 	settings conf.Server
 	db       stores.DB
 	cache    *cache.Cache
@@ -54,7 +56,9 @@ func Open(ctx context.Context, file *conf.File, stdout io.Writer) (_ *Server, er
 		return nil, err
 	}
 	entities := cache.NewStore(s.db, s.cache)
-	authority := policy.New(policy.Options{Store: entities, Cache: s.cache, Keys: s.keys, TokenLifetime: time.Duration(s.settings.TokenLifetime)})
+	authority := policy.New(policy.Options{
+		Store: entities, Cache: s.cache, Keys: s.keys, FileRoots: s.settings.FileRoots, TokenLifetime: time.Duration(s.settings.TokenLifetime),
+	})
 	if len(s.settings.PreviousSecretKeys) > 0 {
 		if err := authority.Reseal(ctx); err != nil {
 			return nil, fmt.Errorf("sealing the store with the new secret-key: %w", err)
@@ -68,13 +72,17 @@ func Open(ctx context.Context, file *conf.File, stdout io.Writer) (_ *Server, er
 		return nil, err
 	}
 	s.Broker = broker.New(broker.Options{
-		Store: entities, Cache: s.cache, Keys: s.keys, Authority: authority, Audit: audit.New(auditOut), Metrics: s.Metrics,
-		FileRoots: s.settings.FileRoots, MaxRequests: s.settings.MaxRequests,
+		Store: entities, Cache: s.cache, Keys: s.keys, Authority: authority, History: history.New(auditOut), Metrics: s.Metrics,
+		MaxRequests: s.settings.MaxRequests,
 	})
 	s.closers = append(s.closers, func() error { s.Broker.Close(); return nil })
+	s.file = admin.NewServerFile(s.Broker)
 	s.registerMetrics()
 	s.Handler = s.routes()
-	return s, s.Apply(ctx, file)
+	if err := s.Apply(ctx, file); err != nil {
+		return nil, err
+	}
+	return s, s.Broker.StartJobs(ctx)
 }
 
 func (s *Server) openStore(ctx context.Context) (err error) {
@@ -123,7 +131,7 @@ func (s *Server) Apply(ctx context.Context, file *conf.File) (err error) {
 			return err
 		}
 	}
-	return s.Broker.ApplyFile(ctx, &declared)
+	return s.file.Apply(ctx, &declared)
 }
 
 // Close releases everything that Open acquired.

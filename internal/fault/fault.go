@@ -1,5 +1,10 @@
-// Package fault defines the errors that callers may see. Any other error is internal: it is logged, and the caller
-// gets a generic message.
+// Package fault defines the errors that callers may see, and what each says about a change.
+//
+// An Error has a Kind, which is an HTTP status with an exception's name, and a message that is safe to show. Any other
+// error is internal: it is logged, and the caller gets a generic message. OutcomeOf sorts every error into refused,
+// transient or unknown, and is the only place that does.
+//
+// It imports nothing of the project's.
 package fault
 
 import (
@@ -40,6 +45,8 @@ var (
 	StateUnknown = Kind{http.StatusInternalServerError, "CommitStateUnknownException"}
 	// Unavailable says that a store, a bucket or an upstream failed, and that nothing was changed.
 	Unavailable = Kind{http.StatusServiceUnavailable, "ServiceUnavailableException"}
+	// LoopDetected says that a request came back to a catalog that had sent it on. Nothing was changed.
+	LoopDetected = Kind{http.StatusLoopDetected, "LoopDetectedException"}
 )
 
 func (k Kind) Error() string { return k.Type }
@@ -79,10 +86,8 @@ func From(err error) *Error {
 	return &Error{Kind: Internal, Message: "Internal error; the server's log has the cause", Cause: err}
 }
 
-// IsRefusal reports whether err is a definite 4xx answer, as opposed to a failure.
-func IsRefusal(err error) bool {
-	return err != nil && From(err).Kind.Status < http.StatusInternalServerError
-}
+// Is reports whether err's own kind is the given one. errors.Is would also match the cause of an unknown outcome.
+func Is(err error, kind Kind) bool { return err != nil && From(err).Kind == kind }
 
 // IsAbsent reports whether err says that something does not exist.
 func IsAbsent(err error) bool {

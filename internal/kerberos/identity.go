@@ -15,29 +15,29 @@ import (
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/types"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // NewClient reads the keytab and the configuration, and returns a client that signs in on first use and renews its
 // tickets until it is destroyed. The hosts are those whose services it will ask for.
-func NewClient(settings model.Kerberos, hosts ...string) (*client.Client, error) {
-	path := cmp.Or(settings.Krb5Conf, "/etc/krb5.conf")
+func NewClient(configured settings.Kerberos, hosts ...string) (*client.Client, error) {
+	path := cmp.Or(configured.Krb5Conf, "/etc/krb5.conf")
 	conf, err := config.Load(path)
 	if _, harmless := errors.AsType[config.UnsupportedDirective](err); err != nil && !harmless {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
-	keys, err := keytab.Load(settings.Keytab)
+	keys, err := keytab.Load(configured.Keytab)
 	if err != nil {
 		// The library's parse errors quote the file's bytes, which are keys.
-		return nil, fmt.Errorf("%s is missing, unreadable or not a keytab", settings.Keytab)
+		return nil, fmt.Errorf("%s is missing, unreadable or not a keytab", configured.Keytab)
 	}
 	preferLatestKeys(keys)
 	for _, host := range hosts {
-		if name, realm := service(settings, host); realm != "" {
+		if name, realm := service(configured, host); realm != "" {
 			conf.DomainRealm[name[strings.LastIndexByte(name, '/')+1:]] = realm
 		}
 	}
-	name, realm, _ := strings.Cut(settings.Principal, "@")
+	name, realm, _ := strings.Cut(configured.Principal, "@")
 	// Active Directory does not answer the library's probe for FAST.
 	return client.NewWithKeytab(name, cmp.Or(realm, conf.LibDefaults.DefaultRealm), keys, conf, client.DisablePAFXFAST(true)), nil
 }
@@ -50,22 +50,22 @@ func preferLatestKeys(keys *keytab.Keytab) {
 	}
 }
 
-func service(settings model.Kerberos, host string) (name, realm string) {
-	name, realm, _ = strings.Cut(settings.ServicePrincipal, "@")
+func service(config settings.Kerberos, host string) (name, realm string) {
+	name, realm, _ = strings.Cut(config.ServicePrincipal, "@")
 	return strings.Replace(name, "_HOST", strings.ToLower(host), 1), realm
 }
 
 // Identity holds the tickets for the service on one host.
 type Identity struct {
-	settings model.Kerberos
+	settings settings.Kerberos
 	host     string
 	// turn holds the current client, or nil before a sign-in. Whoever takes it has the only use of it.
 	turn chan *client.Client
 }
 
 // NewIdentity neither reads files nor reaches the KDC.
-func NewIdentity(settings model.Kerberos, host string) *Identity {
-	identity := &Identity{settings: settings, host: host, turn: make(chan *client.Client, 1)}
+func NewIdentity(config settings.Kerberos, host string) *Identity {
+	identity := &Identity{settings: config, host: host, turn: make(chan *client.Client, 1)}
 	identity.turn <- nil
 	return identity
 }

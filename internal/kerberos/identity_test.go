@@ -10,7 +10,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/stretchr/testify/require"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 func TestTheLatestKeyIsUsedWheneverItWasWritten(t *testing.T) {
@@ -21,11 +21,11 @@ func TestTheLatestKeyIsUsedWheneverItWasWritten(t *testing.T) {
 	require.NoError(t, keys.AddEntry("broker", realm, "merged in later", now.Add(time.Hour), 1, cipher))
 	file, err := keys.Marshal()
 	require.NoError(t, err)
-	settings := model.Kerberos{Principal: "broker@" + realm, Keytab: filepath.Join(dir, "keytab"), Krb5Conf: filepath.Join(dir, "krb5.conf")}
-	require.NoError(t, os.WriteFile(settings.Keytab, file, 0o600))
-	require.NoError(t, os.WriteFile(settings.Krb5Conf, nil, 0o600))
+	config := settings.Kerberos{Principal: "broker@" + realm, Keytab: filepath.Join(dir, "keytab"), Krb5Conf: filepath.Join(dir, "krb5.conf")}
+	require.NoError(t, os.WriteFile(config.Keytab, file, 0o600))
+	require.NoError(t, os.WriteFile(config.Krb5Conf, nil, 0o600))
 
-	client, err := NewClient(settings)
+	client, err := NewClient(config)
 	require.NoError(t, err)
 	_, version, err := client.Credentials.Keytab().GetEncryptionKey(client.Credentials.CName(), realm, 0, cipher)
 	require.NoError(t, err)

@@ -19,7 +19,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/spnego"
 	"github.com/jcmturner/gokrb5/v8/types"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // Step sends one message of a SASL negotiation and returns the server's answer.
@@ -112,7 +112,7 @@ func openReply(answer []byte, key types.EncryptionKey) (reply messages.EncAPRepP
 	return reply, err
 }
 
-// chooseProtection answers the server's offer, whose first byte has one bit for each of model.Protections.
+// chooseProtection answers the server's offer, whose first byte has one bit for each of settings.Protections.
 func chooseProtection(layer *Layer, least string, step Step) (*Layer, error) {
 	wrapped, err := step(nil)
 	if err != nil {
@@ -126,8 +126,8 @@ func chooseProtection(layer *Layer, least string, step Step) (*Layer, error) {
 		return nil, errors.New("the server offered no known protection")
 	}
 	level := bits.Len8(offer[0]&0b111) - 1
-	if level < slices.Index(model.Protections, least) {
-		return nil, fmt.Errorf("the server offers at most %s, and the connection's protection is %s", model.Protections[level], least)
+	if level < slices.Index(settings.Protections, least) {
+		return nil, fmt.Errorf("the server offers at most %s, and the connection's protection is %s", settings.Protections[level], least)
 	}
 	choice := []byte{1 << level, 0xff, 0xff, 0xff} // and the largest message that we take
 	if level == 0 {
@@ -139,6 +139,6 @@ func chooseProtection(layer *Layer, least string, step Step) (*Layer, error) {
 	if _, err := step(wrapped); err != nil || level == 0 {
 		return nil, err
 	}
-	layer.sealed = model.Protections[level] == model.ProtectionPrivacy
+	layer.sealed = settings.Protections[level] == settings.ProtectionPrivacy
 	return layer, nil
 }

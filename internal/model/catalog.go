@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"icebroker/internal/location"
+	"icebroker/internal/settings"
 )
 
 // Catalog is one warehouse that engines can name.
@@ -14,10 +15,10 @@ type Catalog struct {
 
 // CatalogSettings decide where a catalog's operations go. With neither a connection nor mounts, it is native.
 type CatalogSettings struct {
-	Connection *Connection `json:"connection,omitempty"`
-	Storage    *Storage    `json:"storage,omitempty"`
+	Connection *settings.Connection `json:"connection,omitempty"`
+	Storage    *settings.Storage    `json:"storage,omitempty"`
 	// MoreStorage holds further buckets or clouds, each with its own credentials.
-	MoreStorage []Storage          `json:"more-storage,omitempty"`
+	MoreStorage []settings.Storage `json:"more-storage,omitempty"`
 	Namespaces  []NamespaceStorage `json:"namespaces,omitempty"`
 	Mounts      map[string]Mount   `json:"mounts,omitempty"`
 }
@@ -25,9 +26,9 @@ type CatalogSettings struct {
 // NamespaceStorage confines a namespace and those beneath it, either to Locations within the catalog's, or to a
 // Storage of its own.
 type NamespaceStorage struct {
-	Namespace Namespace `json:"namespace"`
-	Locations []string  `json:"locations,omitempty"`
-	Storage   *Storage  `json:"storage,omitempty"`
+	Namespace Namespace         `json:"namespace"`
+	Locations []string          `json:"locations,omitempty"`
+	Storage   *settings.Storage `json:"storage,omitempty"`
 }
 
 // Mount shows another catalog, or one of its namespaces, as a top-level namespace.
@@ -53,11 +54,11 @@ func (c *CatalogSettings) FoldName(name string) string {
 }
 
 func (c *CatalogSettings) foldsNames() bool {
-	return c.Connection != nil && c.Connection.Type == ConnectionHive
+	return c.Connection != nil && c.Connection.Type == settings.ConnectionHive
 }
 
 // Storages lists every group of storage settings in the catalog.
-func (c *CatalogSettings) Storages() []*Storage {
+func (c *CatalogSettings) Storages() []*settings.Storage {
 	all := c.commonStorages()
 	for _, confined := range c.Namespaces {
 		if confined.Storage != nil {
@@ -67,8 +68,8 @@ func (c *CatalogSettings) Storages() []*Storage {
 	return all
 }
 
-func (c *CatalogSettings) commonStorages() []*Storage {
-	var all []*Storage
+func (c *CatalogSettings) commonStorages() []*settings.Storage {
+	var all []*settings.Storage
 	if c.Storage != nil {
 		all = append(all, c.Storage)
 	}

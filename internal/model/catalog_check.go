@@ -7,17 +7,18 @@ import (
 	"strings"
 
 	"icebroker/internal/location"
+	"icebroker/internal/settings"
 )
 
 // IsNative reports whether the broker's own store holds the catalog's tables.
 func (c *CatalogSettings) IsNative() bool { return c.Connection == nil && len(c.Mounts) == 0 }
 
 // Check finds every mistake in the settings, without using the network. CheckMountCycles looks across catalogs.
-func (c *CatalogSettings) Check() Problems {
+func (c *CatalogSettings) Check() settings.Problems {
 	if len(c.Mounts) > 0 {
 		return c.checkMounts()
 	}
-	var problems Problems
+	var problems settings.Problems
 	if c.Connection != nil {
 		problems.Nest(c.Connection.Check(), "connection")
 	}
@@ -25,7 +26,7 @@ func (c *CatalogSettings) Check() Problems {
 		problems.Nest(c.checkStorage(c.Storage), "storage")
 	} else if c.IsNative() {
 		problems.Add("storage", "a native catalog needs storage, as in storage: {warehouse: s3://bucket/lake}")
-	} else if slices.Contains([]string{ConnectionHive, ConnectionHadoop, ConnectionStatic}, c.Connection.Type) {
+	} else if slices.Contains([]string{settings.ConnectionHive, settings.ConnectionHadoop, settings.ConnectionStatic}, c.Connection.Type) {
 		problems.Add("storage", "a %s catalog needs storage, because the broker reads its metadata files", c.Connection.Type)
 	}
 	for i := range c.MoreStorage {
@@ -44,12 +45,12 @@ func (c *CatalogSettings) Check() Problems {
 	return problems
 }
 
-func (c *CatalogSettings) checkStorage(storage *Storage) Problems {
+func (c *CatalogSettings) checkStorage(storage *settings.Storage) settings.Problems {
 	problems := storage.Check()
-	if c.Connection != nil && c.Connection.Type == ConnectionREST {
+	if c.Connection != nil && c.Connection.Type == settings.ConnectionREST {
 		return problems
 	}
-	if storage.Provider() == ProviderRelay {
+	if storage.Provider() == settings.ProviderRelay {
 		problems.Add("vending", "the provider relay passes on a REST upstream's credentials, and this catalog has no such upstream")
 	} else if len(problems) == 0 && len(storage.Locations()) == 0 {
 		problems.Add("warehouse", "a warehouse is required, such as s3://bucket/lake or file:///srv/lake")
@@ -57,8 +58,8 @@ func (c *CatalogSettings) checkStorage(storage *Storage) Problems {
 	return problems
 }
 
-func (c *CatalogSettings) checkConfined(confined NamespaceStorage) Problems {
-	var problems Problems
+func (c *CatalogSettings) checkConfined(confined NamespaceStorage) settings.Problems {
+	var problems settings.Problems
 	if err := confined.Namespace.Check(); err != nil {
 		problems.Add("namespace", "%v", err)
 	} else if len(confined.Namespace) == 0 {
@@ -82,13 +83,13 @@ func (c *CatalogSettings) checkConfined(confined NamespaceStorage) Problems {
 	return problems
 }
 
-func (c *CatalogSettings) checkMounts() Problems {
-	var problems Problems
+func (c *CatalogSettings) checkMounts() settings.Problems {
+	var problems settings.Problems
 	if c.Connection != nil || len(c.Storages())+len(c.Namespaces) > 0 {
 		problems.Add("mounts", "a catalog of mounts has no connection or storage of its own; declare those in another catalog and mount it")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Mounts)) {
-		var inner Problems
+		var inner settings.Problems
 		if err := CheckName(name); err != nil {
 			inner.Add("", "%v", err)
 		}
@@ -104,8 +105,8 @@ func (c *CatalogSettings) checkMounts() Problems {
 }
 
 // CheckMountCycles reports each mount that leads back to its own catalog. A problem's path starts with a catalog's name.
-func CheckMountCycles(catalogs map[string]*CatalogSettings) Problems {
-	var problems Problems
+func CheckMountCycles(catalogs map[string]*CatalogSettings) settings.Problems {
+	var problems settings.Problems
 	var trail []string
 	onTrail, done := map[string]int{}, map[string]bool{}
 	var visit func(name string)
@@ -118,7 +119,7 @@ func CheckMountCycles(catalogs map[string]*CatalogSettings) Problems {
 		for _, point := range slices.Sorted(maps.Keys(mounts)) {
 			target := mounts[point].Catalog
 			if start, cycle := onTrail[target]; cycle {
-				problems.Nest(Problems{{Message: describeCycle(trail[start:])}}, name, "mounts", point)
+				problems.Nest(settings.Problems{{Message: describeCycle(trail[start:])}}, name, "mounts", point)
 			} else {
 				visit(target)
 			}

@@ -109,6 +109,14 @@ type Securable struct {
 // Ident is the name of a table, view or policy within its catalog.
 func (s Securable) Ident() Ident { return Ident{s.Namespace, s.Name} }
 
+// CatalogNamed is the Securable of a catalog.
+func CatalogNamed(name string) Securable { return Securable{Kind: KindCatalog, Catalog: name} }
+
+// NamespaceNamed is the Securable of a namespace.
+func NamespaceNamed(catalog string, namespace Namespace) Securable {
+	return Securable{Kind: KindNamespace, Catalog: catalog, Namespace: namespace}
+}
+
 func (s Securable) String() string {
 	levels := append(Namespace{s.Catalog}, s.Namespace...)
 	if s.Name != "" {
@@ -152,3 +160,11 @@ func Taken(kind, holder Kind, id Ident) error {
 // Escape puts a name in a URL. It leaves only unreserved characters, which read the same whether a path is decoded as
 // a form, as Java does, or by RFC 3986.
 func Escape(name string) string { return strings.ReplaceAll(url.QueryEscape(name), "+", "%20") }
+
+// PropertiesSize counts the bytes of all keys and values.
+func PropertiesSize(properties map[string]string) (size int) {
+	for key, value := range properties {
+		size += len(key) + len(value)
+	}
+	return size
+}

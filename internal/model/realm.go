@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"icebroker/internal/fault"
+	"icebroker/internal/settings"
 )
 
 // RealmSettings say whom a realm trusts besides its own principals and grants.
@@ -32,10 +33,10 @@ type OIDCProvider struct {
 	// Principals makes the listed users act as local principals.
 	Principals map[string]string `json:"principals,omitempty"`
 	// ClientID, ClientSecret and Scopes are the console's, for signing in with an authorization code.
-	ClientID     string   `json:"client-id,omitempty"`
-	ClientSecret Secret   `json:"client-secret,omitempty"`
-	Scopes       []string `json:"scopes,omitempty"`
-	TLS          *TLS     `json:"tls,omitempty"`
+	ClientID     string          `json:"client-id,omitempty"`
+	ClientSecret settings.Secret `json:"client-secret,omitempty"`
+	Scopes       []string        `json:"scopes,omitempty"`
+	TLS          *settings.TLS   `json:"tls,omitempty"`
 }
 
 // The ways in which OPA's answer combines with grants.
@@ -49,10 +50,10 @@ type OPA struct {
 	// URL is that of the rule which lists the allowed checks, such as http://localhost:8181/v1/data/icebroker/allowed.
 	URL string `json:"url"`
 	// Mode is additional, the default, or alternative.
-	Mode    string   `json:"mode,omitempty"`
-	Token   Secret   `json:"token,omitempty"`
-	Timeout Duration `json:"timeout,omitempty"`
-	TLS     *TLS     `json:"tls,omitempty"`
+	Mode    string            `json:"mode,omitempty"`
+	Token   settings.Secret   `json:"token,omitempty"`
+	Timeout settings.Duration `json:"timeout,omitempty"`
+	TLS     *settings.TLS     `json:"tls,omitempty"`
 }
 
 var shortName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
@@ -68,8 +69,8 @@ func CheckRealmName(name string) error {
 }
 
 // Check lists the mistakes in the settings.
-func (s *RealmSettings) Check() Problems {
-	var problems Problems
+func (s *RealmSettings) Check() settings.Problems {
+	var problems settings.Problems
 	issuers := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(s.OIDC)) {
 		provider := s.OIDC[name]
@@ -89,8 +90,8 @@ func (s *RealmSettings) Check() Problems {
 	return problems
 }
 
-func (p OIDCProvider) check() Problems {
-	var problems Problems
+func (p OIDCProvider) check() settings.Problems {
+	var problems settings.Problems
 	issuer, ok := serviceURL(p.Issuer)
 	if !ok || issuer.Scheme != "https" && issuer.Hostname() != "localhost" && !net.ParseIP(issuer.Hostname()).IsLoopback() {
 		problems.Add("issuer", "must be an https:// URL; http:// is for loopback only")
@@ -106,14 +107,14 @@ func (p OIDCProvider) check() Problems {
 	}
 	for _, user := range slices.Sorted(maps.Keys(p.Principals)) {
 		if p.Principals[user] == RootPrincipal {
-			problems.Nest(Problems{{Message: "an outside identity cannot be root; map a group to service_admin"}}, "principals", user)
+			problems.Nest(settings.Problems{{Message: "an outside identity cannot be root; map a group to service_admin"}}, "principals", user)
 		}
 	}
 	return problems
 }
 
-func (o *OPA) check() Problems {
-	var problems Problems
+func (o *OPA) check() settings.Problems {
+	var problems settings.Problems
 	if _, ok := serviceURL(o.URL); !ok {
 		problems.Add("url", "must be a rule's URL, such as http://localhost:8181/v1/data/icebroker/allowed")
 	}

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -27,11 +27,11 @@ var shared = &http.Client{Transport: newTransport(nil), CheckRedirect: CheckRedi
 func Client() *http.Client { return shared }
 
 // ClientWith returns Client for nil settings, and otherwise a client like it with a pool of its own.
-func ClientWith(settings *model.TLS) (*http.Client, error) {
-	if settings == nil {
+func ClientWith(config *settings.TLS) (*http.Client, error) {
+	if config == nil {
 		return shared, nil
 	}
-	transport, err := Transport(settings)
+	transport, err := Transport(config)
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +39,8 @@ func ClientWith(settings *model.TLS) (*http.Client, error) {
 }
 
 // Transport returns a transport with a pool of its own; settings may be nil. It uses the proxy that the environment names.
-func Transport(settings *model.TLS) (*http.Transport, error) {
-	config, err := settings.Config()
+func Transport(configured *settings.TLS) (*http.Transport, error) {
+	config, err := configured.Config()
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/service"
 
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // AzureNames splits a location's container@account.dfs.core.windows.net.
@@ -35,8 +35,8 @@ func AzureNames(at location.Location) (container, account, host string) {
 
 // AzureService returns a client of a route's storage account. It uses the blob API, which every account serves.
 func AzureService(route *Route) (*service.Client, error) {
-	settings := route.Settings
-	client, err := clientWith(settings, route.authorize)
+	config := route.Settings
+	client, err := clientWith(config, route.authorize)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func AzureService(route *Route) (*service.Client, error) {
 	options.Transport = client
 	options.Retry = policy.RetryOptions{MaxRetries: 2, RetryDelay: 100 * time.Millisecond, MaxRetryDelay: time.Second}
 	identityOptions := options.ClientOptions
-	if endpoint := serverEndpoint(settings); endpoint != "" {
+	if endpoint := serverEndpoint(config); endpoint != "" {
 		options.PerCallPolicies = []policy.Policy{azureEndpoint(endpoint)}
 	}
 	_, account, host := AzureNames(route.Top)
@@ -52,28 +52,28 @@ func AzureService(route *Route) (*service.Client, error) {
 	switch {
 	case route.authorize != nil:
 		return service.NewClientWithNoCredential(address, &options)
-	case settings.AccountKey != "":
-		key, err := service.NewSharedKeyCredential(account, string(settings.AccountKey))
+	case config.AccountKey != "":
+		key, err := service.NewSharedKeyCredential(account, string(config.AccountKey))
 		if err != nil {
 			return nil, err
 		}
 		return service.NewClientWithSharedKeyCredential(address, key, &options)
 	}
-	identity, err := azureIdentity(settings, identityOptions)
+	identity, err := azureIdentity(config, identityOptions)
 	if err != nil {
 		return nil, err
 	}
 	return service.NewClient(address, identity, &options)
 }
 
-func azureIdentity(settings *model.Storage, options azcore.ClientOptions) (azcore.TokenCredential, error) {
-	if settings.ClientSecret == "" {
-		ambient := &azidentity.DefaultAzureCredentialOptions{TenantID: settings.TenantID}
-		ambient.Cloud.ActiveDirectoryAuthorityHost = settings.AuthorityHost
+func azureIdentity(config *settings.Storage, options azcore.ClientOptions) (azcore.TokenCredential, error) {
+	if config.ClientSecret == "" {
+		ambient := &azidentity.DefaultAzureCredentialOptions{TenantID: config.TenantID}
+		ambient.Cloud.ActiveDirectoryAuthorityHost = config.AuthorityHost
 		return azidentity.NewDefaultAzureCredential(ambient)
 	}
-	options.Cloud.ActiveDirectoryAuthorityHost = cmp.Or(settings.AuthorityHost, cloud.AzurePublic.ActiveDirectoryAuthorityHost)
-	return azidentity.NewClientSecretCredential(settings.TenantID, settings.ClientID, string(settings.ClientSecret),
+	options.Cloud.ActiveDirectoryAuthorityHost = cmp.Or(config.AuthorityHost, cloud.AzurePublic.ActiveDirectoryAuthorityHost)
+	return azidentity.NewClientSecretCredential(config.TenantID, config.ClientID, string(config.ClientSecret),
 		&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 }
 

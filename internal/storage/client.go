@@ -10,30 +10,30 @@ import (
 	"strings"
 
 	"icebroker/internal/location"
-	"icebroker/internal/model"
 	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
 )
 
 // HTTPClient returns a client for a storage's services that obeys the outbound policy.
-func HTTPClient(settings *model.Storage) (*http.Client, error) {
-	return outbound.ClientWith(settings.TLS)
+func HTTPClient(config *settings.Storage) (*http.Client, error) {
+	return outbound.ClientWith(config.TLS)
 }
 
 // Endpoint returns the URL at which engines reach a store, or "" for the usual one of AWS, Google or Azure.
-func Endpoint(settings *model.Storage) string {
+func Endpoint(config *settings.Storage) string {
 	switch {
-	case settings.Endpoint != "":
-		return strings.TrimRight(settings.Endpoint, "/")
-	case settings.Cloud() == location.OSS:
-		return "https://oss-" + settings.Region + ".aliyuncs.com"
-	case settings.Provider() == model.ProviderR2:
-		return "https://" + strings.TrimSuffix(settings.Vending.AccountID+"."+settings.Vending.Jurisdiction, ".") + ".r2.cloudflarestorage.com"
+	case config.Endpoint != "":
+		return strings.TrimRight(config.Endpoint, "/")
+	case config.Cloud() == location.OSS:
+		return "https://oss-" + config.Region + ".aliyuncs.com"
+	case config.Provider() == settings.ProviderR2:
+		return "https://" + strings.TrimSuffix(config.Vending.AccountID+"."+config.Vending.Jurisdiction, ".") + ".r2.cloudflarestorage.com"
 	}
 	return ""
 }
 
-func serverEndpoint(settings *model.Storage) string {
-	return cmp.Or(strings.TrimRight(settings.InternalEndpoint, "/"), Endpoint(settings))
+func serverEndpoint(config *settings.Storage) string {
+	return cmp.Or(strings.TrimRight(config.InternalEndpoint, "/"), Endpoint(config))
 }
 
 // Optional is nil for an empty text, which is how the clouds' SDKs omit a field.
@@ -45,8 +45,8 @@ func Optional(text string) *string {
 }
 
 // clientWith returns a client that calls authorize on each request.
-func clientWith(settings *model.Storage, authorize func(*http.Request) error) (*http.Client, error) {
-	base, err := HTTPClient(settings)
+func clientWith(config *settings.Storage, authorize func(*http.Request) error) (*http.Client, error) {
+	base, err := HTTPClient(config)
 	if err != nil || authorize == nil {
 		return base, err
 	}

@@ -10,12 +10,13 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
-func openStorage(t *testing.T, settings model.Storage) Files {
+func openStorage(t *testing.T, config settings.Storage) Files {
 	t.Helper()
-	require.Empty(t, settings.Check())
-	return Open(&model.CatalogSettings{Storage: &settings})
+	require.Empty(t, config.Check())
+	return Open(&model.CatalogSettings{Storage: &config})
 }
 
 const notASCII = "é日本"

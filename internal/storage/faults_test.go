@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/internal/fault"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
@@ -43,8 +43,8 @@ func s3Refusal(status int, code string) http.HandlerFunc {
 	return reply(status, fmt.Sprintf("<Error><Code>%s</Code><Message>internal detail</Message></Error>", code))
 }
 
-func s3Storage(warehouse, endpoint string) model.Storage {
-	return model.Storage{Warehouse: warehouse, Endpoint: endpoint, Region: "cn-hangzhou", AccessKeyID: "id", SecretAccessKey: "secret"}
+func s3Storage(warehouse, endpoint string) settings.Storage {
+	return settings.Storage{Warehouse: warehouse, Endpoint: endpoint, Region: "cn-hangzhou", AccessKeyID: "id", SecretAccessKey: "secret"}
 }
 
 func TestS3WritesPlainlyWhereConditionsAreMissing(t *testing.T) {
@@ -62,12 +62,12 @@ func TestS3WritesPlainlyWhereConditionsAreMissing(t *testing.T) {
 
 func TestS3EncryptsWithTheKMSKey(t *testing.T) {
 	const key = "arn:aws:kms:us-east-1:111122223333:key/k"
-	settings := s3Storage("s3://b", script(t, s3Refusal(409, "ConditionalRequestConflict"), func(_ http.ResponseWriter, r *http.Request) {
+	config := s3Storage("s3://b", script(t, s3Refusal(409, "ConditionalRequestConflict"), func(_ http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "aws:kms", r.Header.Get("X-Amz-Server-Side-Encryption"))
 		assert.Equal(t, key, r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"))
 	}))
-	settings.KMSKey = key
-	require.NoError(t, openStorage(t, settings).Create(t.Context(), "s3://b/1", nil))
+	config.KMSKey = key
+	require.NoError(t, openStorage(t, config).Create(t.Context(), "s3://b/1", nil))
 }
 
 func TestOSSForbidsOverwritingInItsOwnWay(t *testing.T) {
@@ -86,7 +86,7 @@ func TestGCSCreateIsConditionalAndSurvivesItsOwnRetry(t *testing.T) {
 		w.WriteHeader(http.StatusPreconditionFailed)
 	}
 	endpoint := script(t, reply(503, ""), taken, reply(200, "mine"), taken, reply(200, "theirs"))
-	files := openStorage(t, model.Storage{Warehouse: "gs://b", Endpoint: endpoint, Anonymous: true})
+	files := openStorage(t, settings.Storage{Warehouse: "gs://b", Endpoint: endpoint, Anonymous: true})
 	require.NoError(t, files.Create(t.Context(), "gs://b/f", []byte("mine")))
 	require.ErrorIs(t, files.Create(t.Context(), "gs://b/f", []byte("mine")), fault.AlreadyExists)
 }
@@ -137,6 +137,6 @@ func TestServerWithoutKeysAssumesTheRole(t *testing.T) {
 	}, func(_ http.ResponseWriter, r *http.Request) {
 		assert.Contains(t, r.Header.Get("Authorization"), "Credential=assumed/")
 	})
-	vending := &model.Vending{Provider: model.ProviderSTS, RoleARN: "arn:aws:iam::111122223333:role/lake", ExternalID: "agreed"}
-	require.NoError(t, openStorage(t, model.Storage{Warehouse: "s3://b", Endpoint: endpoint, Vending: vending}).Create(t.Context(), "s3://b/f", nil))
+	vending := &settings.Vending{Provider: settings.ProviderSTS, RoleARN: "arn:aws:iam::111122223333:role/lake", ExternalID: "agreed"}
+	require.NoError(t, openStorage(t, settings.Storage{Warehouse: "s3://b", Endpoint: endpoint, Vending: vending}).Create(t.Context(), "s3://b/f", nil))
 }

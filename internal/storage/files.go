@@ -14,6 +14,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 )
 
 // Open returns the files of a catalog. It makes no request: each client is built on first use.
-func Open(settings *model.CatalogSettings) Files { return open(NewRoutes(settings)) }
+func Open(config *model.CatalogSettings) Files { return open(NewRoutes(config)) }
 
 // OpenAs returns the files of one route in an object store as an engine would reach them: with no identity but what
 // authorize adds to each request.
@@ -111,7 +112,7 @@ func (f *files) Create(ctx context.Context, text string, data []byte) error {
 		if err := store.create(ctx, at, data); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		if model.IsCloud(at.Scheme) { // a retry may have collided with its own first attempt
+		if settings.IsCloud(at.Scheme) { // a retry may have collided with its own first attempt
 			if found, err := read(ctx, store, at); err != nil || bytes.Equal(found, data) {
 				return err
 			}

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -21,15 +21,15 @@ const (
 )
 
 // GoogleTokens returns the server's identity at Google.
-func GoogleTokens(settings *model.Storage, client *http.Client) oauth2.TokenSource {
+func GoogleTokens(config *settings.Storage, client *http.Client) oauth2.TokenSource {
 	bounded := *client
 	bounded.Timeout = tokenTimeout
-	return oauth2.ReuseTokenSourceWithExpiry(nil, googleIdentity{settings, &bounded}, googleRenewal)
+	return oauth2.ReuseTokenSourceWithExpiry(nil, googleIdentity{config, &bounded}, googleRenewal)
 }
 
 // googleIdentity fetches a new token on every call.
 type googleIdentity struct {
-	settings *model.Storage
+	settings *settings.Storage
 	client   *http.Client
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 func TestGoogleImpersonation(t *testing.T) {
@@ -38,7 +38,7 @@ func TestGoogleImpersonation(t *testing.T) {
 		reply(200, `{"accessToken":"impersonated","expireTime":"2999-01-01T00:00:00Z"}`)(w, r)
 		return w.Result(), nil
 	})}
-	token, err := GoogleTokens(&model.Storage{ServiceAccountKey: model.Secret(key), ServiceAccount: "lake@p.example"}, offline).Token()
+	token, err := GoogleTokens(&settings.Storage{ServiceAccountKey: settings.Secret(key), ServiceAccount: "lake@p.example"}, offline).Token()
 	require.NoError(t, err)
 	assert.Equal(t, "impersonated", token.AccessToken)
 	assert.Equal(t, 2999, token.Expiry.Year())

@@ -14,6 +14,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/testenv"
 )
@@ -22,12 +23,12 @@ func TestIntegrationSecureHDFS(t *testing.T) {
 	const top = "hdfs://Lake/warehouse"
 	kdc, ctx := testenv.StartKDC(t), t.Context()
 	cluster := testenv.StartSecureHDFS(t, kdc)
-	identity := model.Kerberos{Principal: "broker", Keytab: kdc.Keytab(t, "broker"), Krb5Conf: kdc.Krb5Conf, ServicePrincipal: "hdfs/localhost@" + testenv.Realm}
-	open := func(settings model.HDFS) storage.Directories {
-		return storage.Open(&model.CatalogSettings{Storage: &model.Storage{Warehouse: top, HDFS: &settings}}).(storage.Directories)
+	identity := settings.Kerberos{Principal: "broker", Keytab: kdc.Keytab(t, "broker"), Krb5Conf: kdc.Krb5Conf, ServicePrincipal: "hdfs/localhost@" + testenv.Realm}
+	open := func(config settings.HDFS) storage.Directories {
+		return storage.Open(&model.CatalogSettings{Storage: &settings.Storage{Warehouse: top, HDFS: &config}}).(storage.Directories)
 	}
 	services := map[string][]string{"Lake": cluster.NameNodes}
-	files := open(model.HDFS{NameServices: services, Kerberos: &identity})
+	files := open(settings.HDFS{NameServices: services, Kerberos: &identity})
 	requireFile := func(t *testing.T, files storage.Files, name string, want []byte) {
 		t.Helper()
 		content, err := files.Read(ctx, top+name)
@@ -83,7 +84,7 @@ func TestIntegrationSecureHDFS(t *testing.T) {
 		engine := identity
 		engine.Principal, engine.Keytab = "engine", kdc.Keytab(t, "engine")
 		require.NoError(t, files.Create(ctx, top+"/table/metadata/ours", []byte("x")))
-		require.NoError(t, open(model.HDFS{NameServices: services, Kerberos: &engine}).Create(ctx, top+"/table/metadata/theirs", []byte("y")))
+		require.NoError(t, open(settings.HDFS{NameServices: services, Kerberos: &engine}).Create(ctx, top+"/table/metadata/theirs", []byte("y")))
 	})
 
 	t.Run("ConfDir", func(t *testing.T) {
@@ -98,16 +99,16 @@ func TestIntegrationSecureHDFS(t *testing.T) {
 		dir, brief := t.TempDir(), identity
 		testenv.WriteFile(t, dir, "hdfs-site.xml", "<configuration>"+site.String()+"</configuration>")
 		brief.ServicePrincipal = ""
-		require.NoError(t, open(model.HDFS{ConfDir: dir, Kerberos: &brief}).Create(ctx, top+"/conf", []byte("x")))
-		_, err := open(model.HDFS{ConfDir: dir}).Read(ctx, top+"/conf")
+		require.NoError(t, open(settings.HDFS{ConfDir: dir, Kerberos: &brief}).Create(ctx, top+"/conf", []byte("x")))
+		_, err := open(settings.HDFS{ConfDir: dir}).Read(ctx, top+"/conf")
 		require.ErrorContains(t, err, "hdfs.kerberos")
 	})
 
 	t.Run("FailureIsNotAbsence", func(t *testing.T) {
 		stranger := identity
 		stranger.Keytab += ".absent"
-		for _, settings := range []model.HDFS{{NameServices: services}, {NameServices: services, Kerberos: &stranger}} {
-			_, err := open(settings).Read(ctx, top+"/absent")
+		for _, config := range []settings.HDFS{{NameServices: services}, {NameServices: services, Kerberos: &stranger}} {
+			_, err := open(config).Read(ctx, top+"/absent")
 			require.ErrorIs(t, err, fault.Unavailable)
 		}
 	})

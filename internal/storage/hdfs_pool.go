@@ -17,8 +17,8 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/kerberos"
-	"icebroker/internal/model"
 	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 // hdfsPool gives each operation a session of its own, since the library's client makes one call at a time.
 type hdfsPool struct {
 	options  hdfs.ClientOptions
-	kerberos *model.Kerberos
+	kerberos *settings.Kerberos
 	slots    chan struct{}
 
 	mu   sync.Mutex
@@ -40,26 +40,26 @@ type hdfsPool struct {
 }
 
 func newHDFSPool(route *Route) (*hdfsPool, error) {
-	settings := cmp.Or(route.Settings.HDFS, new(model.HDFS))
-	conf, err := loadHadoopConf(settings.ConfDir)
+	config := cmp.Or(route.Settings.HDFS, new(settings.HDFS))
+	conf, err := loadHadoopConf(config.ConfDir)
 	if err != nil {
 		return nil, err
 	}
 	p := &hdfsPool{options: hdfs.ClientOptionsFromConf(conf), slots: make(chan struct{}, hdfsSessions)}
-	p.options.Addresses, p.options.User = namenodes(route.Top.Host, settings, conf), cmp.Or(settings.User, "icebroker")
-	p.options.UseDatanodeHostname = p.options.UseDatanodeHostname || settings.UseDatanodeHostname
+	p.options.Addresses, p.options.User = namenodes(route.Top.Host, config, conf), cmp.Or(config.User, "icebroker")
+	p.options.UseDatanodeHostname = p.options.UseDatanodeHostname || config.UseDatanodeHostname
 	p.options.NamenodeReadTimeout, p.options.NamenodeWriteTimeout = namenodeTimeout, namenodeTimeout
-	if settings.Kerberos == nil {
+	if config.Kerberos == nil {
 		if p.options.KerberosClient != nil {
 			return nil, fault.Unavailable.New("The cluster in hdfs.conf-dir uses Kerberos; set the storage's hdfs.kerberos")
 		}
 		return p, nil
 	}
-	p.kerberos = new(*settings.Kerberos)
+	p.kerberos = new(*config.Kerberos)
 	p.kerberos.ServicePrincipal = cmp.Or(p.kerberos.ServicePrincipal, conf["dfs.namenode.kerberos.principal"])
 	p.options.KerberosServicePrincipleName, _, _ = strings.Cut(p.kerberos.ServicePrincipal, "@")
 	// The names of the levels sort by strength.
-	p.options.DataTransferProtection = max(p.options.DataTransferProtection, p.kerberos.Protection, model.ProtectionAuthentication)
+	p.options.DataTransferProtection = max(p.options.DataTransferProtection, p.kerberos.Protection, settings.ProtectionAuthentication)
 	return p, nil
 }
 
@@ -79,8 +79,8 @@ func loadHadoopConf(dir string) (hadoopconf.HadoopConf, error) {
 }
 
 // namenodes resolves a location's host, which is in lower case.
-func namenodes(host string, settings *model.HDFS, conf hadoopconf.HadoopConf) []string {
-	for service, nodes := range settings.NameServices {
+func namenodes(host string, config *settings.HDFS, conf hadoopconf.HadoopConf) []string {
+	for service, nodes := range config.NameServices {
 		if strings.EqualFold(service, host) {
 			return nodes
 		}

@@ -11,11 +11,12 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 func TestLocalFiles(t *testing.T) {
 	dir := t.TempDir() + "/not/yet/made"
-	files := openStorage(t, model.Storage{Warehouse: "file://" + dir})
+	files := openStorage(t, settings.Storage{Warehouse: "file://" + dir})
 	checkFiles(t, files, "file:"+dir, notASCII)
 	checkCreateRace(t, files, dir+"/race/v1.json")
 	left, err := os.ReadDir(dir + "/race")
@@ -30,7 +31,7 @@ func TestLocalLinksStayInside(t *testing.T) {
 	require.NoError(t, os.Mkdir(dir+"/lake", 0o700))
 	require.NoError(t, os.Symlink("..", dir+"/lake/relative"))
 	require.NoError(t, os.Symlink(dir, dir+"/lake/absolute"))
-	files := openStorage(t, model.Storage{Warehouse: dir + "/lake"})
+	files := openStorage(t, settings.Storage{Warehouse: dir + "/lake"})
 
 	for _, link := range []string{dir + "/lake/relative", dir + "/lake/absolute"} {
 		_, err := files.Read(ctx, link+"/secret")
@@ -46,7 +47,7 @@ func TestLocalLinksStayInside(t *testing.T) {
 
 func TestOutsideLocationsAreRefusedBeforeAnyChange(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
-	files := openStorage(t, model.Storage{Warehouse: dir + "/lake"})
+	files := openStorage(t, settings.Storage{Warehouse: dir + "/lake"})
 	require.NoError(t, files.Create(ctx, dir+"/lake/kept", nil))
 	for outside, kind := range map[string]fault.Kind{
 		dir + "/lake2/f": fault.Forbidden, dir: fault.Forbidden, "s3://bucket/f": fault.Forbidden, dir + "/lake/../f": fault.BadRequest,
@@ -66,14 +67,14 @@ func TestOversizedFileIsRefusedUnread(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(dir+"/big", nil, 0o600))
 	require.NoError(t, os.Truncate(dir+"/big", MaxFileSize+1))
-	_, err := openStorage(t, model.Storage{Warehouse: dir}).Read(t.Context(), dir+"/big")
+	_, err := openStorage(t, settings.Storage{Warehouse: dir}).Read(t.Context(), dir+"/big")
 	require.ErrorContains(t, err, "limit of 512 MiB")
 }
 
 func TestLongestLocationRoutes(t *testing.T) {
-	wide, narrow := &model.Storage{Warehouse: "s3://b"}, &model.Storage{Warehouse: "s3a://b/hr/"}
+	wide, narrow := &settings.Storage{Warehouse: "s3://b"}, &settings.Storage{Warehouse: "s3a://b/hr/"}
 	routes := NewRoutes(&model.CatalogSettings{Storage: wide, Namespaces: []model.NamespaceStorage{{Storage: narrow}}})
-	for text, want := range map[string]*model.Storage{"s3n://b/hr/t": narrow, "s3://b/hr": narrow, "s3://b/hr2/t": wide} {
+	for text, want := range map[string]*settings.Storage{"s3n://b/hr/t": narrow, "s3://b/hr": narrow, "s3://b/hr2/t": wide} {
 		route, _, err := routes.Find(text)
 		require.NoError(t, err)
 		assert.Same(t, want, route.Settings, text)
@@ -82,7 +83,7 @@ func TestLongestLocationRoutes(t *testing.T) {
 
 func BenchmarkLocalCreate(b *testing.B) {
 	dir, data := b.TempDir(), make([]byte, 4096)
-	files := Open(&model.CatalogSettings{Storage: &model.Storage{Warehouse: dir}})
+	files := Open(&model.CatalogSettings{Storage: &settings.Storage{Warehouse: dir}})
 	for i := 0; b.Loop(); i++ {
 		require.NoError(b, files.Create(b.Context(), dir+"/db/t/metadata/"+strconv.Itoa(i), data))
 	}

@@ -8,12 +8,13 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // Route is one allowed location, with the settings that reach it.
 type Route struct {
 	Top      location.Location
-	Settings *model.Storage
+	Settings *settings.Storage
 	// authorize, if set, stands in for the server's identity.
 	authorize func(*http.Request) error
 }
@@ -22,9 +23,9 @@ type Route struct {
 type Routes []*Route
 
 // NewRoutes lists the allowed locations of every Storage in the settings. An invalid one allows nothing.
-func NewRoutes(settings *model.CatalogSettings) Routes {
+func NewRoutes(config *model.CatalogSettings) Routes {
 	var routes Routes
-	for _, storage := range settings.Storages() {
+	for _, storage := range config.Storages() {
 		for _, text := range storage.Locations() {
 			if top, err := location.Parse(text); err == nil {
 				routes = append(routes, &Route{Top: top, Settings: storage})

@@ -88,6 +88,8 @@ type Store interface {
 	Versions(ctx context.Context, keys []Key) ([]Version, error)
 	// List reads from one consistent state.
 	List(ctx context.Context, selection Range) ([]Record, error)
+	// Owned returns some keys whose scopes start with owner and a slash, up to a limit.
+	Owned(ctx context.Context, owner string, limit int) ([]Key, error)
 	// Apply makes a batch durable, and returns the version that all its Puts now have.
 	Apply(ctx context.Context, batch Batch) (Version, error)
 }

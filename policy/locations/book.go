@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"strings"
 	"time"
 
@@ -190,4 +191,29 @@ func (b Book) Above(ctx context.Context, place location.Location) ([]*Entry, err
 		}
 	}
 	return entries, nil
+}
+
+// Sweep removes the claims of staged creates that were abandoned, and those of catalogs that have been deleted.
+func (b Book) Sweep(ctx context.Context, now time.Time, isDeleted func(catalogID string) (bool, error)) error {
+	deleted := map[string]bool{}
+	for record, err := range store.Each(ctx, b.Store, store.Range{Scope: b.placeKey(location.Location{}).Scope}) {
+		if err != nil {
+			return err
+		}
+		entry, err := decode(record)
+		if err != nil {
+			return err
+		}
+		if _, known := deleted[entry.CatalogID]; !known {
+			if deleted[entry.CatalogID], err = isDeleted(entry.CatalogID); err != nil {
+				return err
+			}
+		}
+		if deleted[entry.CatalogID] || entry.Staged && now.UnixMilli() > entry.UntilMS {
+			if err := b.replace(ctx, entry, nil); err != nil && !errors.Is(err, store.ErrConflict) {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -22,20 +23,20 @@ const clockSkew = 15 * time.Minute
 // narrowest that it takes would open the whole container.
 //
 //nolint:unparam // the table of providers sets the signature
-func newAzure(settings *model.Storage) (minter, error) {
+func newAzure(config *settings.Storage) (minter, error) {
 	accounts := map[string]func() (*service.Client, error){}
-	for _, route := range storage.NewRoutes(&model.CatalogSettings{Storage: settings}) {
+	for _, route := range storage.NewRoutes(&model.CatalogSettings{Storage: config}) {
 		accounts[route.Top.Host] = storage.Lazy(func() (*service.Client, error) { return storage.AzureService(route) })
 	}
 	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
 		dir := dirs[0]
-		values, err := directorySAS(dir, who.write, lifetime(settings))
+		values, err := directorySAS(dir, who.write, lifetime(config))
 		if err != nil {
 			return nil, err
 		}
 		var signed sas.QueryParameters
-		if settings.AccountKey != "" {
-			signed, err = signWithAccountKey(values, dir, settings.AccountKey)
+		if config.AccountKey != "" {
+			signed, err = signWithAccountKey(values, dir, config.AccountKey)
 		} else {
 			signed, err = signWithDelegation(ctx, values, accounts[dir.Host])
 		}
@@ -61,7 +62,7 @@ func directorySAS(dir location.Location, write bool, lifetime time.Duration) (sa
 	return values, nil
 }
 
-func signWithAccountKey(values sas.BlobSignatureValues, dir location.Location, key model.Secret) (sas.QueryParameters, error) {
+func signWithAccountKey(values sas.BlobSignatureValues, dir location.Location, key settings.Secret) (sas.QueryParameters, error) {
 	_, account, _ := storage.AzureNames(dir)
 	shared, err := service.NewSharedKeyCredential(account, string(key))
 	if err != nil {

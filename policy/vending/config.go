@@ -7,37 +7,37 @@ import (
 	"strings"
 
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
 // clientConfig lists all that engines are told about a store.
-func clientConfig(settings *model.Storage) map[string]string {
+func clientConfig(configured *settings.Storage) map[string]string {
 	config := map[string]string{}
-	endpoint := storage.Endpoint(settings)
-	switch settings.Cloud() {
+	endpoint := storage.Endpoint(configured)
+	switch configured.Cloud() {
 	case location.S3:
 		config["s3.endpoint"] = endpoint
 		// Engines that bring their own AWS keys keep their own region, unless the catalog names one.
-		if cmp.Or(settings.Region, endpoint) != "" || minters[settings.Provider()] != nil {
-			config["s3.region"], config["client.region"] = storage.Region(settings), storage.Region(settings)
+		if cmp.Or(configured.Region, endpoint) != "" || minters[configured.Provider()] != nil {
+			config["s3.region"], config["client.region"] = storage.Region(configured), storage.Region(configured)
 		}
-		if settings.PathStyleAccess {
+		if configured.PathStyleAccess {
 			config["s3.path-style-access"] = "true"
 		}
-		if settings.KMSKey != "" {
-			config["s3.sse.type"], config["s3.sse.key"] = "kms", settings.KMSKey
+		if configured.KMSKey != "" {
+			config["s3.sse.type"], config["s3.sse.key"] = "kms", configured.KMSKey
 		}
 	case location.OSS:
 		config["oss.endpoint"], config["s3.endpoint"] = endpoint, endpoint
-		config["s3.region"], config["client.region"] = settings.Region, settings.Region
-		if !settings.PathStyleAccess {
+		config["s3.region"], config["client.region"] = configured.Region, configured.Region
+		if !configured.PathStyleAccess {
 			config["s3.force-virtual-addressing"] = "true"
 		}
 	case location.GCS:
-		config["gcs.service.host"], config["gcs.project-id"] = endpoint, settings.ProjectID
+		config["gcs.service.host"], config["gcs.project-id"] = endpoint, configured.ProjectID
 	case location.Azure:
-		dirs, _ := location.ParseSet(settings.Locations()...)
+		dirs, _ := location.ParseSet(configured.Locations()...)
 		for _, dir := range dirs {
 			if _, _, host := storage.AzureNames(dir); dir.Scheme == location.Azure {
 				config["adls.connection-string."+host] = endpoint // Java takes its endpoint from this key
@@ -49,13 +49,13 @@ func clientConfig(settings *model.Storage) map[string]string {
 }
 
 // commonConfig keeps what the stores agree on, because a table's settings can replace a key but not remove it.
-func commonConfig(stores map[*model.Storage]*store) map[string]string {
+func commonConfig(stores map[*settings.Storage]*store) map[string]string {
 	common := map[string]string{}
 	for _, s := range stores {
 		maps.Copy(common, s.config)
 	}
-	for settings, s := range stores {
-		families := configFamilies[settings.Cloud()]
+	for config, s := range stores {
+		families := configFamilies[config.Cloud()]
 		maps.DeleteFunc(common, func(key, value string) bool {
 			family, _, _ := strings.Cut(key, ".")
 			return slices.Contains(families, family) && s.config[key] != value

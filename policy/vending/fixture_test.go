@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
@@ -22,10 +23,10 @@ var reader, writer = caller{"analyst", false}, caller{"etl", true}
 
 const credentialsPath = "v1/lake/namespaces/db/tables/orders/credentials"
 
-func newVendor(t testing.TB, storages ...model.Storage) *Vendor {
+func newVendor(t testing.TB, storages ...settings.Storage) *Vendor {
 	t.Helper()
-	for _, settings := range storages {
-		require.Empty(t, settings.Check())
+	for _, config := range storages {
+		require.Empty(t, config.Check())
 	}
 	return New(&model.Catalog{Entity: model.Entity{Name: "lake"}, CatalogSettings: model.CatalogSettings{MoreStorage: storages}})
 }
@@ -96,16 +97,16 @@ func (f *fakeSTS) seen() []url.Values {
 }
 
 // storage is on AWS, with the fake for its token service.
-func (f *fakeSTS) storage(more ...string) model.Storage {
-	settings := awsStorage("s3://b/wh", model.ProviderSTS)
-	settings.AllowedLocations = more
-	settings.Vending.Endpoint, settings.Vending.RoleARN = f.url, "arn:aws:iam::111122223333:role/lake"
-	return settings
+func (f *fakeSTS) storage(more ...string) settings.Storage {
+	config := awsStorage("s3://b/wh", settings.ProviderSTS)
+	config.AllowedLocations = more
+	config.Vending.Endpoint, config.Vending.RoleARN = f.url, "arn:aws:iam::111122223333:role/lake"
+	return config
 }
 
-func awsStorage(warehouse, provider string) model.Storage {
-	return model.Storage{
+func awsStorage(warehouse, provider string) settings.Storage {
+	return settings.Storage{
 		Warehouse: warehouse, Region: "eu-west-1", AccessKeyID: "server-id", SecretAccessKey: "server-secret",
-		Vending: &model.Vending{Provider: provider},
+		Vending: &settings.Vending{Provider: provider},
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/oauth2/google/downscope"
 
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -23,13 +23,13 @@ const (
 )
 
 // newGCS makes the exchange itself, because the downscope package takes neither a deadline nor an endpoint.
-func newGCS(settings *model.Storage) (minter, error) {
-	client, err := storage.HTTPClient(settings)
+func newGCS(config *settings.Storage) (minter, error) {
+	client, err := storage.HTTPClient(config)
 	if err != nil {
 		return nil, err
 	}
-	tokens := storage.GoogleTokens(settings, client)
-	address := cmp.Or(settings.Vending.Endpoint, "https://sts.googleapis.com/v1/token")
+	tokens := storage.GoogleTokens(config, client)
+	address := cmp.Or(config.Vending.Endpoint, "https://sts.googleapis.com/v1/token")
 	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
 		source, err := tokens.Token()
 		if err != nil {

@@ -22,6 +22,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/testenv"
 )
@@ -31,18 +32,18 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // lake is a warehouse in the real MinIO, in which the table orders2 has a file.
 type lake struct {
 	t        *testing.T
-	settings model.Storage
+	settings settings.Storage
 	vendor   *Vendor
 	server   storage.Files
 }
 
 func newLake(t *testing.T, provider string) lake {
 	minio := testenv.SharedMinIO(t)
-	settings := model.Storage{
+	config := settings.Storage{
 		Warehouse: minio.Location(t.Name()), Endpoint: minio.Endpoint, PathStyleAccess: true,
-		AccessKeyID: minio.AccessKey, SecretAccessKey: model.Secret(minio.SecretKey), Vending: &model.Vending{Provider: provider},
+		AccessKeyID: minio.AccessKey, SecretAccessKey: settings.Secret(minio.SecretKey), Vending: &settings.Vending{Provider: provider},
 	}
-	l := lake{t, settings, newVendor(t, settings), storage.Open(&model.CatalogSettings{Storage: &settings})}
+	l := lake{t, config, newVendor(t, config), storage.Open(&model.CatalogSettings{Storage: &config})}
 	require.NoError(t, l.server.Create(t.Context(), l.at("orders2/f"), []byte("private")))
 	return l
 }
@@ -64,7 +65,7 @@ func (l lake) withGrant(who caller, table string) storage.Files {
 }
 
 func TestIntegrationMinIOConfinesVendedCredentials(t *testing.T) {
-	l, ctx := newLake(t, model.ProviderSTS), t.Context()
+	l, ctx := newLake(t, settings.ProviderSTS), t.Context()
 	for _, table := range []string{"orders", `db.db/a b+c'"<&>%20é😀`} {
 		asReader, asWriter := l.withGrant(reader, table), l.withGrant(writer, table)
 		require.NoError(t, asWriter.Create(ctx, l.at(table+"/f"), []byte("rows")))
@@ -115,7 +116,7 @@ func sendBody(body string) func(*http.Request) {
 }
 
 func TestIntegrationMinIOHoldsSignaturesToTheirRequest(t *testing.T) {
-	l := newLake(t, model.ProviderSign)
+	l := newLake(t, settings.ProviderSign)
 	put := SignRequest{Method: http.MethodPut, URI: l.url("orders/a%20b+c=%C3%A9"), Body: "rows"}
 	get := SignRequest{Method: http.MethodGet, URI: put.URI}
 	status, _ := l.signed(writer, put, nil)
@@ -145,19 +146,19 @@ func TestIntegrationMinIOHoldsSignaturesToTheirRequest(t *testing.T) {
 }
 
 func TestIntegrationProbe(t *testing.T) {
-	l := newLake(t, model.ProviderSTS)
-	probe := func(vending model.Vending) error {
-		settings := l.settings
-		settings.Vending = &vending
-		return ProbeStorage(t.Context(), &settings, false)
+	l := newLake(t, settings.ProviderSTS)
+	probe := func(vending settings.Vending) error {
+		config := l.settings
+		config.Vending = &vending
+		return ProbeStorage(t.Context(), &config, false)
 	}
-	require.NoError(t, probe(model.Vending{Provider: model.ProviderSTS}))
-	require.NoError(t, probe(model.Vending{Provider: model.ProviderSign}))
+	require.NoError(t, probe(settings.Vending{Provider: settings.ProviderSTS}))
+	require.NoError(t, probe(settings.Vending{Provider: settings.ProviderSign}))
 
 	require.NoError(t, ProbeStorage(t.Context(), &l.settings, true))
 
 	noSTS := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotImplemented) })
-	require.ErrorContains(t, probe(model.Vending{Provider: model.ProviderSign, Endpoint: noSTS}), "obeys parts of a request that are not signed")
+	require.ErrorContains(t, probe(settings.Vending{Provider: settings.ProviderSign, Endpoint: noSTS}), "obeys parts of a request that are not signed")
 
 	ignoresPolicy := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		client, _ := storage.NewSTS(&l.settings)
@@ -167,7 +168,7 @@ func TestIntegrationProbe(t *testing.T) {
 			fmt.Fprintf(w, "<AssumeRoleResponse><AssumeRoleResult>%s</AssumeRoleResult></AssumeRoleResponse>", keys)
 		}
 	})
-	require.ErrorContains(t, probe(model.Vending{Provider: model.ProviderSTS, Endpoint: ignoresPolicy}), "allowed a reader's write")
+	require.ErrorContains(t, probe(settings.Vending{Provider: settings.ProviderSTS, Endpoint: ignoresPolicy}), "allowed a reader's write")
 
 	entries, err := l.server.List(t.Context(), l.at(""))
 	require.NoError(t, err)
@@ -176,7 +177,7 @@ func TestIntegrationProbe(t *testing.T) {
 
 // TestIntegrationClientsWorkBySigning shows that the allow-list holds what real clients send.
 func TestIntegrationClientsWorkBySigning(t *testing.T) {
-	l := newLake(t, model.ProviderSign)
+	l := newLake(t, settings.ProviderSign)
 	request := forTable(l.at("orders"))
 	request.BaseURI = serve(t, func(w http.ResponseWriter, r *http.Request) {
 		var request SignRequest

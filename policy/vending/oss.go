@@ -14,24 +14,24 @@ import (
 	"time"
 
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
-func newOSS(settings *model.Storage) (minter, error) {
-	client, err := storage.HTTPClient(settings)
-	address := cmp.Or(settings.Vending.Endpoint, "https://sts."+settings.Region+".aliyuncs.com")
+func newOSS(config *settings.Storage) (minter, error) {
+	client, err := storage.HTTPClient(config)
+	address := cmp.Or(config.Vending.Endpoint, "https://sts."+config.Region+".aliyuncs.com")
 	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
 		policy, err := ossPolicy(dirs, who.write)
 		if err != nil {
 			return nil, err
 		}
 		form := url.Values{
-			"RoleArn": {settings.Vending.RoleARN}, "RoleSessionName": {sessionName(who.principal)}, "Policy": {policy},
-			"DurationSeconds": {strconv.Itoa(int(lifetime(settings).Seconds()))},
+			"RoleArn": {config.Vending.RoleARN}, "RoleSessionName": {sessionName(who.principal)}, "Policy": {policy},
+			"DurationSeconds": {strconv.Itoa(int(lifetime(config).Seconds()))},
 		}
-		if settings.Vending.ExternalID != "" {
-			form.Set("ExternalId", settings.Vending.ExternalID)
+		if config.Vending.ExternalID != "" {
+			form.Set("ExternalId", config.Vending.ExternalID)
 		}
 		var answer struct {
 			Credentials struct {
@@ -39,7 +39,7 @@ func newOSS(settings *model.Storage) (minter, error) {
 				Expiration                                  time.Time
 			}
 		}
-		err = storage.Post(ctx, client, address+"?"+ossAssumeRole(settings, form), form.Encode(), &answer, "Content-Type", formEncoded)
+		err = storage.Post(ctx, client, address+"?"+ossAssumeRole(config, form), form.Encode(), &answer, "Content-Type", formEncoded)
 		if err != nil {
 			return nil, err
 		}
@@ -54,15 +54,15 @@ func newOSS(settings *model.Storage) (minter, error) {
 }
 
 // ossAssumeRole returns the call's query, with Alibaba's RPC signature over it and the form.
-func ossAssumeRole(settings *model.Storage, form url.Values) string {
+func ossAssumeRole(config *settings.Storage, form url.Values) string {
 	query := url.Values{
 		"Action": {"AssumeRole"}, "Version": {"2015-04-01"}, "Format": {"JSON"},
-		"AccessKeyId": {settings.AccessKeyID}, "SignatureMethod": {"HMAC-SHA1"}, "SignatureVersion": {"1.0"},
+		"AccessKeyId": {config.AccessKeyID}, "SignatureMethod": {"HMAC-SHA1"}, "SignatureVersion": {"1.0"},
 		"SignatureNonce": {rand.Text()}, "Timestamp": {time.Now().UTC().Format(time.RFC3339)},
 	}
 	all := maps.Clone(query)
 	maps.Copy(all, form)
-	mac := hmac.New(sha1.New, []byte(settings.SecretAccessKey+"&"))
+	mac := hmac.New(sha1.New, []byte(config.SecretAccessKey+"&"))
 	mac.Write([]byte("POST&%2F&" + url.QueryEscape(strings.ReplaceAll(all.Encode(), "+", "%20"))))
 	query.Set("Signature", base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 	return query.Encode()

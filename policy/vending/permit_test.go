@@ -11,20 +11,22 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/seal"
+	"icebroker/internal/settings"
 	"icebroker/internal/store/storetest"
 	"icebroker/policy"
+	"icebroker/policy/directory"
 )
 
 // permitWith lets a principal with one privilege on the catalog lake load a table of it.
-func permitWith(t *testing.T, settings model.Storage, privilege model.Privilege) policy.Permit {
+func permitWith(t *testing.T, config settings.Storage, privilege model.Privilege) policy.Permit {
 	keys, err := seal.New("a key that is long enough for a test")
 	require.NoError(t, err)
 	shared, err := cache.New(cache.Options{})
 	require.NoError(t, err)
 	authority := policy.New(policy.Options{Store: storetest.New(t), Cache: shared, Keys: keys})
-	require.NoError(t, authority.Edit(t.Context(), "", policy.Change{Actor: "test", Operation: "EDIT"}, func(d *model.Directory) error {
+	require.NoError(t, authority.Edit(t.Context(), "", directory.Change{Actor: "test", Operation: "EDIT"}, func(d *model.Directory) error {
 		grant := model.NewGrant("role", privilege, model.Securable{Kind: model.KindCatalog, Catalog: "lake"})
-		d.Catalogs["lake"] = &model.Catalog{CatalogSettings: model.CatalogSettings{Storage: &settings}}
+		d.Catalogs["lake"] = &model.Catalog{CatalogSettings: model.CatalogSettings{Storage: &config}}
 		d.Principals["ann"] = &model.Principal{SecretHash: policy.HashSecret("secret")}
 		d.PrincipalRoles["role"], d.CatalogRoles[grant.RoleName] = &model.PrincipalRole{}, &model.CatalogRole{}
 		d.Memberships[model.Membership{Principal: "ann", PrincipalRole: "role"}] = ""
@@ -43,9 +45,9 @@ func permitWith(t *testing.T, settings model.Storage, privilege model.Privilege)
 
 func TestThePermitDecidesTheLevel(t *testing.T) {
 	sts := startSTS(t)
-	settings := sts.storage()
+	config := sts.storage()
 	for i, privilege := range []model.Privilege{"TABLE_READ_DATA", "TABLE_WRITE_DATA"} {
-		permit, writes := permitWith(t, settings, privilege), i == 1
+		permit, writes := permitWith(t, config, privilege), i == 1
 		vendor := New(permit.Catalog())
 		_, err := vendor.Vend(t.Context(), permit, forTable(orders))
 		require.NoError(t, err)
@@ -53,10 +55,10 @@ func TestThePermitDecidesTheLevel(t *testing.T) {
 		assert.Equal(t, writes, strings.Contains(sts.seen()[i].Get("Policy"), "s3:PutObject"))
 		_, err = vendor.Sign(t.Context(), permit, []string{orders}, signRequest("PUT /wh/orders/f"))
 		assert.Equal(t, writes, err == nil)
-		_, err = newVendor(t, settings).Vend(t.Context(), permit, forTable(orders))
+		_, err = newVendor(t, config).Vend(t.Context(), permit, forTable(orders))
 		require.ErrorIs(t, err, fault.Forbidden, "the permit is for another catalog")
 	}
-	permit := permitWith(t, settings, "TABLE_READ_PROPERTIES")
+	permit := permitWith(t, config, "TABLE_READ_PROPERTIES")
 	_, err := New(permit.Catalog()).Vend(t.Context(), permit, forTable(orders))
 	require.ErrorIs(t, err, fault.Forbidden)
 }

@@ -14,7 +14,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // access is what a policy is asked: to get, put or list a key.
@@ -48,7 +48,7 @@ func nearKeys(random *rand.Rand, path string) []string {
 }
 
 func TestNoPolicyReachesOutsideItsTable(t *testing.T) {
-	onAWS, onMinIO := awsStorage("s3://b", model.ProviderSTS), awsStorage("s3://b", model.ProviderSTS)
+	onAWS, onMinIO := awsStorage("s3://b", settings.ProviderSTS), awsStorage("s3://b", settings.ProviderSTS)
 	onMinIO.Endpoint = "http://minio.example"
 	for name, language := range map[string]language{
 		"aws":   iam("arn:aws:s3:::", true, func(d location.Set, w bool) (string, error) { return s3Policy(&onAWS, d, w) }),
@@ -208,7 +208,7 @@ func boundaryLanguage(t *testing.T, dirs location.Set, write bool) (func(access)
 }
 
 func r2Language(t *testing.T, dirs location.Set, write bool) (func(access) bool, error) {
-	body, err := r2Request(&model.Storage{Vending: &model.Vending{}}, dirs, write)
+	body, err := r2Request(&settings.Storage{Vending: &settings.Vending{}}, dirs, write)
 	if err != nil {
 		return nil, err
 	}
@@ -239,13 +239,13 @@ func sasLanguage(t *testing.T, dirs location.Set, write bool) (func(access) bool
 
 func TestKMSKeysWorkOnlyThroughS3(t *testing.T) {
 	const key = "arn:aws-cn:kms:cn-north-1:111122223333:key/k"
-	settings := awsStorage("s3://b", model.ProviderSTS)
-	settings.KMSKey, settings.Vending.RoleARN = key, "arn:aws-cn:iam::111122223333:role/lake"
+	config := awsStorage("s3://b", settings.ProviderSTS)
+	config.KMSKey, config.Vending.RoleARN = key, "arn:aws-cn:iam::111122223333:role/lake"
 	for write, actions := range map[bool]string{false: `"kms:Decrypt"`, true: `"kms:Decrypt","kms:GenerateDataKey"`} {
-		policy, err := s3Policy(&settings, location.Set{{Host: "b", Path: "t"}}, write)
+		policy, err := s3Policy(&config, location.Set{{Host: "b", Path: "t"}}, write)
 		require.NoError(t, err)
 		assert.Contains(t, policy, `"Action":[`+actions+`],"Resource":["`+key+`"],"Condition":{"StringLike":{"kms:ViaService":["s3.*"]}}`)
 		assert.Contains(t, policy, `"arn:aws-cn:s3:::b/t/*"`)
 	}
-	assert.Equal(t, key, clientConfig(&settings)["s3.sse.key"])
+	assert.Equal(t, key, clientConfig(&config)["s3.sse.key"])
 }

@@ -12,17 +12,18 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
 // ProbeStorage proves that a storage's provider gives a credential that works inside a scratch directory and is
 // refused outside it, and that a reader's cannot write. It removes the files that it writes. If readOnly is set it
 // writes nothing, and tries only a reader's listings. The error's message is safe to show.
-func ProbeStorage(ctx context.Context, settings *model.Storage, readOnly bool) error {
-	if minters[settings.Provider()] == nil || settings.Cloud() == "" {
+func ProbeStorage(ctx context.Context, config *settings.Storage, readOnly bool) error {
+	if minters[config.Provider()] == nil || config.Cloud() == "" {
 		return fault.BadRequest.New("The storage has no provider that mints credentials")
 	}
-	p := newProbe(*settings, cloudTop(settings))
+	p := newProbe(*config, cloudTop(config))
 	if !readOnly {
 		return p.run(ctx)
 	}
@@ -41,9 +42,9 @@ func ProbeStorage(ctx context.Context, settings *model.Storage, readOnly bool) e
 const probePrefix = "icebroker-probe-"
 
 // cloudTop returns the first location in an object store, which a storage with a minting provider has.
-func cloudTop(settings *model.Storage) location.Location {
-	for _, text := range settings.Locations() {
-		if top, err := location.Parse(text); err == nil && model.IsCloud(top.Scheme) {
+func cloudTop(config *settings.Storage) location.Location {
+	for _, text := range config.Locations() {
+		if top, err := location.Parse(text); err == nil && settings.IsCloud(top.Scheme) {
 			return top
 		}
 	}
@@ -59,11 +60,11 @@ type probe struct {
 }
 
 // newProbe works on a copy of the settings in which engines use the server's endpoint, the one reachable from here.
-func newProbe(settings model.Storage, top location.Location) *probe {
-	settings.Endpoint = cmp.Or(settings.InternalEndpoint, settings.Endpoint)
-	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Storage: &settings}}
+func newProbe(config settings.Storage, top location.Location) *probe {
+	config.Endpoint = cmp.Or(config.InternalEndpoint, config.Endpoint)
+	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Storage: &config}}
 	table := top.String() + "/" + probePrefix + rand.Text()
-	return &probe{New(catalog), storage.Route{Top: top, Settings: &settings}, storage.Open(&catalog.CatalogSettings), table, table + "2"}
+	return &probe{New(catalog), storage.Route{Top: top, Settings: &config}, storage.Open(&catalog.CatalogSettings), table, table + "2"}
 }
 
 func (p *probe) run(ctx context.Context) (err error) {

@@ -29,13 +29,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/internal/fault"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 func TestR2(t *testing.T) {
-	settings := model.Storage{Warehouse: "s3://b/wh", AccessKeyID: "parent", SecretAccessKey: "parent-secret"}
-	settings.Vending = &model.Vending{Provider: model.ProviderR2, AccountID: "acct", APIToken: "api-token", Jurisdiction: "eu"}
-	settings.Vending.Endpoint = serve(t, func(w http.ResponseWriter, r *http.Request) {
+	config := settings.Storage{Warehouse: "s3://b/wh", AccessKeyID: "parent", SecretAccessKey: "parent-secret"}
+	config.Vending = &settings.Vending{Provider: settings.ProviderR2, AccountID: "acct", APIToken: "api-token", Jurisdiction: "eu"}
+	config.Vending.Endpoint = serve(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "POST /accounts/acct/r2/temp-access-credentials", r.Method+" "+r.URL.Path)
 		assert.Equal(t, "Bearer api-token", r.Header.Get("Authorization"))
 		assert.Equal(t, "eu", r.Header.Get("Cf-R2-Jurisdiction"))
@@ -47,7 +47,7 @@ func TestR2(t *testing.T) {
 		assert.JSONEq(t, `{"bucket":"b","parentAccessKeyId":"parent","permission":"object-read-only","ttlSeconds":3600,"prefixes":["wh/orders/"]}`, string(body))
 		writeJSON(w, map[string]any{"success": true, "result": map[string]string{"accessKeyId": "id", "secretAccessKey": "secret", "sessionToken": "token"}})
 	})
-	vendor := newVendor(t, settings)
+	vendor := newVendor(t, config)
 	grant := mustVend(t, vendor, reader, "s3://b/wh/orders")
 	assert.Subset(t, grant.Config, map[string]string{
 		"s3.access-key-id": "id", "s3.secret-access-key": "secret", "s3.session-token": "token",
@@ -82,9 +82,9 @@ func rpcSignature(parameters url.Values, secret string) string {
 }
 
 func TestOSS(t *testing.T) {
-	settings := model.Storage{Warehouse: "oss://b/wh", Region: "cn-hangzhou", AccessKeyID: "ram-id", SecretAccessKey: "ram-secret"}
-	settings.Vending = &model.Vending{Provider: model.ProviderOSS, RoleARN: "acs:ram::1:role/lake", ExternalID: "agreed"}
-	settings.Vending.Endpoint = serve(t, func(w http.ResponseWriter, r *http.Request) {
+	config := settings.Storage{Warehouse: "oss://b/wh", Region: "cn-hangzhou", AccessKeyID: "ram-id", SecretAccessKey: "ram-secret"}
+	config.Vending = &settings.Vending{Provider: settings.ProviderOSS, RoleARN: "acs:ram::1:role/lake", ExternalID: "agreed"}
+	config.Vending.Endpoint = serve(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.NoError(t, r.ParseForm())
 		assert.Equal(t, rpcSignature(r.Form, "ram-secret"), r.Form.Get("Signature"))
 		for name, pattern := range map[string]string{
@@ -98,7 +98,7 @@ func TestOSS(t *testing.T) {
 			"AccessKeyId": "id", "AccessKeySecret": "secret", "SecurityToken": "token", "Expiration": "2100-01-01T00:00:00Z",
 		}})
 	})
-	assert.Subset(t, mustVend(t, newVendor(t, settings), caller{"a+b,c", true}, "oss://b/wh/a b+~").Config, map[string]string{
+	assert.Subset(t, mustVend(t, newVendor(t, config), caller{"a+b,c", true}, "oss://b/wh/a b+~").Config, map[string]string{
 		"client.access-key-id": "id", "client.access-key-secret": "secret", "client.security-token": "token", "s3.session-token": "token",
 		"oss.endpoint": "https://oss-cn-hangzhou.aliyuncs.com", "s3.force-virtual-addressing": "true",
 	})
@@ -134,8 +134,8 @@ func TestGCS(t *testing.T) {
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(private)})),
 	})
 	require.NoError(t, err)
-	vendor := newVendor(t, model.Storage{
-		Warehouse: "gs://b/wh", ServiceAccountKey: model.Secret(key), Vending: &model.Vending{Provider: model.ProviderGCS, Endpoint: google + "/v1/token"},
+	vendor := newVendor(t, settings.Storage{
+		Warehouse: "gs://b/wh", ServiceAccountKey: settings.Secret(key), Vending: &settings.Vending{Provider: settings.ProviderGCS, Endpoint: google + "/v1/token"},
 	})
 	for who, want := range map[caller]struct {
 		token string
@@ -202,10 +202,10 @@ func startAzure(t *testing.T) *httptest.Server {
 func TestAzureUserDelegation(t *testing.T) {
 	const warehouse = "abfss://c@account.dfs.core.windows.net/wh"
 	azure := startAzure(t)
-	grant := mustVend(t, newVendor(t, model.Storage{
+	grant := mustVend(t, newVendor(t, settings.Storage{
 		Warehouse: warehouse, InternalEndpoint: azure.URL, AuthorityHost: azure.URL, TenantID: "tenant", ClientID: "app", ClientSecret: "app-secret",
-		TLS:     &model.TLS{CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: azure.Certificate().Raw}))},
-		Vending: &model.Vending{Provider: model.ProviderAzure},
+		TLS:     &settings.TLS{CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: azure.Certificate().Raw}))},
+		Vending: &settings.Vending{Provider: settings.ProviderAzure},
 	}), reader, warehouse+"/orders", warehouse+"/orders/data", warehouse+"/elsewhere")
 
 	token := grant.Config["adls.sas-token"]

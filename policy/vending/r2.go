@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
-func newR2(settings *model.Storage) (minter, error) {
-	client, err := storage.HTTPClient(settings)
-	vending := settings.Vending
+func newR2(config *settings.Storage) (minter, error) {
+	client, err := storage.HTTPClient(config)
+	vending := config.Vending
 	address := strings.TrimRight(cmp.Or(vending.Endpoint, "https://api.cloudflare.com/client/v4"), "/") +
 		"/accounts/" + vending.AccountID + "/r2/temp-access-credentials"
 	header := []string{"Content-Type", "application/json", "Authorization", "Bearer " + string(vending.APIToken)}
@@ -22,11 +22,11 @@ func newR2(settings *model.Storage) (minter, error) {
 		header = append(header, "cf-r2-jurisdiction", vending.Jurisdiction)
 	}
 	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
-		body, err := r2Request(settings, dirs, who.write)
+		body, err := r2Request(config, dirs, who.write)
 		if err != nil {
 			return nil, err
 		}
-		expires := time.Now().Add(lifetime(settings)) // the answer has none
+		expires := time.Now().Add(lifetime(config)) // the answer has none
 		var answer struct {
 			Result struct{ AccessKeyID, SecretAccessKey, SessionToken string }
 		}
@@ -38,12 +38,12 @@ func newR2(settings *model.Storage) (minter, error) {
 }
 
 // r2Request takes directories of one bucket. Cloudflare does not say whether a prefix can hold a pattern.
-func r2Request(settings *model.Storage, dirs location.Set, write bool) (string, error) {
+func r2Request(config *settings.Storage, dirs location.Set, write bool) (string, error) {
 	if err := refuseWildcards(dirs); err != nil {
 		return "", err
 	}
 	request := map[string]any{
-		"parentAccessKeyId": settings.AccessKeyID, "permission": "object-read-only", "ttlSeconds": int(lifetime(settings).Seconds()),
+		"parentAccessKeyId": config.AccessKeyID, "permission": "object-read-only", "ttlSeconds": int(lifetime(config).Seconds()),
 	}
 	if write {
 		request["permission"] = "object-read-write"

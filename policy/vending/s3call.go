@@ -11,7 +11,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -85,8 +85,8 @@ func parseDeleted(body string) ([]string, error) {
 }
 
 // address finds the bucket and the key, if the URL is one of the store's.
-func (c *s3Call) address(settings *model.Storage) (bucket, key string, ok bool) {
-	for _, endpoint := range endpoints(settings) {
+func (c *s3Call) address(config *settings.Storage) (bucket, key string, ok bool) {
+	for _, endpoint := range endpoints(config) {
 		path, found := strings.CutPrefix(c.url.Path, endpoint.Path)
 		path, rooted := strings.CutPrefix(path, "/")
 		if !found || !rooted && path != "" || c.url.Scheme != endpoint.Scheme {
@@ -98,7 +98,7 @@ func (c *s3Call) address(settings *model.Storage) (bucket, key string, ok bool) 
 		}
 		// A store that knows only path style would ignore the host, and take the key's first segment for the bucket.
 		_, notIP := netip.ParseAddr(endpoint.Hostname())
-		if bucket, ok = strings.CutSuffix(hostOf(c.url), "."+hostOf(endpoint)); ok && notIP != nil && !settings.PathStyleAccess {
+		if bucket, ok = strings.CutSuffix(hostOf(c.url), "."+hostOf(endpoint)); ok && notIP != nil && !config.PathStyleAccess {
 			return bucket, path, true
 		}
 	}
@@ -106,14 +106,14 @@ func (c *s3Call) address(settings *model.Storage) (bucket, key string, ok bool) 
 }
 
 // endpoints lists the URLs at which engines may reach a store.
-func endpoints(settings *model.Storage) []*url.URL {
-	if endpoint := storage.Endpoint(settings); endpoint != "" {
+func endpoints(config *settings.Storage) []*url.URL {
+	if endpoint := storage.Endpoint(config); endpoint != "" {
 		if parsed, err := url.Parse(endpoint); err == nil {
 			return []*url.URL{parsed}
 		}
 		return nil
 	}
-	region, domain := storage.Region(settings), ".amazonaws.com"
+	region, domain := storage.Region(config), ".amazonaws.com"
 	if strings.HasPrefix(region, "cn-") {
 		domain += ".cn"
 	}

@@ -16,7 +16,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -44,13 +44,13 @@ type lease struct {
 // minter asks a cloud for a credential that opens the directories and nothing else.
 type minter func(ctx context.Context, who caller, dirs location.Set) (*lease, error)
 
-var minters = map[string]func(*model.Storage) (minter, error){
-	model.ProviderSTS: newSTS, model.ProviderSign: newSigningKeys, model.ProviderR2: newR2,
-	model.ProviderGCS: newGCS, model.ProviderAzure: newAzure, model.ProviderOSS: newOSS,
+var minters = map[string]func(*settings.Storage) (minter, error){
+	settings.ProviderSTS: newSTS, settings.ProviderSign: newSigningKeys, settings.ProviderR2: newR2,
+	settings.ProviderGCS: newGCS, settings.ProviderAzure: newAzure, settings.ProviderOSS: newOSS,
 }
 
-func newMinter(settings *model.Storage) (minter, error) {
-	return minters[settings.Provider()](settings)
+func newMinter(config *settings.Storage) (minter, error) {
+	return minters[config.Provider()](config)
 }
 
 // scopes checks locations against the current settings and groups them. Those with nothing to vend are left out.
@@ -58,7 +58,7 @@ func (v *Vendor) scopes(texts []string) ([]*scope, error) {
 	var scopes []*scope
 	for _, text := range texts {
 		provider := v.Provider(text)
-		if provider == model.ProviderNone || provider == model.ProviderRelay {
+		if provider == settings.ProviderNone || provider == settings.ProviderRelay {
 			continue
 		}
 		route, dir, err := v.routes.Find(text)
@@ -99,9 +99,9 @@ func include(scopes []*scope, added *scope) []*scope {
 
 func (s *scope) canCover(dir location.Location) bool {
 	switch s.provider() {
-	case model.ProviderAzure:
+	case settings.ProviderAzure:
 		return s.dirs[0].Contains(dir) || dir.Contains(s.dirs[0])
-	case model.ProviderR2:
+	case settings.ProviderR2:
 		return s.dirs[0].Host == dir.Host
 	}
 	return true
@@ -138,8 +138,8 @@ func (s *scope) mint(ctx context.Context, who caller) (*lease, error) {
 
 var errNoCredential = errors.New("the answer holds no credential")
 
-func lifetime(settings *model.Storage) time.Duration {
-	return settings.Vending.Lifetime.Or(defaultLifetime)
+func lifetime(config *settings.Storage) time.Duration {
+	return config.Vending.Lifetime.Or(defaultLifetime)
 }
 
 // byBucket returns each bucket, in order, with the key prefixes of its directories.

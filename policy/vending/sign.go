@@ -12,7 +12,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -75,18 +75,18 @@ func (c *s3Call) sign(ctx context.Context, vetted *http.Request, with *lease) (*
 	return &SignResponse{URI: vetted.URL.String(), Headers: vetted.Header, Write: c.writes()}, nil
 }
 
-func signWith(ctx context.Context, keys aws.Credentials, settings *model.Storage, request *http.Request) error {
-	return signer.SignHTTP(ctx, keys, request, request.Header.Get(payloadHeader), "s3", storage.Region(settings), time.Now())
+func signWith(ctx context.Context, keys aws.Credentials, config *settings.Storage, request *http.Request) error {
+	return signer.SignHTTP(ctx, keys, request, request.Header.Get(payloadHeader), "s3", storage.Region(config), time.Now())
 }
 
 // newSigningKeys mints the keys that the provider sign signs with. They never leave the server. Wherever the store
 // can confine keys to the table, those sign, since not every store is strict about signatures.
-func newSigningKeys(settings *model.Storage) (minter, error) {
-	confined, stsErr := newSTS(settings)
-	own, ownErr := newOwnKeys(settings)
-	hasRole := settings.Vending.RoleARN != ""
+func newSigningKeys(config *settings.Storage) (minter, error) {
+	confined, stsErr := newSTS(config)
+	own, ownErr := newOwnKeys(config)
+	hasRole := config.Vending.RoleARN != ""
 	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
-		if !hasRole && storage.OnAWS(settings) {
+		if !hasRole && storage.OnAWS(config) {
 			return own(ctx, who, dirs)
 		}
 		minted, err := confined(ctx, who, dirs)
@@ -100,11 +100,11 @@ func newSigningKeys(settings *model.Storage) (minter, error) {
 	}, errors.Join(stsErr, ownErr)
 }
 
-func newOwnKeys(settings *model.Storage) (minter, error) {
-	own, err := storage.S3Config(settings)
-	strict := storage.Lazy(func() (bool, error) { return isStrict(settings, own.Credentials) })
+func newOwnKeys(config *settings.Storage) (minter, error) {
+	own, err := storage.S3Config(config)
+	strict := storage.Lazy(func() (bool, error) { return isStrict(config, own.Credentials) })
 	return func(ctx context.Context, who caller, _ location.Set) (*lease, error) {
-		if who.write && !storage.OnAWS(settings) {
+		if who.write && !storage.OnAWS(config) {
 			if ok, err := strict(); !ok {
 				return nil, cmp.Or(err, errLaxStore)
 			}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/internal/fault"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -80,7 +80,7 @@ var (
 )
 
 func TestSignerAllowsOnlyTheTablesFiles(t *testing.T) {
-	vendor := newVendor(t, awsStorage("s3://b/wh", model.ProviderSign))
+	vendor := newVendor(t, awsStorage("s3://b/wh", settings.ProviderSign))
 	sign := func(who caller, text string) (*SignResponse, error) {
 		return vendor.sign(t.Context(), who, []string{orders}, signRequest(text))
 	}
@@ -105,7 +105,7 @@ func TestSignerAllowsOnlyTheTablesFiles(t *testing.T) {
 
 func TestSigningIsOfferedWhenAskedForOrAllThereIs(t *testing.T) {
 	sts := startSTS(t)
-	vendor := newVendor(t, sts.storage(), awsStorage("s3://signed/wh", model.ProviderSign), awsStorage("s3://own/wh", model.ProviderNone))
+	vendor := newVendor(t, sts.storage(), awsStorage("s3://signed/wh", settings.ProviderSign), awsStorage("s3://own/wh", settings.ProviderNone))
 	for _, request := range []Request{forTable("s3://signed/wh/t"), {Locations: []string{orders}, SignPath: "v1/sign", WantsSigning: true}} {
 		grant, err := vendor.vend(t.Context(), writer, request)
 		require.NoError(t, err)
@@ -160,11 +160,11 @@ func TestServersKeysSignWritesOnlyOnAStrictStore(t *testing.T) {
 		{400, "", nil, nil}, {501, "", nil, nil}, {507, "", fault.Unavailable, fault.Unavailable},
 		{403, "copy", nil, errLaxStore}, {403, "delete", nil, errLaxStore},
 	} {
-		settings := awsStorage("s3://b/wh", model.ProviderSign)
-		settings.Endpoint, settings.PathStyleAccess = "https://store.example/s3", true
+		config := awsStorage("s3://b/wh", settings.ProviderSign)
+		config.Endpoint, config.PathStyleAccess = "https://store.example/s3", true
 		var files *sync.Map
-		settings.InternalEndpoint, files = storeWithoutSTS(t, store.stsStatus, store.overlooks)
-		vendor := newVendor(t, settings)
+		config.InternalEndpoint, files = storeWithoutSTS(t, store.stsStatus, store.overlooks)
+		vendor := newVendor(t, config)
 		for text, want := range map[string]error{
 			"GET https://store.example/s3/b/wh/orders/f": store.reads, "PUT https://store.example/s3/b/wh/orders/f": store.writes,
 			"GET https://b.store.example/s3/wh/orders/f": fault.Forbidden, // a path-style store would read this as the bucket wh
@@ -185,7 +185,7 @@ func FuzzSigner(f *testing.F) {
 	for _, text := range slices.Concat(signedReads, signedWrites, neverSigned[:len(neverSigned)-1]) {
 		f.Add(text)
 	}
-	vendor := newVendor(f, awsStorage("s3://b/wh", model.ProviderSign))
+	vendor := newVendor(f, awsStorage("s3://b/wh", settings.ProviderSign))
 	f.Fuzz(func(t *testing.T, text string) {
 		request := signRequest(text)
 		request.Candidates()

@@ -18,6 +18,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -32,14 +33,14 @@ type strictness struct {
 	file, copy location.Location
 }
 
-func isStrict(settings *model.Storage, keys aws.CredentialsProvider) (strict bool, err error) {
+func isStrict(config *settings.Storage, keys aws.CredentialsProvider) (strict bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), mintTimeout)
 	defer cancel()
-	top := cloudTop(settings)
-	s := strictness{storage.Route{Top: top, Settings: settings}, keys, top, top}
+	top := cloudTop(config)
+	s := strictness{storage.Route{Top: top, Settings: config}, keys, top, top}
 	s.file.Path = storage.KeyPrefix(top) + probePrefix + rand.Text()
 	s.copy.Path = s.file.Path + "-copy"
-	server, content := storage.Open(&model.CatalogSettings{Storage: settings}), []byte(s.file.Path)
+	server, content := storage.Open(&model.CatalogSettings{Storage: config}), []byte(s.file.Path)
 	defer func() { _ = server.Delete(context.WithoutCancel(ctx), s.file.String(), s.copy.String()) }()
 	if err := server.Create(ctx, s.file.String(), content); err != nil {
 		return false, err

@@ -11,24 +11,24 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"icebroker/internal/location"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
 // anyRole satisfies the SDK where a compatible store takes no role. MinIO ignores it.
 const anyRole = "arn:aws:iam::000000000000:role/icebroker"
 
-func newSTS(settings *model.Storage) (minter, error) {
-	client, err := storage.NewSTS(settings)
+func newSTS(config *settings.Storage) (minter, error) {
+	client, err := storage.NewSTS(config)
 	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
-		policy, err := s3Policy(settings, dirs, who.write)
+		policy, err := s3Policy(config, dirs, who.write)
 		if err != nil {
 			return nil, err
 		}
 		answer, err := client.AssumeRole(ctx, &sts.AssumeRoleInput{
-			RoleArn: new(cmp.Or(settings.Vending.RoleARN, anyRole)), ExternalId: storage.Optional(settings.Vending.ExternalID),
+			RoleArn: new(cmp.Or(config.Vending.RoleARN, anyRole)), ExternalId: storage.Optional(config.Vending.ExternalID),
 			RoleSessionName: new(sessionName(who.principal)), Policy: &policy,
-			DurationSeconds: new(int32(lifetime(settings).Seconds())),
+			DurationSeconds: new(int32(lifetime(config).Seconds())),
 		})
 		switch {
 		case storage.AWSCode(err) == "PackedPolicyTooLarge":
@@ -58,12 +58,12 @@ func s3Lease(id, secret, token string, expires time.Time) (*lease, error) {
 
 var awsLiteral = strings.NewReplacer("*", "${*}", "?", "${?}", "$", "${$}")
 
-func s3Policy(settings *model.Storage, dirs location.Set, write bool) (string, error) {
-	if err := refuseWildcards(dirs); err != nil && !storage.OnAWS(settings) {
+func s3Policy(config *settings.Storage, dirs location.Set, write bool) (string, error) {
+	if err := refuseWildcards(dirs); err != nil && !storage.OnAWS(config) {
 		return "", err
 	}
 	var (
-		arn              = "arn:" + partition(settings.Vending.RoleARN) + ":s3:::"
+		arn              = "arn:" + partition(config.Vending.RoleARN) + ":s3:::"
 		objects, buckets []string
 		listing          []statement
 	)
@@ -79,19 +79,19 @@ func s3Policy(settings *model.Storage, dirs location.Set, write bool) (string, e
 	if write {
 		files.Action = append(files.Action, "s3:PutObject", "s3:PutObjectTagging", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts")
 	}
-	statements := slices.Concat([]statement{files, allow(buckets, "s3:GetBucketLocation")}, listing, kmsStatements(settings, write))
+	statements := slices.Concat([]statement{files, allow(buckets, "s3:GetBucketLocation")}, listing, kmsStatements(config, write))
 	return encodePolicy("2012-10-17", statements, dirs)
 }
 
 // kmsStatements lets keys be used only by S3 on the caller's behalf, so they open no file that S3 would not.
 // With none named, that is every key that the role may use, so a bucket's default key just works.
-func kmsStatements(settings *model.Storage, write bool) []statement {
-	keys := settings.AllowedKMSKeys
-	if settings.KMSKey != "" {
-		keys = append([]string{settings.KMSKey}, keys...)
+func kmsStatements(config *settings.Storage, write bool) []statement {
+	keys := config.AllowedKMSKeys
+	if config.KMSKey != "" {
+		keys = append([]string{config.KMSKey}, keys...)
 	}
 	if len(keys) == 0 {
-		if !storage.OnAWS(settings) {
+		if !storage.OnAWS(config) {
 			return nil
 		}
 		keys = []string{"*"}

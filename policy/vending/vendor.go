@@ -9,6 +9,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
@@ -16,16 +17,16 @@ import (
 type Vendor struct {
 	catalog *model.Catalog
 	routes  storage.Routes
-	stores  map[*model.Storage]*store
+	stores  map[*settings.Storage]*store
 	common  map[string]string
 	// minted is apart from grants so that a new name or route for the same files mints nothing.
 	minted *reuse[mintKey, []*lease]
 	grants *reuse[grantKey, *Grant]
 }
 
-// store is what is kept for one model.Storage.
+// store is what is kept for one settings.Storage.
 type store struct {
-	settings *model.Storage
+	settings *settings.Storage
 	config   map[string]string
 	minter   func() (minter, error)
 }
@@ -62,11 +63,11 @@ type Request struct {
 // New makes no request: each provider's client is built on first use.
 func New(catalog *model.Catalog) *Vendor {
 	v := &Vendor{
-		catalog: catalog, routes: storage.NewRoutes(&catalog.CatalogSettings), stores: map[*model.Storage]*store{},
+		catalog: catalog, routes: storage.NewRoutes(&catalog.CatalogSettings), stores: map[*settings.Storage]*store{},
 		minted: newReuse[mintKey, []*lease](), grants: newReuse[grantKey, *Grant](),
 	}
-	for _, settings := range catalog.Storages() {
-		v.stores[settings] = &store{settings, clientConfig(settings), storage.Lazy(func() (minter, error) { return newMinter(settings) })}
+	for _, config := range catalog.Storages() {
+		v.stores[config] = &store{config, clientConfig(config), storage.Lazy(func() (minter, error) { return newMinter(config) })}
 	}
 	v.common = commonConfig(v.stores)
 	return v
@@ -77,19 +78,19 @@ func (v *Vendor) ClientConfig() map[string]string { return v.common }
 
 // TableConfig returns the settings for the storage of one location. They are shared, and never secret.
 func (v *Vendor) TableConfig(location string) map[string]string {
-	if route, at, err := v.routes.Find(location); err == nil && model.IsCloud(at.Scheme) {
+	if route, at, err := v.routes.Find(location); err == nil && settings.IsCloud(at.Scheme) {
 		return v.stores[route.Settings].config
 	}
 	return nil
 }
 
-// Provider returns the provider for a location: model.ProviderNone where there is nothing to vend, and "" if the
+// Provider returns the provider for a location: settings.ProviderNone where there is nothing to vend, and "" if the
 // catalog declares none.
 func (v *Vendor) Provider(location string) string {
 	route, at, err := v.routes.Find(location)
 	switch {
-	case at.Scheme != "" && !model.IsCloud(at.Scheme):
-		return model.ProviderNone
+	case at.Scheme != "" && !settings.IsCloud(at.Scheme):
+		return settings.ProviderNone
 	case err == nil:
 		return route.Settings.Provider()
 	case len(v.routes) == 0 && v.catalog.Storage != nil:
@@ -111,7 +112,7 @@ func (v *Vendor) vend(ctx context.Context, who caller, request Request) (*Grant,
 		if err != nil {
 			return nil, time.Time{}, err
 		}
-		if len(scopes) > 0 && (scopes[0].provider() == model.ProviderSign || key.signing && scopes[0].canSign()) {
+		if len(scopes) > 0 && (scopes[0].provider() == settings.ProviderSign || key.signing && scopes[0].canSign()) {
 			return signingGrant(scopes[0], who, request), time.Now().Add(defaultLifetime), nil
 		}
 		leases, until, err := v.leases(ctx, who, request.Locations)

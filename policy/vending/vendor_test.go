@@ -13,14 +13,15 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/policy"
 )
 
 func TestGrantCanBeRefreshedByJava(t *testing.T) {
 	sts := startSTS(t)
-	settings := sts.storage("s3://other")
-	settings.Vending.ExternalID = "agreed"
-	grant := mustVend(t, newVendor(t, settings), writer, "s3a://b/wh/orders/", "s3a://b/wh/orders/data", "s3a://other/orders", "/local/orders")
+	config := sts.storage("s3://other")
+	config.Vending.ExternalID = "agreed"
+	grant := mustVend(t, newVendor(t, config), writer, "s3a://b/wh/orders/", "s3a://b/wh/orders/data", "s3a://other/orders", "/local/orders")
 
 	var sent struct {
 		Config      map[string]string
@@ -41,7 +42,7 @@ func TestGrantCanBeRefreshedByJava(t *testing.T) {
 	call := sts.seen()[0]
 	assert.Equal(t, "agreed", call.Get("ExternalId"))
 	assert.Equal(t, "icebroker-etl", call.Get("RoleSessionName"))
-	assert.Equal(t, settings.Vending.RoleARN, call.Get("RoleArn"))
+	assert.Equal(t, config.Vending.RoleARN, call.Get("RoleArn"))
 }
 
 func TestPrefixKeepsTheTablesSpelling(t *testing.T) {
@@ -129,7 +130,7 @@ func TestSessionNamesAreLegalAndDistinct(t *testing.T) {
 
 func TestLocationsAreCheckedBeforeMinting(t *testing.T) {
 	sts := startSTS(t)
-	vendor := newVendor(t, sts.storage("s3://wide"), awsStorage("s3://wide/x/hr", model.ProviderNone))
+	vendor := newVendor(t, sts.storage("s3://wide"), awsStorage("s3://wide/x/hr", settings.ProviderNone))
 	for text, kind := range map[string]fault.Kind{
 		"s3://b/wh2/t": fault.Forbidden, "s3://b": fault.Forbidden, "s3://b/wh": fault.Forbidden, "s3://wide/x": fault.Forbidden,
 		"s3://b/wh/t/../u": fault.BadRequest, `s3://b/wh/t\u`: fault.BadRequest, "": fault.BadRequest,
@@ -147,9 +148,9 @@ func TestLocationsAreCheckedBeforeMinting(t *testing.T) {
 func TestStoragesWithoutCredentials(t *testing.T) {
 	undeclared := awsStorage("s3://undeclared/wh", "")
 	undeclared.Vending = nil
-	vendor := newVendor(t, awsStorage("s3://b/wh", model.ProviderNone), undeclared)
+	vendor := newVendor(t, awsStorage("s3://b/wh", settings.ProviderNone), undeclared)
 	for _, text := range []string{"s3://b/wh/t", "file:/srv/t", "hdfs://nn/t"} {
-		assert.Equal(t, model.ProviderNone, vendor.Provider(text))
+		assert.Equal(t, settings.ProviderNone, vendor.Provider(text))
 		assert.Regexp(t, `^"config":\{("[\w.]+region":"eu-west-1",?)*\},"storage-credentials":\[\]$`, string(mustVend(t, vendor, writer, text).JSON))
 	}
 	for _, vendor := range []*Vendor{vendor, newVendor(t)} {
@@ -158,17 +159,17 @@ func TestStoragesWithoutCredentials(t *testing.T) {
 		require.ErrorIs(t, err, fault.BadRequest)
 		require.ErrorContains(t, err, "storage.vending.provider")
 	}
-	relay := &model.Storage{Vending: &model.Vending{Provider: model.ProviderRelay}}
-	assert.Equal(t, model.ProviderRelay, New(&model.Catalog{CatalogSettings: model.CatalogSettings{Storage: relay}}).Provider("gs://any/t"))
+	relay := &settings.Storage{Vending: &settings.Vending{Provider: settings.ProviderRelay}}
+	assert.Equal(t, settings.ProviderRelay, New(&model.Catalog{CatalogSettings: model.CatalogSettings{Storage: relay}}).Provider("gs://any/t"))
 }
 
 func TestOneStoresEndpointNeverReachesAnothersTables(t *testing.T) {
-	minio := awsStorage("s3://b/wh", model.ProviderSign)
+	minio := awsStorage("s3://b/wh", settings.ProviderSign)
 	minio.Endpoint, minio.InternalEndpoint, minio.PathStyleAccess = "https://minio.example/", "http://internal.example", true
 	want := map[string]string{"s3.endpoint": "https://minio.example", "s3.path-style-access": "true", "s3.region": "eu-west-1", "client.region": "eu-west-1"}
-	assert.Equal(t, want, newVendor(t, minio, model.Storage{Warehouse: "gs://b"}).ClientConfig())
+	assert.Equal(t, want, newVendor(t, minio, settings.Storage{Warehouse: "gs://b"}).ClientConfig())
 
-	mixed := newVendor(t, minio, model.Storage{Warehouse: "s3://on-aws"})
+	mixed := newVendor(t, minio, settings.Storage{Warehouse: "s3://on-aws"})
 	assert.Empty(t, mixed.ClientConfig())
 	assert.Equal(t, want, mixed.TableConfig("s3://b/wh/t"))
 }

@@ -12,8 +12,8 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 
 	"icebroker/internal/kerberos"
-	"icebroker/internal/model"
 	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
 )
 
 // dialer opens authenticated sockets to one metastore.
@@ -24,13 +24,13 @@ type dialer struct {
 	identity *kerberos.Identity // or nil
 }
 
-func newDialer(settings *Settings, uri *url.URL) (*dialer, error) {
-	d := &dialer{settings: settings, address: net.JoinHostPort(uri.Hostname(), cmp.Or(uri.Port(), "9083"))}
-	if settings.auth.Type == model.AuthKerberos {
-		d.identity = kerberos.NewIdentity(settings.auth.Kerberos, uri.Hostname())
+func newDialer(configured *Settings, uri *url.URL) (*dialer, error) {
+	d := &dialer{settings: configured, address: net.JoinHostPort(uri.Hostname(), cmp.Or(uri.Port(), "9083"))}
+	if configured.auth.Type == settings.AuthKerberos {
+		d.identity = kerberos.NewIdentity(configured.auth.Kerberos, uri.Hostname())
 	}
-	if settings.tls != nil {
-		config, err := settings.tls.Config()
+	if configured.tls != nil {
+		config, err := configured.tls.Config()
 		if err != nil {
 			return nil, err
 		}
@@ -52,19 +52,19 @@ func (d *dialer) dial(ctx context.Context) (*socket, error) {
 	if d.tls != nil {
 		conn = tls.Client(tcp, d.tls)
 	}
-	s := &socket{tcp: tcp, out: conn, in: bufio.NewReader(conn), framed: d.settings.transport == model.TransportFramed}
+	s := &socket{tcp: tcp, out: conn, in: bufio.NewReader(conn), framed: d.settings.transport == settings.TransportFramed}
 	return s, s.during(ctx, func() error { return d.greet(ctx, s) })
 }
 
 // greet always ends in an answer from the metastore, so a mutation is never the first to find it deaf.
 func (d *dialer) greet(ctx context.Context, s *socket) error {
 	switch auth := d.settings.auth; auth.Type {
-	case model.AuthPlain:
+	case settings.AuthPlain:
 		return s.negotiate("PLAIN", func(step kerberos.Step) error {
 			_, err := step([]byte("\x00" + auth.User + "\x00" + string(auth.Password)))
 			return err
 		})
-	case model.AuthKerberos:
+	case settings.AuthKerberos:
 		return s.negotiate("GSSAPI", func(step kerberos.Step) (err error) {
 			s.layer, err = d.identity.Negotiate(ctx, step)
 			return err

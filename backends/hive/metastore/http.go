@@ -11,8 +11,8 @@ import (
 	"net/url"
 	"sync/atomic"
 
-	"icebroker/internal/model"
 	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
 )
 
 // httpCarrier posts each message to the servlet of Hive 4. It follows no redirect.
@@ -22,23 +22,23 @@ type httpCarrier struct {
 	header    http.Header
 }
 
-func newHTTPCarrier(settings *Settings, uri *url.URL) (*httpCarrier, error) {
+func newHTTPCarrier(config *Settings, uri *url.URL) (*httpCarrier, error) {
 	target := *uri
 	if target.Scheme == "thrift" {
-		if target.Scheme = "http"; settings.tls != nil {
+		if target.Scheme = "http"; config.tls != nil {
 			target.Scheme = "https"
 		}
 	}
 	if target.Path == "" {
-		target.Path = settings.httpPath
+		target.Path = config.httpPath
 	}
 	header := http.Header{"Content-Type": {"application/x-thrift"}, "Accept": {"application/x-thrift"}}
-	if settings.auth.Type == model.AuthBearer {
-		header.Set("Authorization", "Bearer "+string(settings.auth.Token))
+	if config.auth.Type == settings.AuthBearer {
+		header.Set("Authorization", "Bearer "+string(config.auth.Token))
 	} else {
-		header.Set("X-Actor-Username", settings.User)
+		header.Set("X-Actor-Username", config.User)
 	}
-	transport, err := outbound.Transport(settings.tls)
+	transport, err := outbound.Transport(config.tls)
 	return &httpCarrier{transport: transport, url: target.String(), header: header}, err
 }
 

@@ -18,7 +18,7 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 	"github.com/stretchr/testify/require"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
 )
 
@@ -28,10 +28,10 @@ func replyTo(method string, body ...byte) []byte {
 	return message
 }
 
-func clientOf(t *testing.T, connection model.Connection) *Client {
-	settings, err := Resolve(&connection)
+func clientOf(t *testing.T, connection settings.Connection) *Client {
+	config, err := Resolve(&connection)
 	require.NoError(t, err)
-	client, err := New(settings)
+	client, err := New(config)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
@@ -63,7 +63,7 @@ func serve(t *testing.T, handle func(net.Conn)) string {
 func TestOnlyReadsMoveOnToTheNextMetastore(t *testing.T) {
 	var received atomic.Int32
 	cut := func(net.Conn) { received.Add(1) }
-	client := clientOf(t, model.Connection{URI: serve(t, cut) + "," + serve(t, cut)})
+	client := clientOf(t, settings.Connection{URI: serve(t, cut) + "," + serve(t, cut)})
 	for method, times := range map[string]int32{"get_table_req": 2, "alter_table": 1, "lock": 1, "drop_table": 1} {
 		_, err := client.Exchange(t.Context(), method, Struct{thrift.STOP})
 		require.ErrorIs(t, err, ErrNoReply)
@@ -74,7 +74,7 @@ func TestOnlyReadsMoveOnToTheNextMetastore(t *testing.T) {
 func TestAHangingMetastoreIsLeftBehind(t *testing.T) {
 	hang := func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
 	answer := func(conn net.Conn) { _, _ = conn.Write(replyTo("get_all_databases", thrift.STOP)) }
-	client := clientOf(t, model.Connection{URI: serve(t, hang) + "," + serve(t, answer)})
+	client := clientOf(t, settings.Connection{URI: serve(t, hang) + "," + serve(t, answer)})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	_, err := Exchange(client.Exchange).Stub().GetAllDatabases(ctx)
@@ -93,7 +93,7 @@ func TestHTTPAnswers(t *testing.T) {
 		w.WriteHeader(int(status.Load()))
 	}))
 	defer server.Close()
-	client := clientOf(t, model.Connection{URI: server.URL, Auth: &model.Auth{Type: model.AuthBearer, RESTAuth: model.RESTAuth{Token: "jwt"}}})
+	client := clientOf(t, settings.Connection{URI: server.URL, Auth: &settings.Auth{Type: settings.AuthBearer, RESTAuth: settings.RESTAuth{Token: "jwt"}}})
 	for code, want := range map[int32]error{200: ErrNoReply, 307: ErrNoReply, 401: ErrSignIn, 503: ErrNoReply} {
 		status.Store(code)
 		_, err := client.Exchange(t.Context(), "alter_table", Struct{thrift.STOP})
@@ -153,35 +153,35 @@ func TestPatchKeepsWhatTheStubsDoNotKnow(t *testing.T) {
 	require.Equal(t, []string{"us", "new"}, []string{decoded.Owner, decoded.Sd.Location})
 }
 
-func siteWith(t *testing.T, prolog string, properties ...string) *model.Connection {
+func siteWith(t *testing.T, prolog string, properties ...string) *settings.Connection {
 	var text strings.Builder
 	for pair := range slices.Chunk(properties, 2) {
 		text.WriteString("<property>\r\n<name> " + pair[0] + "</name><value>\r\n " + pair[1] + "\r\n</value></property>")
 	}
 	path := testenv.WriteFile(t, t.TempDir(), "hive-site.xml", prolog+"<!-- ours --><configuration>"+text.String()+"</configuration>")
-	return &model.Connection{HiveOptions: model.HiveOptions{HiveSite: path}}
+	return &settings.Connection{HiveOptions: settings.HiveOptions{HiveSite: path}}
 }
 
 func TestHiveSite(t *testing.T) {
 	for _, prolog := range []string{"", "\ufeff<?xml version=\"1.0\"?>", `<?xml version="1.0" encoding="ISO-8859-1"?><?xml-stylesheet href="c.xsl"?>`} {
 		connection := siteWith(t, prolog, "host", "b", "hive.metastore.uris", "thrift://a:1,\n thrift://${host}:2", "metastore.catalog.default", "Spark",
 			"hive.metastore.thrift.framed.transport.enabled", "TRUE", "hive.metastore.use.SSL", "true")
-		settings, err := Resolve(connection)
+		config, err := Resolve(connection)
 		require.NoError(t, err)
 		require.Equal(t, []any{"a:1", "b:2", "spark", "framed", true},
-			[]any{settings.uris[0].Host, settings.uris[1].Host, settings.Catalog, settings.transport, settings.tls != nil})
+			[]any{config.uris[0].Host, config.uris[1].Host, config.Catalog, config.transport, config.tls != nil})
 
 		connection.URI, connection.Transport = "thrift://c", "buffered"
-		settings, err = Resolve(connection)
+		config, err = Resolve(connection)
 		require.NoError(t, err)
-		require.Equal(t, []string{"c", "buffered"}, []string{settings.uris[0].Host, settings.transport})
+		require.Equal(t, []string{"c", "buffered"}, []string{config.uris[0].Host, config.transport})
 	}
-	for message, connection := range map[string]*model.Connection{
+	for message, connection := range map[string]*settings.Connection{
 		"needs a uri":        siteWith(t, ""),
 		"not a Hadoop":       siteWith(t, "<html/>"),
 		"type kerberos":      siteWith(t, "", "hive.metastore.uris", "thrift://a", "hive.metastore.sasl.enabled", "true"),
 		"only the binary":    siteWith(t, "", "hive.metastore.uris", "thrift://a", "metastore.thrift.compact.protocol.enabled", "true"),
-		"no such file":       {HiveOptions: model.HiveOptions{HiveSite: t.TempDir() + "/absent"}},
+		"no such file":       {HiveOptions: settings.HiveOptions{HiveSite: t.TempDir() + "/absent"}},
 		"without a password": {URI: "thrift://user:secret@a"},
 	} {
 		_, err := Resolve(connection)

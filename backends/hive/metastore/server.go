@@ -10,7 +10,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // MaxReply bounds the bytes of one reply.
@@ -29,13 +29,13 @@ type Server struct {
 	carrier carrier
 }
 
-func newServer(settings *Settings, uri *url.URL) (*Server, error) {
-	server := &Server{host: uri.Host, timeout: settings.Timeout}
+func newServer(config *Settings, uri *url.URL) (*Server, error) {
+	server := &Server{host: uri.Host, timeout: config.Timeout}
 	var err error
-	if settings.transport == model.TransportHTTP {
-		server.carrier, err = newHTTPCarrier(settings, uri)
+	if config.transport == settings.TransportHTTP {
+		server.carrier, err = newHTTPCarrier(config, uri)
 	} else {
-		server.carrier, err = newPool(settings, uri)
+		server.carrier, err = newPool(config, uri)
 	}
 	return server, err
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"icebroker/backends"
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // Settings are a connection's, completed by its hive-site.xml and by the defaults.
@@ -24,12 +24,12 @@ type Settings struct {
 	transport string
 	httpPath  string
 	actAs     string
-	auth      model.Auth
-	tls       *model.TLS
+	auth      settings.Auth
+	tls       *settings.TLS
 }
 
 // Resolve reads the connection's hive-site.xml, if it names one. What the connection itself says comes first.
-func Resolve(connection *model.Connection) (*Settings, error) {
+func Resolve(connection *settings.Connection) (*Settings, error) {
 	file, err := readSite(connection.HiveSite)
 	if err != nil {
 		return nil, err
@@ -41,14 +41,14 @@ func Resolve(connection *model.Connection) (*Settings, error) {
 		actAs:    connection.ActAs,
 		tls:      connection.TLS,
 	}
-	if s.uris, err = model.MetastoreURIs(cmp.Or(connection.URI, file.get("thrift.uris"), file.get("uris"))); err != nil {
+	if s.uris, err = settings.MetastoreURIs(cmp.Or(connection.URI, file.get("thrift.uris"), file.get("uris"))); err != nil {
 		return nil, err
 	}
 	if s.transport = cmp.Or(connection.Transport, file.transport()); s.uris[0].Scheme != "thrift" {
-		s.transport = model.TransportHTTP
+		s.transport = settings.TransportHTTP
 	}
 	if s.tls == nil && file.enabled("use.SSL") {
-		s.tls = new(model.TLS)
+		s.tls = new(settings.TLS)
 	}
 	if connection.Auth != nil {
 		s.auth = *connection.Auth
@@ -60,7 +60,7 @@ func Resolve(connection *model.Connection) (*Settings, error) {
 }
 
 func (s *Settings) checkAgainst(file site) error {
-	overHTTP := s.transport == model.TransportHTTP
+	overHTTP := s.transport == settings.TransportHTTP
 	switch {
 	case file.enabled("thrift.compact.protocol.enabled"):
 		return errors.New("hive-site enables Thrift's compact protocol, and only the binary one is supported")
@@ -68,9 +68,9 @@ func (s *Settings) checkAgainst(file site) error {
 		return errors.New("hive-site finds metastores through ZooKeeper; list them in the connection's uri, without hive-site")
 	case file.enabled("sasl.enabled") && s.auth.Type == "":
 		return errors.New("hive-site enables SASL; give the connection an auth of type kerberos, with a principal and a keytab")
-	case s.auth.Type == model.AuthKerberos && s.auth.ServicePrincipal == "":
+	case s.auth.Type == settings.AuthKerberos && s.auth.ServicePrincipal == "":
 		return errors.New("neither auth.service-principal nor hive-site's hive.metastore.kerberos.principal is set")
-	case s.auth.Type != "" && overHTTP != (s.auth.Type == model.AuthBearer):
+	case s.auth.Type != "" && overHTTP != (s.auth.Type == settings.AuthBearer):
 		return fmt.Errorf("auth of type %s does not work over the %s transport", s.auth.Type, s.transport)
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/net/html/charset"
 
-	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // site holds the properties of a hive-site.xml.
@@ -67,9 +67,9 @@ func (s site) catalog() string {
 func (s site) transport() string {
 	switch {
 	case strings.EqualFold(cmp.Or(s.get("client.thrift.transport.mode"), s.get("server.thrift.transport.mode")), "http"):
-		return model.TransportHTTP
+		return settings.TransportHTTP
 	case s.enabled("thrift.framed.transport.enabled"):
-		return model.TransportFramed
+		return settings.TransportFramed
 	}
-	return model.TransportBuffered
+	return settings.TransportBuffered
 }

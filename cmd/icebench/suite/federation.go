@@ -14,6 +14,7 @@ import (
 	"icebroker/backends/hive/metastore"
 	"icebroker/cmd/icebench/measure"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/testenv"
 )
@@ -65,14 +66,14 @@ func (b *bench) hive() {
 
 // hiveClient does the least that an engine must: one metastore call and one object read, on kept connections.
 func (b *bench) hiveClient(uri string, s3 testenv.S3, paths []string) measure.Contender {
-	settings, err := metastore.Resolve(&model.Connection{Type: model.ConnectionHive, URI: uri})
+	config, err := metastore.Resolve(&settings.Connection{Type: settings.ConnectionHive, URI: uri})
 	b.must(err)
-	pool, err := metastore.New(settings)
+	pool, err := metastore.New(config)
 	b.must(err)
 	b.Cleanup(pool.Close)
-	files := storage.Open(&model.CatalogSettings{Storage: &model.Storage{
+	files := storage.Open(&model.CatalogSettings{Storage: &settings.Storage{
 		Warehouse: s3.Location("hive"), Endpoint: s3.Endpoint, Region: s3.Region, PathStyleAccess: true,
-		AccessKeyID: s3.AccessKey, SecretAccessKey: model.Secret(s3.SecretKey),
+		AccessKeyID: s3.AccessKey, SecretAccessKey: settings.Secret(s3.SecretKey),
 	}})
 	return measure.Contender{Name: "direct", WarmUp: 2 * jvmWarmUp, Operation: func(client *measure.Client) error {
 		database, name, _ := strings.Cut(strings.TrimPrefix(paths[(client.ID+client.Turn)%len(paths)], "/namespaces/"), "/tables/")

@@ -38,9 +38,10 @@ func (b *bench) seed(server *broker, tables int) {
 	file, uuid := template.Get("metadata-location").Str, template.Get("metadata.table-uuid").Str
 	for i := range tables {
 		id := model.Ident{Namespace: model.Namespace{path.Base(seeded)}, Name: seededName(i)}
-		b.must(driver.Swap(ctx, bridge.Swap{Ident: id, Kind: model.KindTable, MetadataLocation: file}))
+		_, err := driver.Swap(ctx, bridge.Swap{Ident: id, Kind: model.KindTable, MetadataLocation: file})
+		b.must(err)
 		claim := locations.Claim{Holder: locations.Holder{CatalogID: settings.ID, Kind: model.KindTable, Ident: id, UUID: uuid}}
-		_, err := book.Take(ctx, claim, settings.Storage.Warehouse+"/seeded/"+id.Name+"-0", nil)
+		_, err = book.Take(ctx, claim, settings.Storage.Warehouse+"/seeded/"+id.Name+"-0", nil)
 		b.must(err)
 	}
 	db, err := stores.Open(ctx, "", server.dataDir)
@@ -53,7 +54,10 @@ func (b *bench) seed(server *broker, tables int) {
 }
 
 // collector is a store that reads as empty, and keeps what is put into it.
-type collector struct{ puts []store.Write }
+type collector struct {
+	store.Store
+	puts []store.Write
+}
 
 func (*collector) Get(context.Context, store.Key) (store.Record, error)      { return store.Record{}, nil }
 func (*collector) List(context.Context, store.Range) ([]store.Record, error) { return nil, nil }

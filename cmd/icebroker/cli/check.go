@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"icebroker/broker"
+	"icebroker/broker/inspect"
 	"icebroker/internal/model"
 )
 
@@ -35,7 +35,7 @@ func check(ctx context.Context, c *client, names []string) error {
 			names = append(names, catalog.Name)
 		}
 	}
-	reports, failed := make([]broker.CheckReport, len(names)), 0
+	reports, failed := make([]inspect.CheckReport, len(names)), 0
 	for i, name := range names {
 		err := c.working(fmt.Sprintf("Checking %s, %d of %d", name, i+1, len(names)), func() error {
 			return c.call(ctx, http.MethodPost, ownAPI+"/catalogs/"+model.Escape(name)+"/check", nil, &reports[i])
@@ -61,8 +61,8 @@ func check(ctx context.Context, c *client, names []string) error {
 	return nil
 }
 
-func printReport(out printer, report broker.CheckReport) {
-	colours := map[string]colour{broker.CheckPassed: green, broker.CheckWarning: yellow, broker.CheckFailed: red, broker.CheckSkipped: faint}
+func printReport(out printer, report inspect.CheckReport) {
+	colours := map[string]colour{inspect.CheckPassed: green, inspect.CheckWarning: yellow, inspect.CheckFailed: red, inspect.CheckSkipped: faint}
 	out.line(bold, "%s", report.Catalog)
 	for _, step := range report.Steps {
 		out.line(colours[step.Status], "  %-7s  %-18s  %s", step.Status, step.Name, step.Detail)

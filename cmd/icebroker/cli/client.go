@@ -18,9 +18,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"icebroker/broker/icebergapi"
-	"icebroker/broker/managementapi"
-	"icebroker/broker/transport"
+	"icebroker/broker/api"
+	"icebroker/broker/api/icebergapi"
+	"icebroker/broker/api/managementapi"
 	"icebroker/conf"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -150,7 +150,7 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	if c.realm != "" {
-		request.Header.Set(transport.RealmHeader, c.realm)
+		request.Header.Set(api.RealmHeader, c.realm)
 	}
 	response, err := httpClient.Do(request)
 	if err != nil {
@@ -171,7 +171,7 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 
 // refusal reads the error formats of Iceberg and of OAuth2.
 func refusal(response *http.Response, answer []byte) error {
-	var iceberg transport.ErrorBody
+	var iceberg api.ErrorBody
 	var oauth struct {
 		Error       string `json:"error"`
 		Description string `json:"error_description"`

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"icebroker/broker/engines"
+	"icebroker/broker/inspect/engines"
 	"icebroker/internal/model"
 )
 

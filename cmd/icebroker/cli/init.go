@@ -14,6 +14,7 @@ import (
 	"icebroker/conf"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // The variables that init reads, and that its file refers to.
@@ -28,8 +29,8 @@ var secretVariables = map[string]string{"client-secret": upstreamSecretVariable,
 type starter struct {
 	hive, rest, name, output string
 	endpoint, region         string
-	connection               model.Connection
-	auth                     model.Auth
+	connection               settings.Connection
+	auth                     settings.Auth
 	asJSON                   bool
 }
 
@@ -112,19 +113,19 @@ func (s *starter) run(ctx context.Context, out, status printer) error {
 
 func (s *starter) catalog() (*model.Catalog, error) {
 	connection, auth := &s.connection, &s.auth
-	connection.Type, connection.URI, connection.ReadOnly = model.ConnectionREST, s.rest, true
+	connection.Type, connection.URI, connection.ReadOnly = settings.ConnectionREST, s.rest, true
 	switch secret, token := os.Getenv(upstreamSecretVariable), os.Getenv(upstreamTokenVariable); {
 	case s.hive != "":
-		connection.Type, connection.URI = model.ConnectionHive, s.hive
-		if auth.Kerberos != (model.Kerberos{}) {
-			auth.Type = model.AuthKerberos
+		connection.Type, connection.URI = settings.ConnectionHive, s.hive
+		if auth.Kerberos != (settings.Kerberos{}) {
+			auth.Type = settings.AuthKerberos
 		}
 	case secret != "":
-		auth.Type, auth.ClientSecret = model.AuthOAuth2, model.Secret(secret)
+		auth.Type, auth.ClientSecret = settings.AuthOAuth2, settings.Secret(secret)
 	case auth.ClientID != "":
 		return nil, errors.New("set " + upstreamSecretVariable + " to the secret of --upstream-client-id")
 	case token != "":
-		auth.Type, auth.Token = model.AuthBearer, model.Secret(token)
+		auth.Type, auth.Token = settings.AuthBearer, settings.Secret(token)
 	}
 	if auth.Type != "" {
 		connection.Auth = auth
@@ -134,7 +135,7 @@ func (s *starter) catalog() (*model.Catalog, error) {
 	return catalog, errors.Join(model.CheckName(catalog.Name), problemsError(connection.Check()))
 }
 
-func problemsError(problems model.Problems) (err error) {
+func problemsError(problems settings.Problems) (err error) {
 	for _, problem := range problems {
 		err = errors.Join(err, errors.New(strings.Join(problem.Path, ".")+": "+problem.Message))
 	}
@@ -148,7 +149,7 @@ func (s *starter) file(catalog *model.Catalog, found *survey) (string, error) {
 		return "", errors.New("the metastore has no table or database in a location that the broker can reach")
 	}
 	if len(storages) == 0 {
-		storages = []model.Storage{{Vending: &model.Vending{Provider: model.ProviderNone}}}
+		storages = []settings.Storage{{Vending: &settings.Vending{Provider: settings.ProviderNone}}}
 	}
 	declared.Storage, declared.MoreStorage = &storages[0], storages[1:]
 	text, err := conf.Marshal(&conf.Realm{Catalogs: map[string]conf.Catalog{catalog.Name: declared}}, func(path []string) string {
@@ -158,7 +159,7 @@ func (s *starter) file(catalog *model.Catalog, found *survey) (string, error) {
 # The catalog is read-only, and only root may use it until you add principals and roles.
 # With the provider none, engines bring their own storage credentials.
 `, count(found.Tables, "table"), count(found.Namespaces, "namespace"))
-	if slices.ContainsFunc(storages, func(s model.Storage) bool { return s.Cloud() != "" }) {
+	if slices.ContainsFunc(storages, func(s settings.Storage) bool { return s.Cloud() != "" }) {
 		header += "# The broker reads storage with the cloud identity of its machine, unless you add keys under storage:\n" +
 			"#   access-key-id: ${S3_KEY}\n#   secret-access-key: ${S3_SECRET}\n"
 	}
@@ -166,7 +167,7 @@ func (s *starter) file(catalog *model.Catalog, found *survey) (string, error) {
 }
 
 // storages gives each kind of store its own settings, the most used first.
-func (s *starter) storages(found *survey) (storages []model.Storage) {
+func (s *starter) storages(found *survey) (storages []settings.Storage) {
 	place := map[string]int{}
 	for _, prefix := range found.Prefixes {
 		parsed, _ := location.Parse(prefix)
@@ -174,7 +175,7 @@ func (s *starter) storages(found *survey) (storages []model.Storage) {
 			storages[i].AllowedLocations = append(storages[i].AllowedLocations, prefix)
 			continue
 		}
-		storage := model.Storage{Warehouse: prefix, Vending: &model.Vending{Provider: model.ProviderNone}}
+		storage := settings.Storage{Warehouse: prefix, Vending: &settings.Vending{Provider: settings.ProviderNone}}
 		if parsed.Scheme == location.S3 {
 			storage.Endpoint = cmp.Or(s.endpoint, found.config["s3.endpoint"])
 			storage.Region = cmp.Or(s.region, found.config["s3.region"], found.config["client.region"])

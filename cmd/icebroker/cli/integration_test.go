@@ -10,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/testenv"
 )
@@ -23,9 +24,9 @@ func TestIntegrationScripts(t *testing.T) {
 		}
 		return testenv.Pass
 	})
-	files := storage.Open(&model.CatalogSettings{Storage: &model.Storage{
+	files := storage.Open(&model.CatalogSettings{Storage: &settings.Storage{
 		Warehouse: minio.Location("cli"), Endpoint: minio.Endpoint, PathStyleAccess: true,
-		AccessKeyID: minio.AccessKey, SecretAccessKey: model.Secret(minio.SecretKey),
+		AccessKeyID: minio.AccessKey, SecretAccessKey: settings.Secret(minio.SecretKey),
 	}})
 	params := scripts(t, "testdata/integration", "METASTORE="+metastore.URI, "S3_ENDPOINT="+minio.Endpoint,
 		"S3_READ_ONLY=http://"+readOnly.Addr, "S3_KEY="+minio.AccessKey, "S3_SECRET="+minio.SecretKey)

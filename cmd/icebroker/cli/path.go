@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"icebroker/broker"
+	"icebroker/broker/admin"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -63,7 +63,7 @@ type entry struct {
 }
 
 func (c *client) catalogs(ctx context.Context) ([]entry, error) {
-	var listed struct{ Catalogs []broker.CatalogSummary }
+	var listed struct{ Catalogs []admin.CatalogSummary }
 	err := c.get(ctx, ownAPI+"/catalogs", &listed)
 	entries := []entry{}
 	for _, catalog := range listed.Catalogs {

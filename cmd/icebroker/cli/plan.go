@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"icebroker/broker"
-	"icebroker/broker/reconcile"
+	"icebroker/broker/admin"
+	"icebroker/broker/admin/reconcile"
 	"icebroker/conf"
 )
 
@@ -38,7 +38,7 @@ func applyCommand() *cobra.Command {
 
 func fileCommand(cmd *cobra.Command, applies bool) *cobra.Command {
 	var paths []string
-	var file broker.Declaration
+	var file admin.Declaration
 	cmd.GroupID = groupFile
 	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a configuration `file` or folder; may be repeated")
 	cmd.Flags().BoolVar(&file.Prune, "prune", false, "remove the owner's catalogs that the file no longer has")

@@ -36,7 +36,7 @@ func scripts(t *testing.T, dir string, variables ...string) testscript.Params {
 			return os.WriteFile(env.WorkDir+"/server.yaml", []byte("server:\n  listen: ${LISTEN}\n  root-secret: ${ROOT_SECRET}\n"), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"ready": ready, "exits": exits, "eventually": eventually, "api": api, "table": table, "edit": edit,
+			"ready": ready, "exits": exits, "eventually": eventually, "api": callAPI, "table": table, "edit": edit,
 		},
 	}
 }
@@ -67,8 +67,8 @@ func eventually(ts *testscript.TestScript, _ bool, args []string) {
 	poll(ts, func() error { return ts.Exec("icebroker", args...) })
 }
 
-// api METHOD PATH [BODY] makes a request as root, to a path beneath /api/.
-func api(ts *testscript.TestScript, negated bool, args []string) {
+// callAPI METHOD PATH [BODY] makes a request as root, to a path beneath /api/.
+func callAPI(ts *testscript.TestScript, negated bool, args []string) {
 	c := &client{url: ts.Getenv("ICEBROKER_URL"), realm: ts.Getenv("ICEBROKER_REALM")}
 	var granted struct {
 		Token string `json:"access_token"`
@@ -91,7 +91,7 @@ func api(ts *testscript.TestScript, negated bool, args []string) {
 
 // table CATALOG NAMESPACE NAME creates a table.
 func table(ts *testscript.TestScript, _ bool, args []string) {
-	api(ts, false, []string{http.MethodPost, "catalog/v1/" + args[0] + "/namespaces/" + args[1] + "/tables",
+	callAPI(ts, false, []string{http.MethodPost, "catalog/v1/" + args[0] + "/namespaces/" + args[1] + "/tables",
 		`{"name": "` + args[2] + `", "schema": {"type": "struct", "fields": [{"id": 1, "name": "id", "type": "long", "required": true}]}}`})
 }
 

@@ -18,6 +18,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -65,7 +66,7 @@ func (u upstream) ListNamespaces(ctx context.Context, parent model.Namespace, pa
 }
 
 func openUpstream(catalog *model.Catalog) (upstream, error) {
-	if catalog.Connection.Type == model.ConnectionHive {
+	if catalog.Connection.Type == settings.ConnectionHive {
 		driver, err := hive.New(catalog)
 		return upstream{driver, func(ctx context.Context, id model.Ident) ([]string, map[string]string, error) {
 			pointer, err := driver.Read(ctx, id)

@@ -5,7 +5,7 @@ package e2e
 import (
 	"encoding/json"
 
-	"icebroker/broker/engines"
+	"icebroker/broker/inspect/engines"
 	"icebroker/internal/testenv"
 )
 

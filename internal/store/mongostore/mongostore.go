@@ -141,6 +141,18 @@ func (s *Store) List(ctx context.Context, selection store.Range) ([]store.Record
 	return records, err
 }
 
+// Owned implements store.Store.
+func (s *Store) Owned(ctx context.Context, owner string, limit int) (keys []store.Key, err error) {
+	ctx, cancel := context.WithTimeout(ctx, store.ListTimeout)
+	defer cancel()
+	low, high := store.OwnerBounds(owner)
+	found, err := s.find(ctx, bson.M{"$gte": low, "$lt": high}, options.Find().SetLimit(int64(limit)).SetProjection(withoutValue))
+	for _, doc := range found {
+		keys = append(keys, doc.record().Key)
+	}
+	return keys, err
+}
+
 // idRange works out its own upper bound, because a BSON string must be UTF-8.
 func idRange(selection store.Range) bson.M {
 	low, _ := selection.Bounds()

@@ -89,6 +89,21 @@ func (s *Store) List(ctx context.Context, selection store.Range) ([]store.Record
 	return records, store.Unavailable(err)
 }
 
+// Owned implements store.Store.
+func (s *Store) Owned(ctx context.Context, owner string, limit int) (keys []store.Key, err error) {
+	ctx, cancel := s.engine.bound(ctx, store.ListTimeout)
+	defer cancel()
+	low, high := store.OwnerBounds(owner)
+	const query = "SELECT scope, name FROM icebroker_records WHERE scope >= $1 AND scope < $2 LIMIT $3"
+	err = s.eachRow(ctx, query, []any{[]byte(low), []byte(high), limit}, func(rows *sql.Rows) error {
+		var key store.Key
+		err := rows.Scan(&key.Scope, &key.Name)
+		keys = append(keys, key)
+		return err
+	})
+	return keys, store.Unavailable(err)
+}
+
 // Scan visits every record of one consistent state, while writers go on.
 func (s *Store) Scan(ctx context.Context, visit func(store.Record) error) error {
 	return s.eachRow(ctx, "SELECT scope, name, version, value FROM icebroker_records", nil, func(rows *sql.Rows) error {

@@ -22,6 +22,7 @@ func Conform(t *testing.T, s store.Store) {
 		"values and keys":            suite.valuesAndKeys,
 		"versions":                   suite.versions,
 		"listing":                    suite.listing,
+		"an owner's records":         suite.ownedRecords,
 		"empty scopes":               suite.emptyScopes,
 		"invalid batches":            suite.invalidBatches,
 		"no lost updates":            suite.noLostUpdates,
@@ -203,4 +204,23 @@ func (s suite) won(err error) bool {
 		return true // ends retry loops
 	}
 	return err == nil
+}
+
+func (s suite) ownedRecords() {
+	put := func(scope string) store.Write {
+		return store.Write{Key: store.Key{Scope: scope, Name: "n"}, Value: []byte("v")}
+	}
+	others := []store.Write{put("owner"), put("owner0/a"), put("owner.a/a"), put("owners/a"), put("/owner/a")}
+	s.apply(others...)
+	s.apply(put("owner/"), put("owner/a"), put("owner/é=b/c"))
+	keys, err := s.store.Owned(s.ctx, "owner", 2)
+	assert.NoError(s, err)
+	assert.Len(s, keys, 2)
+
+	assert.NoError(s, store.DeleteOwned(s.ctx, s.store, "owner"))
+	for _, write := range append(others, put("owner/"), put("owner/é=b/c")) {
+		record, err := s.store.Get(s.ctx, write.Key)
+		assert.NoError(s, err)
+		assert.Equal(s, strings.HasPrefix(write.Key.Scope, "owner/"), record.Version == store.Absent, write.Key.Scope)
+	}
 }

@@ -1,0 +1,91 @@
+package admin
+
+import (
+	"context"
+	"strings"
+
+	"icebroker/broker/admin/reconcile"
+	"icebroker/conf"
+	"icebroker/internal/fault"
+	"icebroker/internal/model"
+	"icebroker/internal/settings"
+	"icebroker/policy"
+)
+
+// Declaration is one owner's file, as a client sends it.
+type Declaration struct {
+	Declared conf.Realm `json:"declared"`
+	Prune    bool       `json:"prune,omitempty"`
+	TakeOver bool       `json:"take-over,omitempty"`
+}
+
+// Plan says what Apply would change, or why it would refuse.
+func (s Session) Plan(ctx context.Context, file *Declaration) (*reconcile.Plan, error) {
+	return s.reconcile(ctx, "PLAN", file, false)
+}
+
+// Apply brings the realm in line with a file, in one transaction, and says what changed.
+func (s Session) Apply(ctx context.Context, file *Declaration) (*reconcile.Plan, error) {
+	return s.reconcile(ctx, "APPLY", file, true)
+}
+
+func (s Session) reconcile(ctx context.Context, operation string, file *Declaration, save bool) (*reconcile.Plan, error) {
+	declared := &file.Declared
+	options := reconcile.Options{
+		Prune: file.Prune, TakeOver: file.TakeOver,
+		Admit: func(old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems) {
+			return s.Caller().AdmitSettings(old, next)
+		},
+	}
+	return Run(ctx, s, InRealm(policy.ManageService, operation, string(declared.Owner)), func(*model.Directory) (plan *reconcile.Plan, err error) {
+		if err := invalid(declared.CheckDeclaration()); err != nil {
+			return nil, err
+		}
+		err = editDeclared(ctx, s.Broker(), s.Realm(), s.Change(operation), save, func(directory *model.Directory) error {
+			var next *model.Directory
+			if next, plan, err = reconcile.Reconcile(directory, declared, options); err != nil {
+				return err
+			}
+			if save && len(plan.Unpruned) > 0 {
+				return fault.Validation.New("The file no longer has catalog %s, and removing a catalog needs --prune; nothing was applied",
+					strings.Join(plan.Unpruned, ", "))
+			}
+			reconcile.VersionOf(declared).Record(next, declared.Owner)
+			*directory = *next
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		maskProperties(plan)
+		return plan, nil
+	})
+}
+
+func maskProperties(plan *reconcile.Plan) {
+	for _, change := range plan.Changes {
+		for i, field := range change.Fields {
+			if key, found := strings.CutPrefix(field.Key, "properties."); found && secretProperty.MatchString(key) {
+				change.Fields[i] = field.Masked()
+			}
+		}
+	}
+}
+
+// Export describes one owner's objects, or the whole realm if owner is empty, with secrets masked.
+func (s Session) Export(ctx context.Context, owner model.Owner) (*conf.Realm, error) {
+	return Run(ctx, s, InRealm(policy.ManageService, "EXPORT", string(owner)), func(directory *model.Directory) (*conf.Realm, error) {
+		if owner != "" && directory.Sources[owner] == nil {
+			return nil, fault.NotFound.New("No file with owner %q has been applied; the owners are %v", owner, reconcile.Owners(directory))
+		}
+		exported := policy.MaskSecrets(reconcile.Export(directory, owner))
+		for _, catalog := range exported.Catalogs {
+			for key := range catalog.Properties {
+				if secretProperty.MatchString(key) {
+					catalog.Properties[key] = settings.Masked
+				}
+			}
+		}
+		return exported, nil
+	})
+}

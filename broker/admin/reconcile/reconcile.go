@@ -1,0 +1,229 @@
+// Package reconcile works out what a realm's directory becomes under one owner's file, and describes the difference.
+// It touches no store and changes none of its arguments.
+package reconcile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"icebroker/conf"
+	"icebroker/internal/fault"
+	"icebroker/internal/model"
+	"icebroker/internal/settings"
+	"icebroker/policy"
+	"icebroker/policy/directory"
+)
+
+// Options say how far a file may go.
+type Options struct {
+	// Prune removes the owner's catalogs that the file no longer has. Otherwise they stay, without its grants.
+	Prune bool
+	// TakeOver lets the file have what it declares, whoever owns it and however it differs.
+	TakeOver bool
+	// Admit fills in a catalog's stored secrets and may refuse its settings. old is nil for a new catalog. Without
+	// it, the file is trusted like the server's own.
+	Admit func(old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems)
+}
+
+// run is one reconciliation, which edits next.
+type run struct {
+	Options
+	base, next *model.Directory
+	declared   *conf.Realm
+	owner      model.Owner
+	plan       *Plan
+	conflicts  []string
+}
+
+// Reconcile returns the directory that base becomes, and the plan that leads there. It fails, with every reason, if
+// the file contradicts what others own. declared must have passed its Check.
+func Reconcile(base *model.Directory, declared *conf.Realm, options Options) (*model.Directory, *Plan, error) {
+	r := &run{Options: options, base: base, next: base.Clone(), declared: declared, owner: declared.Owner}
+	r.plan = &Plan{Owner: r.owner}
+	if r.Admit == nil {
+		r.Admit = admitTrusted
+	}
+	r.settings()
+	r.principals()
+	r.catalogs()
+	r.checkMounts()
+	if len(r.conflicts) == 0 {
+		r.links()
+	}
+	if len(r.conflicts) > 0 {
+		slices.Sort(r.conflicts)
+		return nil, nil, fault.Validation.New("%s", strings.Join(slices.Compact(r.conflicts), "\n"))
+	}
+	if err := directory.Complete(base, r.next); err != nil {
+		return nil, nil, err
+	}
+	r.describe()
+	return r.next, r.plan, nil
+}
+
+func (r *run) conflict(format string, args ...any) {
+	r.conflicts = append(r.conflicts, fmt.Sprintf(format, args...))
+}
+
+// claim decides whether the file gets an object that it declares and that exists already.
+func (r *run) claim(kind string, name any, holder model.Owner, differs bool) bool {
+	switch {
+	case holder == r.owner:
+		return true
+	case r.owner == conf.BuiltInOwner:
+		return false
+	case r.TakeOver || holder == conf.BuiltInOwner || holder == "" && !differs:
+		r.plan.TakenOver = append(r.plan.TakenOver, Object{kind, fmt.Sprint(name), holder})
+		return true
+	case differs:
+		r.conflict("%s %v was %s, with other settings; use another name, or take it with `icebroker apply --take-over`", kind, name, origin(holder))
+	default:
+		r.plan.LeftAlone = append(r.plan.LeftAlone, Object{kind, fmt.Sprint(name), holder})
+	}
+	return false
+}
+
+func origin(owner model.Owner) string {
+	if owner == "" {
+		return "made through the API"
+	}
+	return "declared by the owner " + string(owner)
+}
+
+func (r *run) settings() {
+	old := r.base.Settings
+	if len(fieldChanges(nil, withoutOwner(&r.declared.RealmSettings))) == 0 {
+		if old != nil && old.Owner == r.owner {
+			r.next.Settings = nil
+		}
+		return
+	}
+	const name = "of the realm"
+	next, problems := policy.KeepRealmSecrets(old, &r.declared.RealmSettings)
+	if !r.accept(kindSettings, name, problems) || !r.accept(kindSettings, name, next.Check()) {
+		return
+	}
+	if old == nil || r.claim(kindSettings, name, old.Owner, len(fieldChanges(withoutOwner(old), withoutOwner(next))) > 0) {
+		r.next.Settings = next
+	}
+}
+
+func withoutOwner(config *model.RealmSettings) model.RealmSettings {
+	if config == nil {
+		return model.RealmSettings{}
+	}
+	bare := *config
+	bare.Owner = ""
+	return bare
+}
+
+func (r *run) accept(kind, name string, problems settings.Problems) bool {
+	for _, problem := range problems {
+		r.conflict("%s %s: %s: %s", kind, name, strings.Join(problem.Path, "."), problem.Message)
+	}
+	return len(problems) == 0
+}
+
+func (r *run) principals() {
+	maps.DeleteFunc(r.next.Principals, func(name string, principal *model.Principal) bool {
+		_, declared := r.declared.Principals[name]
+		return principal.Owner == r.owner && !declared
+	})
+	for name, declared := range r.declared.Principals {
+		old, next := r.base.Principals[name], model.Principal{}
+		if old != nil {
+			next = *old
+		}
+		switch secret := string(declared.Secret); {
+		case secret == "" && len(declared.ActsFor) == 0 && old != nil && old.Owner != r.owner && !r.TakeOver:
+			continue // the file only gives roles to someone else's principal
+		case secret == "":
+			next.SecretHash = ""
+		case secret == settings.Masked && next.SecretHash == "":
+			r.conflict("principal %s has no stored secret to keep; give one", name)
+		case secret != settings.Masked && (next.SecretHash == "" || !policy.VerifySecret(next.SecretHash, secret)):
+			next.SecretHash, next.MustRotate = policy.HashSecret(secret), false
+		}
+		next.Owner, next.ActsFor = r.owner, sortedSet(declared.ActsFor)
+		if old == nil || r.claim(kindPrincipal, name, old.Owner, len(fieldChanges(principalView(old), principalView(&next))) > 0) {
+			r.next.Principals[name] = &next
+		}
+	}
+}
+
+func (r *run) catalogs() {
+	for name, declared := range r.declared.Catalogs {
+		switch old := r.base.Catalogs[name]; {
+		case !declared.IsReference():
+			r.declareCatalog(name, old, &declared)
+		case old == nil:
+			r.conflict("catalog %s does not exist; to create it, give it storage, a connection or mounts", name)
+		case old.Owner == r.owner && len(fieldChanges(nil, catalogView(old))) > 0:
+			r.conflict("catalog %s belongs to this owner, and the file has no settings for it; is one of its files missing?", name)
+		}
+	}
+	for name, old := range r.base.Catalogs {
+		if _, declared := r.declared.Catalogs[name]; declared || old.Owner != r.owner {
+			continue
+		}
+		if r.Prune {
+			delete(r.next.Catalogs, name)
+		} else {
+			r.plan.Unpruned = append(r.plan.Unpruned, name)
+		}
+	}
+}
+
+func (r *run) declareCatalog(name string, old *model.Catalog, declared *conf.Catalog) {
+	var before *model.CatalogSettings
+	if old != nil {
+		before = &old.CatalogSettings
+	}
+	config, problems := r.Admit(before, &declared.CatalogSettings)
+	if !r.accept(kindCatalog, name, problems) {
+		return
+	}
+	next := &model.Catalog{Entity: model.Entity{Owner: r.owner, Properties: maps.Clone(declared.Properties)}, CatalogSettings: *config}
+	for key, value := range next.Properties {
+		// An export masks the properties that look like secrets.
+		if value != settings.Masked {
+			continue
+		}
+		if old == nil || old.Properties[key] == "" {
+			r.conflict("catalog %s: properties.%s: give the value again; none is stored", name, key)
+			return
+		}
+		next.Properties[key] = old.Properties[key]
+	}
+	if old == nil || r.claim(kindCatalog, name, old.Owner, len(fieldChanges(catalogView(old), catalogView(next))) > 0) {
+		r.next.Catalogs[name] = next
+	}
+}
+
+func admitTrusted(old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems) {
+	next, problems := policy.KeepSecrets(old, next)
+	if len(problems) == 0 {
+		problems = next.Check()
+	}
+	return next, problems
+}
+
+// checkMounts looks across owners, which a file alone cannot.
+func (r *run) checkMounts() {
+	config := map[string]*model.CatalogSettings{}
+	for name, catalog := range r.next.Catalogs {
+		config[name] = &catalog.CatalogSettings
+		for point, mount := range catalog.Mounts {
+			if r.next.Catalogs[mount.Catalog] == nil && r.base.Catalogs[mount.Catalog] != nil {
+				r.conflict("catalog %s cannot be removed while %s mounts it as %s", mount.Catalog, name, point)
+			}
+		}
+	}
+	for _, problem := range model.CheckMountCycles(config) {
+		r.conflict("catalog %s: %s", problem.Path[0], problem.Message)
+	}
+}
+
+func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -1,0 +1,139 @@
+// Package api is what the HTTP APIs have in common: it authenticates a request, and turns an error into the
+// answer that Iceberg and Polaris clients expect.
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"icebroker/backends"
+	"icebroker/broker"
+	"icebroker/broker/admin"
+	"icebroker/broker/inspect"
+	"icebroker/internal/fault"
+)
+
+// Headers that every API understands.
+const (
+	RealmHeader     = "Polaris-Realm"
+	RequestIDHeader = "X-Request-Id"
+)
+
+// Route is one authenticated operation of an API.
+type Route struct {
+	Method string
+	// Path is a pattern of http.ServeMux. Its wildcard {prefix}, if any, is the catalog's name.
+	Path string
+	// Handle writes the answer, or returns an error without having written anything.
+	Handle func(*Exchange) error
+	// Commits marks a route on which only a definite refusal may be anything but "state unknown".
+	Commits bool
+}
+
+// Exchange is a request and its answer.
+type Exchange struct {
+	http.ResponseWriter
+	Request *http.Request
+	Session *broker.Session
+
+	body []byte
+}
+
+// Context is the request's.
+func (x *Exchange) Context() context.Context { return x.Request.Context() }
+
+// Admin returns the session's administrative operations.
+func (x *Exchange) Admin() admin.Session { return admin.As(x.Session) }
+
+// Inspect returns the session's inspections.
+func (x *Exchange) Inspect() inspect.Session { return inspect.As(x.Session) }
+
+// Mux remembers the routes that are mounted on it, so that a test can show that each refuses strangers.
+type Mux struct {
+	http.ServeMux
+	Routes []Route
+}
+
+// Mount serves routes on mux.
+func Mount(mux *Mux, b *broker.Broker, routes []Route) {
+	mux.Routes = append(mux.Routes, routes...)
+	for _, route := range routes {
+		mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
+			if err := serve(b, route, w, r); err != nil {
+				if route.Commits {
+					err = asCommitAnswer(err)
+				}
+				WriteError(w, err)
+			}
+		})
+	}
+}
+
+func serve(b *broker.Broker, route Route, w http.ResponseWriter, r *http.Request) error {
+	if via := r.Header.Get(backends.ViaHeader); via != "" {
+		r = r.WithContext(backends.WithVia(r.Context(), via))
+	}
+	session, err := b.Begin(r.Context(), Identify(w, r))
+	if err != nil {
+		return err
+	}
+	defer session.End()
+	if err := route.Handle(&Exchange{ResponseWriter: w, Request: r, Session: session}); err != nil {
+		return session.Refuse(r.Context(), r.PathValue("prefix"), err)
+	}
+	return nil
+}
+
+// asCommitAnswer never lets a commit get 503 or 429, after which older Java clients resend it and then delete their
+// data files.
+func asCommitAnswer(err error) error {
+	if !fault.IsRefusal(err) {
+		return fault.StateUnknown.New("%s", fault.From(err).Message)
+	}
+	return err
+}
+
+var usableRequestID = regexp.MustCompile(`^[\w.:-]{1,64}$`)
+
+// Identify reads a request's realm and bearer token, and gives it an id, which the answer carries.
+func Identify(w http.ResponseWriter, r *http.Request) broker.Request {
+	request := broker.Request{ID: r.Header.Get(RequestIDHeader), Realm: r.Header.Get(RealmHeader)}
+	if request.ID == "" || !usableRequestID.MatchString(request.ID) {
+		var random [8]byte
+		_, _ = rand.Read(random[:]) // it never fails
+		request.ID = hex.EncodeToString(random[:])
+	}
+	w.Header()[RequestIDHeader] = []string{request.ID}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		request.Token = strings.TrimSpace(token)
+	}
+	return request
+}
+
+// ErrorBody is the error format of the Iceberg and Polaris specifications.
+type ErrorBody struct {
+	Error struct {
+		Message string `json:"message"`
+		Type    string `json:"type"`
+		Code    int    `json:"code"`
+	} `json:"error"`
+}
+
+// WriteError shows only what err says is safe to show.
+func WriteError(w http.ResponseWriter, err error) {
+	known := fault.From(err)
+	var body ErrorBody
+	body.Error.Message, body.Error.Type, body.Error.Code = known.Message, known.Kind.Type, known.Kind.Status
+	if id := w.Header().Get(RequestIDHeader); id != "" && known.Kind.Status >= http.StatusInternalServerError {
+		body.Error.Message += fmt.Sprintf(" (request %s)", id)
+	}
+	if known.Kind.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	_ = WriteJSON(w, known.Kind.Status, body) // strings and a number always encode
+}

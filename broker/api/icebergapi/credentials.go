@@ -1,0 +1,79 @@
+package icebergapi
+
+import (
+	"net/http"
+	"strings"
+
+	"icebroker/broker"
+	"icebroker/broker/api"
+	"icebroker/internal/model"
+	"icebroker/policy/vending"
+)
+
+func (a *API) delegation(x *api.Exchange) broker.Delegation {
+	var access broker.Delegation
+	for _, value := range x.Request.Header["X-Iceberg-Access-Delegation"] {
+		for mechanism := range strings.SplitSeq(value, ",") {
+			// Older clients write vended_credentials.
+			switch strings.ReplaceAll(strings.ToLower(strings.TrimSpace(mechanism)), "_", "-") {
+			case "vended-credentials":
+				access.Credentials = true
+			case "remote-signing":
+				access.Signing = true
+			}
+		}
+	}
+	if access.Credentials || access.Signing {
+		access.BaseURI = a.baseURI(x.Request)
+	}
+	return access
+}
+
+func (a *API) baseURI(r *http.Request) string {
+	switch {
+	case a.PublicURL != "":
+		return a.PublicURL + Base
+	case r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https":
+		return "https://" + r.Host + Base
+	}
+	return "http://" + r.Host + Base
+}
+
+func (a *API) loadCredentials(x *api.Exchange) error {
+	grant, err := x.Session.Credentials(x.Context(), Object(x, model.KindTable), a.baseURI(x.Request))
+	var credentials []vending.Credential
+	if grant != nil {
+		credentials = grant.Credentials
+	}
+	x.Header()["Cache-Control"] = private
+	return x.Reply(http.StatusOK, map[string]any{"storage-credentials": credentials}, err)
+}
+
+// private keeps an answer out of shared caches.
+var private = []string{"private"}
+
+func sign(x *api.Exchange) error {
+	var request vending.SignRequest
+	if err := x.Decode(&request); err != nil {
+		return err
+	}
+	signed, err := x.Session.Sign(x.Context(), Object(x, model.KindTable), request)
+	return writeSigned(x, signed, err)
+}
+
+func signByLocation(x *api.Exchange) error {
+	var request vending.SignRequest
+	if err := x.Decode(&request); err != nil {
+		return err
+	}
+	signed, err := x.Session.SignByLocation(x.Context(), request)
+	return writeSigned(x, signed, err)
+}
+
+// writeSigned lets Java reuse a read's signature, which it does by method and URI alone, for half a minute.
+func writeSigned(x *api.Exchange, signed *vending.SignResponse, err error) error {
+	if x.Header().Set("Cache-Control", "no-cache"); err == nil && !signed.Write {
+		x.Header()["Cache-Control"] = private
+	}
+	return x.Reply(http.StatusOK, signed, err)
+}

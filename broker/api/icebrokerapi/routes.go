@@ -1,0 +1,86 @@
+// Package icebrokerapi serves the routes behind plan, apply, export, check and connect.
+package icebrokerapi
+
+import (
+	stdjson "encoding/json"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"icebroker/broker"
+	"icebroker/broker/admin"
+	"icebroker/broker/api"
+	"icebroker/broker/api/icebergapi"
+	"icebroker/internal/model"
+	"icebroker/policy"
+)
+
+const base = "/api/icebroker/v1"
+
+// Mount serves the routes on mux, which also has the Iceberg API.
+func Mount(mux *api.Mux, b *broker.Broker) {
+	api.Mount(mux, b, routes())
+	// DuckDB sends neither its extra headers nor a query to a token endpoint, so this one has the realm in its path.
+	mux.HandleFunc("POST "+base+"/realms/{realm}/tokens", func(w http.ResponseWriter, r *http.Request) {
+		usual := r.Clone(r.Context())
+		usual.Header.Set(api.RealmHeader, r.PathValue("realm"))
+		usual.URL.Path, usual.URL.RawPath = icebergapi.Base+"/v1/oauth/tokens", ""
+		mux.ServeHTTP(w, usual)
+	})
+}
+
+func routes() []api.Route {
+	return []api.Route{
+		route(http.MethodPost, "/plan", withBody(func(x *api.Exchange, file *admin.Declaration) (any, error) {
+			return x.Admin().Plan(x.Context(), file)
+		})),
+		route(http.MethodPost, "/apply", withBody(func(x *api.Exchange, file *admin.Declaration) (any, error) {
+			return x.Admin().Apply(x.Context(), file)
+		})),
+		route(http.MethodGet, "/export", func(x *api.Exchange) (any, error) {
+			return x.Admin().Export(x.Context(), model.Owner(x.Request.URL.Query().Get("owner")))
+		}),
+		route(http.MethodPost, "/catalogs/{prefix}/check", check),
+		route(http.MethodGet, "/catalogs/{prefix}/engines", func(x *api.Exchange) (any, error) {
+			return x.Inspect().EngineCatalog(x.Context(), x.Request.PathValue("prefix"))
+		}),
+	}
+}
+
+type handler func(*api.Exchange) (any, error)
+
+func route(method, path string, handle handler) api.Route {
+	return api.Route{Method: method, Path: base + path, Handle: func(x *api.Exchange) error {
+		answer, err := handle(x)
+		if err != nil {
+			return err
+		}
+		// The tags of the settings are written for this encoder, which omits what is unset.
+		encoded, err := stdjson.Marshal(answer)
+		x.Header().Set("Cache-Control", "no-store")
+		return x.Reply(http.StatusOK, jsontext.Value(encoded), err)
+	}}
+}
+
+// withBody refuses unknown members: a broker that ignored a newer client's setting would apply another file.
+func withBody[B any](handle func(*api.Exchange, *B) (any, error)) handler {
+	return func(x *api.Exchange) (any, error) {
+		body := new(B)
+		if err := x.Decode(body, json.RejectUnknownMembers(true)); err != nil {
+			return nil, x.Admin().RefuseAdmin(x.Context(), policy.ManageService, "", err)
+		}
+		return handle(x, body)
+	}
+}
+
+// check tries the settings in the body or, without one, the stored catalog.
+func check(x *api.Exchange) (any, error) {
+	name := x.Request.PathValue("prefix")
+	if body, err := x.Body(); err == nil && len(body) == 0 {
+		return x.Inspect().CheckCatalog(x.Context(), name)
+	}
+	return withBody(func(x *api.Exchange, settings *model.CatalogSettings) (any, error) {
+		return x.Inspect().CheckSettings(x.Context(), name, settings)
+	})(x)
+}

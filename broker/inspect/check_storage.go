@@ -1,0 +1,115 @@
+package inspect
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+
+	"icebroker/internal/fault"
+	"icebroker/internal/location"
+	"icebroker/internal/settings"
+	"icebroker/policy/vending"
+)
+
+// The steps of a check that concern the catalog's storage.
+const (
+	stepRead  = "read storage"
+	stepWrite = "write a probe"
+	stepMint  = "mint a credential"
+	stepScope = "credential scope"
+)
+
+func (c *checker) readOnly() bool {
+	return c.settings.Connection != nil && c.settings.Connection.ReadOnly
+}
+
+func (c *checker) checkStorage(ctx context.Context) {
+	storages := slices.DeleteFunc(c.settings.Storages(), func(s *settings.Storage) bool { return len(s.Locations()) == 0 })
+	if len(storages) == 0 {
+		c.skip("the catalog has no storage locations", stepRead, stepWrite, stepMint, stepScope)
+	}
+	for _, storage := range storages {
+		if !c.checkRead(ctx, storage) {
+			c.skip("the storage cannot be read", stepWrite, stepMint, stepScope)
+		} else if !c.checkWrite(ctx, storage.Locations()[0]) {
+			c.skip("the storage cannot be written", stepMint, stepScope)
+		} else {
+			c.checkVending(ctx, storage)
+		}
+	}
+}
+
+func (c *checker) checkRead(ctx context.Context, storage *settings.Storage) bool {
+	readable := true
+	for _, place := range storage.Locations() {
+		if _, err := c.Files.Empty(ctx, place); err != nil {
+			c.fail(stepRead, err, "Correct the storage's location, endpoint, region and keys, and let that identity list "+place+".")
+			readable = false
+		} else {
+			c.pass(stepRead, "listed %s", place)
+		}
+	}
+	return readable
+}
+
+func (c *checker) checkWrite(ctx context.Context, place string) bool {
+	if c.readOnly() {
+		c.skip("the catalog is read-only", stepWrite)
+		return true
+	}
+	probe, content := location.Join(place, "icebroker-probe-"+rand.Text()), []byte(rand.Text())
+	err := c.Files.Create(ctx, probe, content)
+	if err == nil {
+		var read []byte
+		if read, err = c.Files.Read(ctx, probe); err == nil && !bytes.Equal(read, content) {
+			err = fault.Unavailable.New("%s does not hold what was written", probe)
+		}
+	}
+	// A write that seemed to fail may have landed.
+	if removal := c.Files.Delete(context.WithoutCancel(ctx), probe); err == nil {
+		err = removal
+	}
+	if err != nil {
+		c.fail(stepWrite, err, "Let the storage's identity write, read and delete beneath "+place+", or set read-only: true on the connection.")
+		return false
+	}
+	c.pass(stepWrite, "wrote, read and deleted a file in %s", place)
+	return true
+}
+
+func (c *checker) checkVending(ctx context.Context, storage *settings.Storage) {
+	switch provider := storage.Provider(); {
+	case storage.Cloud() == "":
+		c.skip("this storage has no credentials to vend", stepMint, stepScope)
+	case provider == settings.ProviderNone:
+		c.skip("engines bring their own credentials", stepMint, stepScope)
+	case provider == settings.ProviderRelay:
+		c.skip("the upstream vends the credentials", stepMint, stepScope)
+	case provider == "":
+		c.record(stepMint, CheckWarning, "there is no vending provider, so engines that ask for credentials are refused",
+			"Set the storage's vending to {provider: sts} or another provider, or to {provider: none} if engines bring their own.")
+		c.skip("no credential was minted", stepScope)
+	default:
+		c.probe(ctx, storage)
+	}
+}
+
+func (c *checker) probe(ctx context.Context, storage *settings.Storage) {
+	err, proved := vending.ProbeStorage(ctx, storage, c.readOnly()), "works in its table, and is refused outside it; a reader's cannot write"
+	if c.readOnly() {
+		proved = "may list its table, and is refused outside it"
+	}
+	if err != nil && !errors.Is(err, fault.Validation) {
+		c.fail(stepMint, err, "Correct the storage's vending settings, and let its identity use them (for sts: assume role-arn).")
+		c.skip("no credential was minted", stepScope)
+		return
+	}
+	c.pass(stepMint, "the provider %s gives access to one table", storage.Provider())
+	if err != nil {
+		c.fail(stepScope, err, "Give the vending role access to the whole location; if the store ignores session policies, use the provider sign or none.")
+	} else {
+		c.pass(stepScope, "the credential %s", proved)
+	}
+}

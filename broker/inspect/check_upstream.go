@@ -1,0 +1,195 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"icebroker/backends"
+	"icebroker/broker/admin"
+	"icebroker/internal/fault"
+	"icebroker/internal/location"
+	"icebroker/internal/model"
+	"icebroker/internal/outbound"
+	"icebroker/internal/settings"
+)
+
+// The steps of a check that concern the catalog's backend.
+const (
+	stepNetwork = "network"
+	stepSignIn  = "authentication"
+	stepList    = "listing"
+	stepLoad    = "load a table"
+	stepRelay   = "relay a credential"
+)
+
+// checkedNamespaces bounds the search for a table to load.
+const checkedNamespaces = 200
+
+func (c *checker) checkUpstream(ctx context.Context) {
+	if !c.checkNetwork(ctx) {
+		c.skip("the upstream cannot be reached", stepSignIn, stepList, stepLoad)
+	} else if !c.checkSignIn(ctx) {
+		c.skip("the broker is not signed in", stepList, stepLoad)
+	} else if table := c.findTable(ctx); table == nil {
+		c.skip("no table was found", stepLoad)
+	} else if c.checkLoad(ctx, *table) {
+		c.checkRelay(ctx, *table)
+	}
+}
+
+// firstHops lists the addresses that a connection dials: its upstreams', or their proxy's.
+func firstHops(connection *settings.Connection) (addresses []string) {
+	uris := connection.URI
+	if connection.Proxy != nil {
+		uris = connection.Proxy.URI
+	}
+	for text := range strings.SplitSeq(uris, ",") {
+		uri, err := url.Parse(strings.TrimSpace(text))
+		if err != nil || uri.Host == "" {
+			continue
+		}
+		if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: uri}); proxy != nil && connection.Proxy == nil && connection.Type == settings.ConnectionREST {
+			uri = proxy
+		}
+		port := uri.Port()
+		if port == "" {
+			port = map[string]string{"thrift": "9083", "http": "80", "https": "443", "socks5": "1080"}[uri.Scheme]
+		}
+		addresses = append(addresses, net.JoinHostPort(uri.Hostname(), port))
+	}
+	return addresses
+}
+
+func (c *checker) checkNetwork(ctx context.Context) bool {
+	if c.settings.Connection == nil || c.settings.Connection.URI == "" {
+		c.skip("the settings name no upstream address", stepNetwork)
+		return true
+	}
+	const fix = "Correct the connection's uri, or let the broker's machine reach that address."
+	var reached, failures []string
+	for _, address := range firstHops(c.settings.Connection) {
+		if connection, err := outbound.Dial(ctx, "tcp", address); err != nil {
+			failures = append(failures, err.Error())
+		} else {
+			_ = connection.Close()
+			reached = append(reached, address)
+		}
+	}
+	switch {
+	case len(failures) == 0:
+		c.pass(stepNetwork, "connected to %s", strings.Join(reached, ", "))
+	case len(reached) == 0:
+		c.record(stepNetwork, CheckFailed, strings.Join(failures, "; "), fix)
+	default:
+		c.record(stepNetwork, CheckWarning, strings.Join(failures, "; "), fix)
+	}
+	return len(reached) > 0
+}
+
+func (c *checker) checkSignIn(ctx context.Context) bool {
+	connection := c.settings.Connection
+	if connection == nil || connection.Type != settings.ConnectionREST && connection.Type != settings.ConnectionHive {
+		c.skip("there is no upstream to sign in to", stepSignIn)
+		return true
+	}
+	if _, err := c.Backend.ListNamespaces(ctx, nil, backends.Page{Size: 1}); err != nil {
+		c.fail(stepSignIn, err, map[string]string{
+			settings.ConnectionREST: "Correct the connection's auth and tls; or its uri, remote-catalog and prefix, if the upstream does not know the route.",
+			settings.ConnectionHive: "Make the connection's auth, tls and transport agree with the metastore's hive-site.xml.",
+		}[connection.Type])
+		return false
+	}
+	if connection.Auth == nil {
+		c.pass(stepSignIn, "the upstream answers, and the connection has no auth")
+	} else {
+		c.pass(stepSignIn, "the upstream accepts %s", connection.Auth.Type)
+	}
+	return true
+}
+
+func (c *checker) findTable(ctx context.Context) *model.Ident {
+	seen := 0
+	for namespace, err := range backends.Namespaces(ctx, c.Backend) {
+		var listing backends.Listing
+		if err == nil {
+			listing, err = c.Backend.List(ctx, model.KindTable, namespace, backends.Page{Size: 100})
+		} else if seen > 0 && fault.IsRefusal(err) {
+			break // a catalog without nested namespaces
+		}
+		if err != nil {
+			c.fail(stepList, err, "Let the broker's identity list the catalog's namespaces and tables.")
+			return nil
+		}
+		if len(listing.Names) > 0 {
+			table := &model.Ident{Namespace: namespace, Name: listing.Names[0]}
+			c.pass(stepList, "found the table %s", table)
+			return table
+		}
+		if seen++; seen == checkedNamespaces {
+			break
+		}
+	}
+	c.pass(stepList, "looked in %d namespaces, and found no Iceberg table", seen)
+	return nil
+}
+
+func (c *checker) checkLoad(ctx context.Context, table model.Ident) bool {
+	const allow = "Add the table's directory, or one above it, to storage.allowed-locations."
+	object, err := c.Backend.Load(ctx, model.KindTable, table, backends.LoadOptions{RefsOnly: true})
+	if errors.Is(err, fault.Forbidden) {
+		c.fail(stepLoad, err, allow)
+		return false
+	}
+	if err != nil {
+		c.fail(stepLoad, err, "Let the broker read the table: correct the storage's keys, endpoint, region and locations, or its grants upstream.")
+		return false
+	}
+	summary, err := object.Summary()
+	if err != nil {
+		c.fail(stepLoad, err, "The table's metadata is damaged; repair it in the upstream.")
+		return false
+	}
+	allowed, _ := location.ParseSet(c.settings.AllowedLocations(table.Namespace)...)
+	for _, text := range summary.Locations() {
+		if place, err := location.Parse(text); len(allowed) > 0 && (err != nil || !allowed.Contains(place)) {
+			c.record(stepLoad, CheckFailed, fmt.Sprintf("%s keeps files in %s, which is not an allowed location", table, text), allow)
+			return false
+		}
+	}
+	c.pass(stepLoad, "loaded %s, at %s", table, summary.Location)
+	return true
+}
+
+// checkRelay asks for a writer's credential unless there is an identity for readers. Nothing is written with it.
+func (c *checker) checkRelay(ctx context.Context, table model.Ident) {
+	if storage := c.settings.Storage; storage == nil || storage.Provider() != settings.ProviderRelay {
+		return
+	}
+	const fix = "Let the upstream vend credentials to the broker's identity, or choose another vending provider."
+	level := backends.WriteAccess
+	if c.settings.Connection.ReaderAuth != nil {
+		level = backends.ReadAccess
+	}
+	object, err := c.Backend.Load(ctx, model.KindTable, table, backends.LoadOptions{RefsOnly: true, Relay: level})
+	if err != nil {
+		c.fail(stepRelay, err, fix)
+	} else if len(object.Credentials) == 0 && !holdsCredential(object.Config) {
+		c.record(stepRelay, CheckFailed, fmt.Sprintf("the upstream sent no credential for %s", table), fix)
+	} else {
+		c.pass(stepRelay, "the upstream vends a credential for %s; its scope is the upstream's to confine", table)
+	}
+}
+
+func holdsCredential(config map[string]string) bool {
+	for key := range config {
+		if admin.IsSecretProperty(key) {
+			return true
+		}
+	}
+	return false
+}

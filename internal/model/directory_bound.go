@@ -1,0 +1,55 @@
+package model
+
+import "slices"
+
+// boundGrants lists the grants that are bound to an object rather than to its name.
+func (d *Directory) boundGrants(on Securable) []Grant {
+	var grants []Grant
+	namespace := on.Namespace.Key()
+	for grant, owner := range d.Grants {
+		if owner == "" && grant.Name == on.Name && grant.Namespace == namespace && grant.Kind == on.Kind && grant.Catalog == on.Catalog {
+			grants = append(grants, grant)
+		}
+	}
+	return grants
+}
+
+// HasBound reports whether an object has policies attached, or grants that were made through the API.
+func (d *Directory) HasBound(on Securable) bool {
+	return len(d.boundGrants(on)) > 0 || slices.ContainsFunc(PolicyTypes, func(policyType string) bool {
+		return d.Attachments[PolicySlot{Target: on.Key(), Type: policyType}] != nil
+	})
+}
+
+// MoveBound moves what is bound to an object, or removes it if to is nil.
+func (d *Directory) MoveBound(from Securable, to *Securable) {
+	for _, grant := range d.boundGrants(from) {
+		delete(d.Grants, grant)
+		if to != nil {
+			grant.Namespace, grant.Name = to.Namespace.Key(), to.Name
+			if _, held := d.Grants[grant]; !held {
+				d.Grants[grant] = ""
+			}
+		}
+	}
+	for _, policyType := range PolicyTypes {
+		slot := PolicySlot{Target: from.Key(), Type: policyType}
+		held := d.Attachments[slot]
+		if delete(d.Attachments, slot); held != nil && to != nil {
+			d.Attachments[PolicySlot{Target: to.Key(), Type: policyType}] = held
+		}
+	}
+}
+
+// PoliciesIn lists a namespace's policies by name: those of one type or, if that is empty, all.
+func (d *Directory) PoliciesIn(namespace Securable, ofType string) []string {
+	var names []string
+	within := namespace.Key()
+	for key, found := range d.Policies {
+		if key.Catalog == within.Catalog && key.Namespace == within.Namespace && (ofType == "" || found.Type == ofType) {
+			names = append(names, key.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

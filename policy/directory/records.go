@@ -1,0 +1,137 @@
+package directory
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"icebroker/internal/model"
+)
+
+// entry is the content of one record: one element of one of a directory's maps.
+type entry struct {
+	Kind  string          `json:"kind"`
+	Key   json.RawMessage `json:"key"`
+	Value json.RawMessage `json:"value"`
+}
+
+// name is a digest, since a grant's key can be longer than the store's.
+func (e entry) name() string {
+	digest := sha256.Sum256(e.Key)
+	return e.Kind + "/" + hex.EncodeToString(digest[:20])
+}
+
+// difference is an entry to write, or to delete if it has no value, with its line in the change log.
+type difference struct {
+	entry
+	item ChangeItem
+}
+
+// section is one of a directory's maps, as stored.
+type section interface {
+	diff(kind string, base, next *model.Directory) []difference
+	load(into *model.Directory, stored entry) error
+}
+
+var sections = map[string]section{
+	"settings":       settingsSection{},
+	"principal":      sectionOf(func(d *model.Directory) map[string]*model.Principal { return d.Principals }),
+	"principal-role": sectionOf(func(d *model.Directory) map[string]*model.PrincipalRole { return d.PrincipalRoles }),
+	"catalog":        sectionOf(func(d *model.Directory) map[string]*model.Catalog { return d.Catalogs }),
+	"catalog-role":   sectionOf(func(d *model.Directory) map[model.RoleName]*model.CatalogRole { return d.CatalogRoles }),
+	"membership":     sectionOf(func(d *model.Directory) map[model.Membership]model.Owner { return d.Memberships }),
+	"assignment":     sectionOf(func(d *model.Directory) map[model.Assignment]model.Owner { return d.Assignments }),
+	"grant":          sectionOf(func(d *model.Directory) map[model.Grant]model.Owner { return d.Grants }),
+	"policy":         sectionOf(func(d *model.Directory) map[model.ObjectKey]*model.Policy { return d.Policies }),
+	"attachment":     sectionOf(func(d *model.Directory) map[model.PolicySlot]*model.Attachment { return d.Attachments }),
+	"move":           sectionOf(func(d *model.Directory) map[string]*model.Move { return d.Moves }),
+	"source":         sectionOf(func(d *model.Directory) map[model.Owner]*model.Source { return d.Sources }),
+}
+
+func diffDirectories(base, next *model.Directory) []difference {
+	var all []difference
+	for kind, section := range sections {
+		all = append(all, section.diff(kind, base, next)...)
+	}
+	return all
+}
+
+type mapSection[K, V comparable] func(*model.Directory) map[K]V
+
+func sectionOf[K, V comparable](of func(*model.Directory) map[K]V) section {
+	return mapSection[K, V](of)
+}
+
+func (of mapSection[K, V]) diff(kind string, base, next *model.Directory) []difference {
+	var found []difference
+	note := func(action string, key K, value []byte, fields []string) {
+		found = append(found, difference{entry{kind, encode(key), value}, ChangeItem{action, kind, fmt.Sprint(key), fields}})
+	}
+	before, after := of(base), of(next)
+	for key, value := range after {
+		if old, existed := before[key]; !existed {
+			note("create", key, encode(value), nil)
+		} else if old != value && !bytes.Equal(encode(old), encode(value)) {
+			note("update", key, encode(value), changedFields(encode(old), encode(value)))
+		}
+	}
+	for key := range before {
+		if _, kept := after[key]; !kept {
+			note("delete", key, nil, nil)
+		}
+	}
+	return found
+}
+
+func (of mapSection[K, V]) load(into *model.Directory, stored entry) error {
+	var key K
+	var value V
+	if err := json.Unmarshal(stored.Key, &key); err != nil {
+		return err
+	}
+	err := json.Unmarshal(stored.Value, &value)
+	of(into)[key] = value
+	return err
+}
+
+// settingsSection is stored like a map with at most one element.
+type settingsSection struct{}
+
+func (settingsSection) diff(kind string, base, next *model.Directory) []difference {
+	return sectionOf(func(d *model.Directory) map[string]*model.RealmSettings {
+		if d.Settings == nil {
+			return nil
+		}
+		return map[string]*model.RealmSettings{"realm": d.Settings}
+	}).diff(kind, base, next)
+}
+
+func (settingsSection) load(into *model.Directory, stored entry) error {
+	return json.Unmarshal(stored.Value, &into.Settings)
+}
+
+// changedFields names what differs between two entities, leaving out what differs at every change.
+func changedFields(before, after []byte) []string {
+	var old, updated map[string]json.RawMessage
+	if json.Unmarshal(before, &old) != nil || json.Unmarshal(after, &updated) != nil {
+		return []string{"owner"} // all that a link has
+	}
+	all := maps.Clone(old)
+	maps.Copy(all, updated)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(field string) bool {
+		return bytes.Equal(old[field], updated[field]) || field == "version" || field == "revision" || field == "updated-ms"
+	})
+}
+
+// encode is for this package's and the model's own types, which always can be.
+func encode(value any) []byte {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}
