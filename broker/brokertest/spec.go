@@ -9,10 +9,14 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/tidwall/gjson"
 )
+
+const specDirVariable = "ICEBROKER_SPEC_DIR"
 
 // documents maps each OpenAPI document to the path that its routes are served under.
 var documents = [][2]string{
@@ -31,10 +35,7 @@ type specRoute struct {
 }
 
 var specRoutes = sync.OnceValues(func() (routes []specRoute, _ error) {
-	dir := os.Getenv("ICEBROKER_SPEC_DIR")
-	if dir == "" {
-		return nil, nil
-	}
+	dir := os.Getenv(specDirVariable)
 	for _, document := range documents {
 		text, err := os.ReadFile(filepath.Join(dir, document[0]))
 		if err != nil {
@@ -63,6 +64,10 @@ func (r specRoute) matches(segments []string) bool {
 // checkAgainstSpec validates a body by the first document that has its route. The documents list only some of the
 // errors that a route can have, so every error is held to the common format.
 func checkAgainstSpec(request *http.Request, reply *Reply) error {
+	if os.Getenv(specDirVariable) == "" {
+		reportSkipped(reply.t)
+		return nil
+	}
 	routes, err := specRoutes()
 	if err != nil || request.Method == http.MethodHead {
 		return err
@@ -83,6 +88,17 @@ func checkAgainstSpec(request *http.Request, reply *Reply) error {
 		return checkBody(operation.Responses.Status(reply.Status), reply)
 	}
 	return nil
+}
+
+var skipReported atomic.Bool
+
+// reportSkipped shows, once for each test binary, that no answer is checked. It skips a subtest, so the test goes on.
+func reportSkipped(tb testing.TB) {
+	if t, isTest := tb.(*testing.T); isTest && !skipReported.Swap(true) {
+		t.Run("answers match the OpenAPI documents", func(t *testing.T) {
+			t.Skip(specDirVariable + " is not set, so no test of this package checks its answers against them")
+		})
+	}
 }
 
 func checkBody(documented *openapi3.ResponseRef, reply *Reply) error {
