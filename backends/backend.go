@@ -1,16 +1,33 @@
-// Package backends is the contract between the broker and the systems that hold tables, and the wrappers that every
-// connection shares.
+// Package backends is the contract between the broker and the systems that hold tables. The packages beneath it
+// implement the contract.
+//
+// A Backend holds one catalog's namespaces, tables and views, and returns a table or view as an Object. Its
+// Capabilities say which Endpoints of the Iceberg REST protocol work on it. GenericTables and Mirror are optional.
+//
+// It may import internal.
 package backends
 
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
+	"time"
 
 	"icebroker/internal/location"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
+
+// The defaults of a connection's settings.
+const (
+	DefaultTimeout     = 30 * time.Second
+	DefaultConcurrency = 64
+)
+
+// ErrDenied is the cause of a failure in which a healthy upstream refused the broker's own identity. The refusal may
+// concern a single table, so it does not open the circuit breaker.
+var ErrDenied = errors.New("the upstream refused the connection's identity")
 
 // Backend holds the namespaces, tables and views of one catalog. Kind is model.KindTable or model.KindView.
 //

@@ -14,7 +14,8 @@ import (
 const ViaHeader = "Icebroker-Via"
 
 const (
-	maxHops = 8
+	// MaxHops is the longest chain of federated catalogs that a request may pass.
+	MaxHops = 8
 	hopSize = 8 // bytes of a digest
 )
 
@@ -52,8 +53,8 @@ func (h Hop) Next(ctx context.Context) string {
 	return string(h)
 }
 
-// closesLoop also holds for a chain so long that it must be a mistake.
-func (h Hop) closesLoop(ctx context.Context) bool {
+// ClosesLoop reports whether the request has passed this catalog already, or has passed MaxHops others.
+func (h Hop) ClosesLoop(ctx context.Context) bool {
 	via := Via(ctx)
-	return strings.Contains(via, string(h)) || len(via) >= maxHops*len(h)
+	return strings.Contains(via, string(h)) || len(via) >= MaxHops*len(h)
 }

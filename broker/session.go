@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"icebroker/backends"
+	"icebroker/backends/guard"
 	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -126,7 +126,7 @@ func (b *Broker) record(ctx context.Context, entry *history.Entry, err error) {
 		entry.Outcome = history.Allowed
 	case fault.From(err).Kind.Status >= http.StatusInternalServerError:
 		entry.Outcome = history.Failed
-		if ctx.Err() == nil && !errors.Is(err, backends.ErrBreakerOpen) {
+		if ctx.Err() == nil && !errors.Is(err, guard.ErrBreakerOpen) {
 			slog.WarnContext(ctx, "request failed", "request-id", entry.RequestID, "operation", entry.Operation, "object", entry.Object, "error", err)
 		}
 	case errors.Is(err, fault.Forbidden):

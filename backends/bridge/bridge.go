@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"icebroker/backends"
+	"icebroker/backends/guard"
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -20,7 +21,7 @@ type bridge struct {
 	cache  *cache.Cache
 	// keyPrefix confines cached files to one catalog with one set of storage settings.
 	keyPrefix string
-	queues    backends.Queues
+	turns     guard.Turns
 	// doubts holds, by name, the latest commit whose swap may still land.
 	doubts sync.Map
 }

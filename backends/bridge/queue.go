@@ -19,7 +19,7 @@ const (
 
 // inTurn runs attempt when it is first in the queue of every name, and again whenever it loses a race.
 func (b *bridge) inTurn(ctx context.Context, attempt func() error, ids ...model.Ident) error {
-	return b.queues.InTurn(ctx, ids, func() error { return untilWon(ctx, attempt, ids[0]) })
+	return b.turns.Run(ctx, ids, func() error { return untilWon(ctx, attempt, ids[0]) })
 }
 
 func untilWon(ctx context.Context, attempt func() error, id model.Ident) error {

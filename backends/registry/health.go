@@ -3,14 +3,14 @@ package registry
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"icebroker/backends"
+	"icebroker/backends/guard"
 )
 
 // Health returns the state of the catalog's connection, if it has one.
-func (c *Catalog) Health() (backends.Health, bool) {
-	guarded, ok := c.Backend.(*backends.Guarded)
+func (c *Catalog) Health() (guard.Health, bool) {
+	guarded, ok := c.Backend.(*guard.Guarded)
 	if !ok {
-		return backends.Health{}, false
+		return guard.Health{}, false
 	}
 	return guarded.Health(), true
 }

@@ -10,6 +10,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
+	"icebroker/backends/guard"
 	"icebroker/backends/hadoop"
 	"icebroker/backends/hive"
 	"icebroker/backends/native"
@@ -94,7 +95,7 @@ func (r *Registry) Build(permit policy.Permit, config *model.Catalog) (*Catalog,
 		return nil, fault.Unavailable.Wrap(err, "The connection of catalog %s cannot be set up: %s", config.Name, fault.From(err).Message)
 	}
 	if config.Connection != nil {
-		guarded := backends.Guard(catalog.Backend, config)
+		guarded := guard.New(catalog.Backend, config)
 		guarded.Observer = func(operation string, took time.Duration, err error) {
 			r.observe(catalog.realm, config.Name, operation, took, err)
 		}

@@ -29,7 +29,7 @@ type backend struct {
 }
 
 // New returns the backend of a catalog with a checked REST connection. It does not use the network. Deadlines come
-// from the caller, which is backends.Guard.
+// from the caller, which is guard.Guarded.
 func New(catalog *model.Catalog) (backends.Backend, error) {
 	connection := catalog.Connection
 	base, err := url.Parse(connection.URI)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/backends"
+	"icebroker/backends/guard"
 	"icebroker/backends/rest"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
@@ -43,8 +44,8 @@ func open(t testing.TB, connection settings.Connection) backends.Backend {
 	return backend
 }
 
-func guarded(t testing.TB, connection settings.Connection) *backends.Guarded {
-	return backends.Guard(open(t, connection), catalogOf(t, connection))
+func guarded(t testing.TB, connection settings.Connection) *guard.Guarded {
+	return guard.New(open(t, connection), catalogOf(t, connection))
 }
 
 // upstream is a scripted catalog that records what it is sent, apart from requests for its configuration.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"icebroker/backends"
+	"icebroker/backends/guard"
 	"icebroker/broker/admin"
 	"icebroker/broker/history"
 	"icebroker/internal/fault"
@@ -34,7 +34,7 @@ type CatalogStatus struct {
 	// State is empty for a catalog of mounts, whose targets each have their own.
 	State string
 	// Health is zero for a catalog without an upstream. Only an administrator of the service gets its LastError.
-	backends.Health
+	guard.Health
 	// Settings, with secrets masked, and Traffic, oldest first, are nil unless the caller may read the catalog's settings.
 	Settings *model.Catalog
 	Traffic  []Traffic
@@ -65,19 +65,19 @@ func (s Session) Overview(ctx context.Context, log *TrafficLog) ([]CatalogStatus
 	return statuses, nil
 }
 
-func (s Session) health(ctx context.Context, name string) backends.Health {
+func (s Session) health(ctx context.Context, name string) guard.Health {
 	if s.Caller().Directory().Catalogs[name].Connection == nil {
-		return backends.Health{}
+		return guard.Health{}
 	}
 	catalog, err := s.Broker().OpenCatalog(ctx, s.Realm(), name)
 	if err == nil {
 		health, _ := catalog.Health()
 		return health
 	}
-	return backends.Health{Breaker: "open", LastError: fault.From(err).Message, LastErrorAt: time.Now()}
+	return guard.Health{Breaker: "open", LastError: fault.From(err).Message, LastErrorAt: time.Now()}
 }
 
-func stateOf(health backends.Health, lately []Traffic) string {
+func stateOf(health guard.Health, lately []Traffic) string {
 	switch {
 	case health.Breaker == "open":
 		return StateDown

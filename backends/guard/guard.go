@@ -1,4 +1,12 @@
-package backends
+// Package guard keeps a slow or failing upstream from hurting anything but its own catalog.
+//
+// Guarded wraps the backend of a catalog with a connection. It gives each call a deadline, limits the calls in flight
+// and those that wait, opens a circuit breaker after repeated failures, and lets concurrent reads share one call. It
+// also enforces the read-only setting, and refuses requests that have come in a loop. Turns runs the changes to one
+// table one at a time.
+//
+// It may import backends, cache and internal.
+package guard
 
 import (
 	"cmp"
@@ -9,30 +17,21 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
+	"icebroker/backends"
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 )
 
-// The defaults of a connection's settings.
 const (
-	DefaultTimeout     = 30 * time.Second
-	DefaultConcurrency = 64
+	queuePerSlot    = 16
+	minQueue        = 64
+	failuresToTrip  = 5
+	breakerOpenTime = 2 * time.Second
 )
 
-const (
-	queuePerSlot   = 16
-	minQueue       = 64
-	failuresToTrip = 5
-	openTime       = 2 * time.Second
-)
-
-// ErrDenied marks a failure in which a healthy upstream refused the broker's own identity. It may concern a single
-// table, so it does not open the breaker.
-var ErrDenied = errors.New("the upstream refused the connection's identity")
-
-// ErrBreakerOpen marks a call that was refused because of earlier failures, and says nothing new.
+// ErrBreakerOpen marks a call that was refused because of earlier failures, without reaching the upstream.
 var ErrBreakerOpen = errors.New("the circuit breaker is open")
 
 // errNoVerdict tells the breaker that a call says nothing about the upstream's health.
@@ -41,14 +40,14 @@ var errNoVerdict = errors.New("no verdict")
 // Observer is told of every finished call, refused ones included.
 type Observer func(operation string, duration time.Duration, err error)
 
-// Guarded is a Backend that keeps a sick upstream from hurting anything but its own catalog.
+// Guarded is a backends.Backend that keeps a sick upstream from hurting anything but its own catalog.
 type Guarded struct {
 	// Observer is optional. Set it before the first call.
 	Observer Observer
 
-	inner    Backend
+	inner    backends.Backend
 	catalog  string
-	hop      Hop
+	hop      backends.Hop
 	timeout  time.Duration
 	readOnly bool
 
@@ -56,28 +55,27 @@ type Guarded struct {
 	pending    atomic.Int64 // callers, in flight or waiting
 	maxPending int64
 	breaker    *gobreaker.TwoStepCircuitBreaker[struct{}]
-	merger     cache.Merger[readKey, sharedRead]
-	queues     Queues
+	merger     cache.Merger[readKey, sharedResult]
+	turns      Turns
 
-	described   atomic.Bool // inner has stated its capabilities
-	lastFailure atomic.Pointer[Health]
+	capabilitiesKnown atomic.Bool // inner has stated its capabilities
+	lastFailure       atomic.Pointer[Health]
 }
 
-// Guard gives the backend of a catalog with a connection a deadline, a concurrency limit with a bounded queue, a
-// circuit breaker and its read-only setting, merges concurrent reads, and refuses requests that have come in a loop.
-// Once inner has stated its capabilities, it must be able to do so again without its upstream.
-func Guard(inner Backend, catalog *model.Catalog) *Guarded {
-	concurrency := cmp.Or(catalog.Connection.MaxConcurrency, DefaultConcurrency)
+// New guards the backend of a catalog with a connection. Once inner has returned its capabilities, it must be able to
+// return them again without its upstream.
+func New(inner backends.Backend, catalog *model.Catalog) *Guarded {
+	concurrency := cmp.Or(catalog.Connection.MaxConcurrency, backends.DefaultConcurrency)
 	return &Guarded{
 		inner:      inner,
 		catalog:    catalog.Name,
-		hop:        HopOf(catalog),
-		timeout:    catalog.Connection.Timeout.Or(DefaultTimeout),
+		hop:        backends.HopOf(catalog),
+		timeout:    catalog.Connection.Timeout.Or(backends.DefaultTimeout),
 		readOnly:   catalog.Connection.ReadOnly || catalog.Connection.Type == settings.ConnectionStatic,
 		slots:      make(chan struct{}, concurrency),
 		maxPending: int64(concurrency + max(minQueue, queuePerSlot*concurrency)),
 		breaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-			Timeout:     openTime,
+			Timeout:     breakerOpenTime,
 			ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= failuresToTrip },
 			IsExcluded:  func(err error) bool { return errors.Is(err, errNoVerdict) },
 		}),
@@ -103,16 +101,17 @@ func (g *Guarded) Health() Health {
 	return health
 }
 
-// call is one caller's operation.
-type call struct {
+// upstreamCall describes one call to the guarded backend.
+type upstreamCall struct {
 	operation string
 	mutates   bool
-	// silent is set if the outcome says nothing new about the upstream's health.
-	silent bool
+	// ignoredByBreaker is set if the result says nothing new about the upstream's health.
+	ignoredByBreaker bool
 }
 
-// run is the path of every call. The context that attempt gets ends with the caller's, or at the deadline.
-func (g *Guarded) run(ctx context.Context, c *call, attempt func(context.Context) error) (err error) {
+// run admits a call, runs it, and tells the breaker and the observer how it went.
+// The context that attempt gets ends with the caller's, or at the deadline.
+func (g *Guarded) run(ctx context.Context, c *upstreamCall, attempt func(context.Context) error) (err error) {
 	if g.Observer != nil {
 		defer func(start time.Time) { g.Observer(c.operation, time.Since(start), err) }(time.Now())
 	}
@@ -121,7 +120,7 @@ func (g *Guarded) run(ctx context.Context, c *call, attempt func(context.Context
 	if err != nil {
 		return err
 	}
-	verdict := errNoVerdict // stands if attempt panics
+	verdict := errNoVerdict // reported if attempt panics
 	defer func() { report(verdict) }()
 
 	bounded, cancel := context.WithTimeout(ctx, g.timeout)
@@ -130,16 +129,16 @@ func (g *Guarded) run(ctx context.Context, c *call, attempt func(context.Context
 	if isFailure(err) && !errors.Is(err, fault.StateUnknown) && bounded.Err() != nil {
 		err = fault.Unavailable.Wrap(errors.Join(bounded.Err(), err), "The upstream of catalog %q did not answer in time (its timeout is %s)", g.catalog, g.timeout)
 	}
-	verdict = g.judge(ctx, c, err)
+	verdict = g.breakerVerdict(ctx, c, err)
 	return err
 }
 
-func (g *Guarded) admit(ctx context.Context, c *call, pending int64) (report func(error), err error) {
+func (g *Guarded) admit(ctx context.Context, c *upstreamCall, pending int64) (report func(error), err error) {
 	switch {
 	case c.mutates && g.readOnly:
 		return nil, fault.Forbidden.New("Catalog %q is read-only", g.catalog)
-	case g.hop.closesLoop(ctx):
-		return nil, fault.LoopDetected.New("The connection of catalog %q leads back to it, or is one of more than %d in a chain", g.catalog, maxHops)
+	case g.hop.ClosesLoop(ctx):
+		return nil, fault.LoopDetected.New("The connection of catalog %q leads back to it, or is one of more than %d in a chain", g.catalog, backends.MaxHops)
 	case pending > g.maxPending:
 		return nil, fault.Unavailable.New("Catalog %q has too many requests waiting for its upstream", g.catalog)
 	}
@@ -149,8 +148,9 @@ func (g *Guarded) admit(ctx context.Context, c *call, pending int64) (report fun
 	return report, nil
 }
 
-// judge records a failure, and returns what the breaker is to make of a call.
-func (g *Guarded) judge(ctx context.Context, c *call, err error) error {
+// breakerVerdict returns nil for a healthy call, errNoVerdict for one that does not count, and otherwise the failure.
+// It also keeps the latest failure for Health.
+func (g *Guarded) breakerVerdict(ctx context.Context, c *upstreamCall, err error) error {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return errNoVerdict
 	}
@@ -158,7 +158,7 @@ func (g *Guarded) judge(ctx context.Context, c *call, err error) error {
 		g.lastFailure.Store(&Health{LastError: fault.From(err).Message, LastErrorAt: time.Now()})
 	}
 	switch {
-	case c.silent || errors.Is(err, ErrDenied) || errors.Is(err, fault.LoopDetected):
+	case c.ignoredByBreaker || errors.Is(err, backends.ErrDenied) || errors.Is(err, fault.LoopDetected):
 		return errNoVerdict
 	case isFailure(err):
 		return err

@@ -1,4 +1,4 @@
-package backends_test
+package guard_test
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/backends"
+	"icebroker/backends/guard"
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
@@ -72,7 +73,7 @@ func after(wait time.Duration, err error) func(context.Context) error {
 }
 
 type guarded struct {
-	*backends.Guarded
+	*guard.Guarded
 	*upstream
 	catalog *model.Catalog
 }
@@ -81,7 +82,7 @@ func withGuard(t *testing.T, connection settings.Connection, test func(*testing.
 	synctest.Test(t, func(t *testing.T) {
 		g := guarded{upstream: &upstream{behave: after(0, nil)}, catalog: &model.Catalog{}}
 		g.catalog.Name, g.catalog.Connection = "legacy", &connection
-		g.Guarded = backends.Guard(g.upstream, g.catalog)
+		g.Guarded = guard.New(g.upstream, g.catalog)
 		test(t, g)
 	})
 }
@@ -163,7 +164,7 @@ func TestTheQueueIsBounded(t *testing.T) {
 				})
 			}
 			time.Sleep(time.Second)
-			require.Equal(t, backends.Health{Breaker: "closed", InFlight: 1, Queued: 64}, g.Health())
+			require.Equal(t, guard.Health{Breaker: "closed", InFlight: 1, Queued: 64}, g.Health())
 			require.EqualValues(t, 200-65, answered.Load())
 			require.EqualValues(t, 1, g.calls.Load())
 			clients.Wait()
@@ -228,7 +229,7 @@ func TestCommitsToOneTableTakeTurnsWithoutHoldingSlots(t *testing.T) {
 			}
 		}
 		synctest.Wait()
-		require.Equal(t, backends.Health{Breaker: "closed", InFlight: 2, Queued: 6}, g.Health())
+		require.Equal(t, guard.Health{Breaker: "closed", InFlight: 2, Queued: 6}, g.Health())
 		clients.Wait()
 	})
 }
