@@ -125,6 +125,8 @@ func TestExamplesInTheManualLoad(t *testing.T) {
 		block        = regexp.MustCompile("(?ms)^```ya?ml\n(.*?)^```")
 		foreign      = regexp.MustCompile(`(?m)^(apiVersion|services):`)
 		ofOneCatalog = regexp.MustCompile(`(?m)^(connection|storage|roles):`)
+		// A guide's file may need the others beside it. cmd/icebroker/guidetest gives them all to the real program.
+		savedByGuide = regexp.MustCompile(`^# [\w-]+\.yaml\n`)
 	)
 	pages, err := filepath.Glob("../*.md")
 	require.NoError(t, err)
@@ -140,7 +142,8 @@ func TestExamplesInTheManualLoad(t *testing.T) {
 		require.NoError(t, err)
 		for _, match := range block.FindAllStringSubmatch(string(text), -1) {
 			example := match[1]
-			if foreign.MatchString(example) {
+			inGuide := strings.Contains(page, "/guides/") || strings.HasSuffix(page, "/quickstart.md")
+			if foreign.MatchString(example) || inGuide && savedByGuide.MatchString(example) {
 				continue
 			}
 			if ofOneCatalog.MatchString(example) {

@@ -44,9 +44,13 @@ func updateTable() string {
 }
 
 func TestTheManualShowsTheTablesInForce(t *testing.T) {
-	manual, err := os.ReadFile("../docs/access.md")
-	require.NoError(t, err)
-	for _, table := range []string{privilegeTable(), operationTable(), updateTable()} {
-		assert.True(t, strings.Contains(string(manual), "\n\n"+table+"\n"), "docs/access.md should hold:\n%s", table)
+	for table, page := range map[string]string{
+		privilegeTable(): "docs/reference/privileges.md",
+		operationTable(): "docs/reference/operations.md",
+		updateTable():    "docs/reference/operations.md",
+	} {
+		text, err := os.ReadFile("../" + page)
+		require.NoError(t, err)
+		assert.True(t, strings.Contains(string(text)+"\n", "\n\n"+table+"\n"), "%s should hold:\n%s", page, table)
 	}
 }
