@@ -33,6 +33,8 @@ var (
 	prompt    = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n`)
 	exitsWith = regexp.MustCompile(`# exits with (\d+)$`)
 	serve     = regexp.MustCompile(`(?m)^.*\bicebroker serve\b.*$`)
+
+	onlyServers = regexp.MustCompile(`\A(.*\bicebroker serve\b.* &\n)+\z`)
 )
 
 func guides(t *testing.T) []string {
@@ -64,10 +66,9 @@ func parse(page string) (steps []step, err error) {
 		}
 	}
 	for _, step := range steps {
-		for _, command := range serve.FindAllString(step.text, -1) {
-			if step.file == "" && step.output == nil && !strings.HasSuffix(command, " &") {
-				return nil, fmt.Errorf("line %d: start a server on one line that ends with &", step.line)
-			}
+		// A reader pastes a block whole, and a command after the server's would not wait for it.
+		if at := serve.FindStringIndex(step.text); at != nil && step.file == "" && !onlyServers.MatchString(step.text[at[0]:]) {
+			return nil, fmt.Errorf("line %d: start a server on one line that ends with &, at the end of an sh block", step.line)
 		}
 	}
 	if len(steps) == 0 {
@@ -123,6 +124,7 @@ func TestABlockCannotEscape(t *testing.T) {
 		"```yaml\nunnamed: file\n```\n",
 		"<!-- not run:  -->\n```bash\nfalse\n```\n",
 		"```sh\nicebroker serve\n```\n",
+		"```sh\nicebroker serve &\nicebroker ls\n```\n",
 	} {
 		_, err := parse(runs + escaping)
 		assert.Error(t, err, escaping)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,17 +21,14 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestIntegrationGuides(t *testing.T) {
-	for _, path := range guides(t) {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".md"), func(t *testing.T) {
-			t.Parallel()
-			written, err := os.ReadFile(path)
-			require.NoError(t, err)
-			address := testenv.Loopback(testenv.FreePort(t))
-			steps, err := parse(withRealAddresses(t, string(written), address))
-			require.NoError(t, err)
-			follow(t, path, steps, address)
+	// Guides mostly wait for servers to start, so all run at once, which t.Parallel allows only on many cores.
+	var running sync.WaitGroup
+	for _, page := range guides(t) {
+		running.Go(func() {
+			t.Run(strings.TrimSuffix(filepath.Base(page), ".md"), func(t *testing.T) { follow(t, page) })
 		})
 	}
+	running.Wait()
 }
 
 // withRealAddresses replaces a page's example addresses, and starts only the servers that the page names.
@@ -104,7 +102,13 @@ await_server() {
 `
 
 // follow runs a guide's steps in one shell, in an empty folder, and compares each result with the guide.
-func follow(t *testing.T, page string, steps []step, address string) {
+func follow(t *testing.T, page string) {
+	written, err := os.ReadFile(page)
+	require.NoError(t, err)
+	address := testenv.Loopback(testenv.FreePort(t))
+	steps, err := parse(withRealAddresses(t, string(written), address))
+	require.NoError(t, err)
+
 	dir, results, minio := testenv.TempDir(t), testenv.TempDir(t), testenv.SharedMinIO(t)
 	path := []string{
 		filepath.Dir(testenv.BrokerBinary(t)), testenv.Installed(t, "python", "env", "bin"),
