@@ -10,7 +10,6 @@ package backends
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"strings"
 	"time"
 
@@ -24,10 +23,6 @@ const (
 	DefaultTimeout     = 30 * time.Second
 	DefaultConcurrency = 64
 )
-
-// ErrDenied is the cause of a failure in which a healthy upstream refused the broker's own identity. The refusal may
-// concern a single table, so it does not open the circuit breaker.
-var ErrDenied = errors.New("the upstream refused the connection's identity")
 
 // Backend holds the namespaces, tables and views of one catalog. Kind is model.KindTable or model.KindView.
 //
@@ -60,6 +55,7 @@ type Backend interface {
 	Commit(ctx context.Context, kind model.Kind, id model.Ident, commit *metadata.Commit) (*Object, error)
 	// CommitAll commits to several different tables, all or nothing.
 	CommitAll(ctx context.Context, changes []TableChange) error
+	// Rename returns a DestinationTakenError if a table or view has the new name.
 	Rename(ctx context.Context, kind model.Kind, from, to model.Ident) error
 	// Drop forgets a table or view. It is asked to purge only if Capabilities.Purges.
 	Drop(ctx context.Context, kind model.Kind, id model.Ident, purge bool) error
@@ -86,9 +82,8 @@ type Mirror interface {
 
 // Capabilities says what works on a backend.
 type Capabilities struct {
-	// Endpoints holds the routes of the Iceberg REST specification that work, spelled as in a config response, such
-	// as "GET /v1/{prefix}/namespaces". Nil means all. It is shared: callers must not change it.
-	Endpoints map[string]bool
+	// Endpoints holds the routes of the Iceberg REST protocol that work.
+	Endpoints EndpointSet
 	// Purges is set if the upstream deletes a purged table's files itself. Otherwise the broker does.
 	Purges bool
 	// Relays is set if the backend can pass on its upstream's storage credentials.

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"icebroker/backends"
 	"icebroker/internal/model"
 	"icebroker/policy"
 )
@@ -11,14 +12,14 @@ import (
 type CatalogConfig struct {
 	// Defaults are client settings, never secret. The caller must not change them.
 	Defaults map[string]string
-	// Endpoints holds the routes that work, or is nil if all do.
-	Endpoints map[string]bool
+	// Endpoints holds the routes that work.
+	Endpoints backends.EndpointSet
 }
 
 // Config describes a catalog to anyone with a grant in it.
 func (s *Session) Config(ctx context.Context, catalog string) (CatalogConfig, error) {
 	if mounts, err := s.MountsAt(ctx, policy.GetConfig, model.CatalogNamed(catalog)); err != nil || mounts != nil {
-		return CatalogConfig{}, err
+		return CatalogConfig{Endpoints: backends.AllEndpoints}, err
 	}
 	return Dispatch(ctx, s, policy.GetConfig, model.CatalogNamed(catalog), func(t *Target) (CatalogConfig, error) {
 		capabilities, err := t.Backend.Capabilities(ctx)

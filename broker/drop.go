@@ -2,12 +2,11 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"icebroker/backends"
-	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
 	"icebroker/policy/locations"
@@ -57,10 +56,10 @@ func (s *Session) Rename(ctx context.Context, from model.Securable, to model.Ide
 		err = t.vacate(ctx, &into.On, func(ctx context.Context) error {
 			return t.Backend.Rename(ctx, t.On.Kind, t.On.Ident(), into.On.Ident())
 		})
-		if fault.Is(err, fault.AlreadyExists) {
+		if taken, ok := errors.AsType[backends.DestinationTakenError](err); ok {
 			// Clients look for the names as they sent them, before mounts and folding.
-			return fault.AlreadyExists.New("%s", strings.Replace(fault.From(err).Message,
-				t.On.Ident().String()+" to "+into.On.Ident().String(), from.Ident().String()+" to "+to.String(), 1))
+			taken.From, taken.To = from.Ident(), to
+			return taken
 		}
 		return err
 	})

@@ -71,7 +71,7 @@ func (f *fixture) commitUnderFaults(through backends.Backend, proxy *testenv.Pro
 	proxy.Inject(testenv.RandomFaults(seed, share, commitFaults...))
 	_, err := through.Commit(f.ctx, table, id, commit)
 	proxy.Inject(nil)
-	if err == nil || isDefinite(err) {
+	if err == nil || fault.NotApplied(err) {
 		return err
 	}
 	f.ErrorIs(err, fault.StateUnknown, "run %d", seed)
@@ -84,15 +84,11 @@ func (f *fixture) commitUnderFaults(through backends.Backend, proxy *testenv.Pro
 	return err
 }
 
-func isDefinite(err error) bool {
-	return fault.IsRefusal(err) || fault.From(err).Kind == fault.Unavailable
-}
-
 func (a *answers) record(snapshot int64, err error) {
 	switch {
 	case err == nil:
 		a.accepted = append(a.accepted, snapshot)
-	case isDefinite(err):
+	case fault.NotApplied(err):
 		a.refused = append(a.refused, snapshot)
 	default:
 		a.unknown = append(a.unknown, snapshot)

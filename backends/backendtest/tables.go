@@ -74,12 +74,19 @@ func testStagedCreate(f *fixture) {
 	f.Equal([]int64{1}, loaded.snapshotIDs())
 }
 
+func (f *fixture) requireDestinationTaken(err error, from, to model.Ident, holder model.Kind) {
+	f.ErrorIs(err, fault.AlreadyExists)
+	f.Equal(backends.DestinationTakenError{From: from, To: to, Holder: holder}, err)
+	title := map[model.Kind]string{table: "Table", view: "View"}[holder]
+	f.Equal(fmt.Sprintf("Cannot rename %s to %s. %s already exists", from, to, title), fault.From(err).Message)
+}
+
 func testRename(f *fixture) {
 	from, taken := f.id("from"), f.id("taken")
 	to := model.Ident{Namespace: f.createNamespace(model.Namespace{randomName()}), Name: "to"}
 	created, other := f.create(table, from), f.create(table, taken)
 
-	f.ErrorIs(f.backend.Rename(f.ctx, table, from, taken), fault.AlreadyExists)
+	f.requireDestinationTaken(f.backend.Rename(f.ctx, table, from, taken), from, taken, table)
 	f.Equal(other.UUID, f.load(table, taken).UUID)
 	nowhere := model.Ident{Namespace: model.Namespace{randomName()}, Name: "to"}
 	f.Equal(model.MissingNamespace(nowhere.Namespace), f.backend.Rename(f.ctx, table, from, nowhere))

@@ -50,7 +50,7 @@ func testSharedNames(f *fixture) {
 		f.absent(kind, ids[other])
 		_, err := f.tryCreate(kind, ids[other], false)
 		f.ErrorIs(err, fault.AlreadyExists)
-		f.ErrorIs(f.backend.Rename(f.ctx, kind, ids[kind], ids[other]), fault.AlreadyExists)
+		f.requireDestinationTaken(f.backend.Rename(f.ctx, kind, ids[kind], ids[other]), ids[kind], ids[other], other)
 		f.Equal(model.Missing(kind, ids[other]), f.backend.Drop(f.ctx, kind, ids[other], false))
 		f.True(f.occupied(ids[other]))
 		f.Equal([]string{ids[kind].Name}, f.list(kind, f.namespace))

@@ -172,7 +172,7 @@ func (b *bridge) track(changes []backends.TableChange, steps []step, err error) 
 			b.doubts.Store(key, this())
 		case inDoubt && err == nil && s.moves():
 			b.doubts.Delete(key)
-		case inDoubt && fault.IsRefusal(err) && earlier == this():
+		case inDoubt && fault.IsRefusal(err) && !errors.Is(err, ErrLostRace) && earlier == this():
 			return fault.StateUnknown.New("An earlier attempt at this commit may still be applied; this one failed: %s",
 				fault.From(err).Message)
 		}

@@ -73,6 +73,24 @@ func TestAnUnseenSwapIsUnknownAndKeepsItsFile(t *testing.T) {
 	r.Len(r.stored(base), 2)
 }
 
+func TestAResendThatLosesTheRaceToItsFirstAttemptSucceeds(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, t1)
+	commit := r.load(t1).appended(1)
+	var delayed func() error
+	r.driver.onChange = func(swap func() error) error {
+		delayed = swap
+		return errUnclear
+	}
+	r.ErrorIs(r.try(t1, commit), fault.StateUnknown)
+
+	r.driver.onChange = func(swap func() error) error {
+		r.NoError(delayed())
+		return swap()
+	}
+	r.Equal([]int64{1}, r.commit(t1, commit).history())
+}
+
 func TestALostRaceThatCannotBeCheckedIsUnknown(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t, t1)

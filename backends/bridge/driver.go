@@ -4,9 +4,9 @@ package bridge
 
 import (
 	"context"
-	"errors"
 
 	"icebroker/backends"
+	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
@@ -57,8 +57,9 @@ type Placer interface {
 	Purge(ctx context.Context, id model.Ident, base Pointer) error
 }
 
-// ErrLostRace says that another writer came first, and that nothing was changed.
-var ErrLostRace = errors.New("another writer changed the pointer")
+// ErrLostRace says that another writer came first, and that nothing was changed. The bridge then reads the name
+// again and retries.
+var ErrLostRace = fault.CommitFailed.New("Another writer changed the pointer")
 
 // KindForeign is the kind of a Pointer whose name is held by something that is not Iceberg's.
 const KindForeign model.Kind = "foreign"

@@ -131,12 +131,10 @@ func (b *bridge) Rename(ctx context.Context, kind model.Kind, from, to model.Ide
 		switch holder, err := b.driver.Read(ctx, to); {
 		case err != nil:
 			return err
-		case holder.Kind == model.KindView:
-			return fault.AlreadyExists.New("Cannot rename %s to %s. View already exists", from, to)
 		case holder.Kind != "":
-			return fault.AlreadyExists.New("Cannot rename %s to %s. Table already exists", from, to)
+			return backends.DestinationTakenError{From: from, To: to, Holder: holder.Kind}
 		}
-		return resolve(ctx, b.driver.Rename(ctx, from, to, base), func(ctx context.Context) bool {
+		return findOutcome(ctx, b.driver.Rename(ctx, from, to, base), func(ctx context.Context) bool {
 			moved, _ := b.swapped(ctx, Swap{Ident: to, Kind: kind, MetadataLocation: base.MetadataLocation})
 			return moved
 		})
@@ -179,7 +177,7 @@ func (b *bridge) Unregister(ctx context.Context, id model.Ident) (*backends.Obje
 
 // forget finishes a drop that ended in err.
 func (b *bridge) forget(ctx context.Context, id model.Ident, base Pointer, err error) error {
-	err = resolve(ctx, err, func(ctx context.Context) bool {
+	err = findOutcome(ctx, err, func(ctx context.Context) bool {
 		holder, err := b.driver.Read(ctx, id)
 		return err == nil && holder.Kind == ""
 	})

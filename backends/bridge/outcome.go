@@ -7,38 +7,29 @@ import (
 	"slices"
 	"time"
 
-	"icebroker/backends"
+	"icebroker/backends/polling"
 	"icebroker/internal/fault"
 )
 
-// afterthoughtTimeout bounds what must be done even when the caller has left: finding an outcome, deleting files.
-const afterthoughtTimeout = 15 * time.Second
-
-// looks are the pauses before each look for the outcome of a change, which may still be on its way.
-var looks = []time.Duration{0, 50 * time.Millisecond, 250 * time.Millisecond, 700 * time.Millisecond}
+const (
+	// detachedTimeout bounds the work that goes on after the caller has left: finding an outcome, and deleting files.
+	detachedTimeout = 15 * time.Second
+	// outcomeChecks is how often the bridge looks for a change whose outcome is unknown.
+	outcomeChecks = 4
+)
 
 func detach(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), afterthoughtTimeout)
+	return context.WithTimeout(context.WithoutCancel(ctx), detachedTimeout)
 }
 
-// isDefinite reports whether a driver's error says that nothing was changed. Only the outermost fault counts.
-func isDefinite(err error) bool {
-	kind := fault.From(err).Kind
-	return kind != fault.StateUnknown && (errors.Is(err, ErrLostRace) || fault.IsRefusal(err) || kind == fault.Unavailable)
-}
-
-// resolve turns the error of a change into success, a definite failure or fault.StateUnknown. Not seeing the change
-// proves nothing: it may yet land.
-func resolve(ctx context.Context, err error, applied func(context.Context) bool) error {
-	if err == nil || isDefinite(err) {
+// findOutcome takes a driver's result for a change. If the outcome is unknown, it asks isApplied, and returns nil or
+// fault.StateUnknown. It never concludes that such a change failed, because it may still be on its way.
+func findOutcome(ctx context.Context, err error, isApplied func(context.Context) bool) error {
+	if fault.OutcomeOf(err) != fault.Unknown {
 		return err
 	}
-	ctx, cancel := detach(ctx)
-	defer cancel()
-	for _, delay := range looks {
-		if backends.Pause(ctx, delay) && applied(ctx) {
-			return nil
-		}
+	if polling.ForOutcome(ctx, detachedTimeout, outcomeChecks, isApplied) {
+		return nil
 	}
 	// The cause is flattened, so that no kind inside it can be taken for the outcome.
 	return fault.StateUnknown.Wrap(errors.New(err.Error()),
@@ -57,7 +48,7 @@ func (b *bridge) settle(ctx context.Context, err error, witness step) error {
 			err = fault.StateUnknown.Wrap(cause, "Cannot tell who won the race")
 		}
 	}
-	return resolve(ctx, err, func(ctx context.Context) bool {
+	return findOutcome(ctx, err, func(ctx context.Context) bool {
 		landed, _ := b.swapped(ctx, witness.Swap)
 		return landed
 	})

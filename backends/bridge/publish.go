@@ -65,7 +65,7 @@ func (b *bridge) publish(ctx context.Context, steps ...step) error {
 				b.cache.Forget(b.key(s.Base))
 			}
 		}
-	case isDefinite(err):
+	case fault.NotApplied(err):
 		b.discard(ctx, steps)
 	}
 	return err

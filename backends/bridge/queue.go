@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"icebroker/backends"
+	"icebroker/backends/polling"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -27,7 +27,7 @@ func untilWon(ctx context.Context, attempt func() error, id model.Ident) error {
 		if err := attempt(); !errors.Is(err, ErrLostRace) {
 			return err
 		}
-		if !backends.Pause(ctx, rand.N(min(time.Duration(race+1)*time.Millisecond, maxBackoff))) {
+		if !polling.Sleep(ctx, rand.N(min(time.Duration(race+1)*time.Millisecond, maxBackoff))) {
 			return fault.Unavailable.Wrap(ctx.Err(), "Gave up racing other writers to %s", id)
 		}
 	}

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
 	"icebroker/backends"
@@ -60,8 +59,8 @@ func (g *Guarded) lacksViews(ctx context.Context) bool {
 	if !g.capabilitiesKnown.Load() {
 		return false
 	}
-	capabilities, _ := g.inner.Capabilities(ctx)
-	return capabilities.Endpoints != nil && !capabilities.Endpoints[backends.EndpointLoadView]
+	capabilities, err := g.inner.Capabilities(ctx)
+	return err == nil && !capabilities.Endpoints.Has(backends.EndpointLoadView)
 }
 
 // callOutsideBreaker makes a call whose result the breaker does not count, because the backend may answer it without
@@ -81,7 +80,7 @@ func mutate[T any](ctx context.Context, g *Guarded, operation string, do func(co
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.timeout)
 		defer cancel()
 		value, err := do(ctx)
-		if isFailure(err) && !slices.Contains([]fault.Kind{fault.LoopDetected, fault.Unavailable, fault.StateUnknown}, fault.From(err).Kind) {
+		if fault.OutcomeOf(err) == fault.Unknown && !fault.Is(err, fault.StateUnknown) {
 			err = fault.StateUnknown.Wrap(err, "The change to catalog %q may or may not be applied: %s", g.catalog, fault.From(err).Message)
 		}
 		return value, err

@@ -126,10 +126,12 @@ func (g *Guarded) run(ctx context.Context, c *upstreamCall, attempt func(context
 	bounded, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
 	err = attempt(bounded)
-	if isFailure(err) && !errors.Is(err, fault.StateUnknown) && bounded.Err() != nil {
+	// A refusal is a working upstream's answer, and so is a request to slow down.
+	failed := err != nil && !fault.IsRefusal(err) && !fault.Is(err, fault.RateLimited)
+	if failed && !errors.Is(err, fault.StateUnknown) && bounded.Err() != nil {
 		err = fault.Unavailable.Wrap(errors.Join(bounded.Err(), err), "The upstream of catalog %q did not answer in time (its timeout is %s)", g.catalog, g.timeout)
 	}
-	verdict = g.breakerVerdict(ctx, c, err)
+	verdict = g.breakerVerdict(ctx, c, err, failed)
 	return err
 }
 
@@ -150,22 +152,18 @@ func (g *Guarded) admit(ctx context.Context, c *upstreamCall, pending int64) (re
 
 // breakerVerdict returns nil for a healthy call, errNoVerdict for one that does not count, and otherwise the failure.
 // It also keeps the latest failure for Health.
-func (g *Guarded) breakerVerdict(ctx context.Context, c *upstreamCall, err error) error {
+func (g *Guarded) breakerVerdict(ctx context.Context, c *upstreamCall, err error, failed bool) error {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return errNoVerdict
 	}
-	if isFailure(err) {
+	if failed {
 		g.lastFailure.Store(&Health{LastError: fault.From(err).Message, LastErrorAt: time.Now()})
 	}
 	switch {
 	case c.ignoredByBreaker || errors.Is(err, backends.ErrDenied) || errors.Is(err, fault.LoopDetected):
 		return errNoVerdict
-	case isFailure(err):
+	case failed:
 		return err
 	}
 	return nil
-}
-
-func isFailure(err error) bool {
-	return err != nil && !fault.IsRefusal(err) && !fault.Is(err, fault.RateLimited)
 }

@@ -26,7 +26,7 @@ import (
 type upstream struct {
 	backends.Backend
 	calls     atomic.Int32
-	endpoints map[string]bool
+	endpoints backends.EndpointSet
 	behave    func(context.Context) error
 }
 
@@ -80,7 +80,7 @@ type guarded struct {
 
 func withGuard(t *testing.T, connection settings.Connection, test func(*testing.T, guarded)) {
 	synctest.Test(t, func(t *testing.T) {
-		g := guarded{upstream: &upstream{behave: after(0, nil)}, catalog: &model.Catalog{}}
+		g := guarded{upstream: &upstream{endpoints: backends.AllEndpoints, behave: after(0, nil)}, catalog: &model.Catalog{}}
 		g.catalog.Name, g.catalog.Connection = "legacy", &connection
 		g.Guarded = guard.New(g.upstream, g.catalog)
 		test(t, g)
@@ -106,7 +106,7 @@ func TestBreakerOpensAndRecovers(t *testing.T) {
 		g.Observer = func(operation string, took time.Duration, err error) {
 			observed = append(observed, fmt.Sprint(operation, " ", took, " ", err != nil))
 		}
-		g.behave, g.endpoints = hang, map[string]bool{backends.EndpointLoadTable: true}
+		g.behave, g.endpoints = hang, backends.NewEndpointSet(backends.EndpointLoadTable)
 		for range 5 {
 			// These two need no upstream, so they must not count as its recovery.
 			_, err := g.Guarded.Capabilities(t.Context())
@@ -252,9 +252,9 @@ func TestReadOnly(t *testing.T) {
 
 		capabilities, err := b.Capabilities(ctx)
 		require.NoError(t, err)
-		require.True(t, capabilities.Endpoints[backends.EndpointLoadView])
-		for endpoint := range capabilities.Endpoints {
-			require.Regexp(t, `^(GET|HEAD) |/(sign|metrics)$`, endpoint)
+		require.True(t, capabilities.Endpoints.Has(backends.EndpointLoadView))
+		for endpoint := range capabilities.Endpoints.All() {
+			require.Regexp(t, `^(GET|HEAD) |/(sign|metrics)$`, endpoint.String())
 		}
 	})
 }

@@ -17,8 +17,8 @@ func (g *Guarded) Capabilities(ctx context.Context) (capabilities backends.Capab
 	} else if capabilities, err = readShared(ctx, g, readKey{operation: "capabilities"}, g.inner.Capabilities); err == nil {
 		g.capabilitiesKnown.Store(true)
 	}
-	if all := capabilities.Endpoints; g.readOnly {
-		capabilities.Endpoints = backends.EndpointsWhere(func(endpoint string) bool { return (all == nil || all[endpoint]) && !backends.Mutates(endpoint) })
+	if g.readOnly {
+		capabilities.Endpoints = capabilities.Endpoints.ReadOnly()
 	}
 	return capabilities, err
 }

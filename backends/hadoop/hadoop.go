@@ -39,11 +39,12 @@ func New(catalog *model.Catalog, files storage.Files) (bridge.Driver, error) {
 		return nil, err
 	}
 	d := &driver{files: directories, warehouse: location.Join(catalog.Storage.Warehouse), writable: !settings.IsCloud(top.Scheme)}
-	lacking := append(backends.EndpointsOf(model.KindView).All(),
+	endpoints := backends.AllEndpoints.Without(backends.EndpointsOf(model.KindView).All()...).Without(
 		backends.EndpointUpdateNamespace, backends.EndpointRenameTable, backends.EndpointRegisterTable, backends.EndpointUnregisterTable)
-	d.capabilities = backends.Capabilities{Purges: true, Endpoints: backends.EndpointsWhere(func(endpoint string) bool {
-		return !slices.Contains(lacking, endpoint) && (d.writable || !backends.Mutates(endpoint))
-	})}
+	if !d.writable {
+		endpoints = endpoints.ReadOnly()
+	}
+	d.capabilities = backends.Capabilities{Endpoints: endpoints, Purges: true}
 	return d, nil
 }
 
@@ -92,8 +93,9 @@ func (d *driver) checkNewName(levels model.Namespace) error {
 	return nil
 }
 
-// unclear is the failure of a change that the file system may still have made.
-func unclear(err error) error {
+// unknownUnlessRefused is for the error of a write to storage. Storage reports every failure as fault.Unavailable, even
+// one that the file system may still apply, and here the write is the commit itself.
+func unknownUnlessRefused(err error) error {
 	if err == nil || fault.IsRefusal(err) {
 		return err
 	}

@@ -166,7 +166,7 @@ func (d *driver) CreateNamespace(ctx context.Context, namespace model.Namespace,
 	} else if !errors.Is(err, fault.NotFound) {
 		return err
 	}
-	return unclear(d.files.MakeDir(ctx, dir))
+	return unknownUnlessRefused(d.files.MakeDir(ctx, dir))
 }
 
 // checkProperties lets the owner pass unrecorded, because Spark always sends one.
@@ -198,7 +198,7 @@ func (d *driver) DropNamespace(ctx context.Context, namespace model.Namespace) e
 			return fault.NamespaceNotEmpty.New("Namespace %s is not empty: its directory holds %s", namespace, entry.Name)
 		}
 	}
-	return unclear(d.deleteEmpty(ctx, dir))
+	return unknownUnlessRefused(d.deleteEmpty(ctx, dir))
 }
 
 // isAbandoned recognises the empty directories that a staged table leaves when it is never committed.

@@ -61,6 +61,6 @@ func TestIntegrationReadOnlyOnS3(t *testing.T) {
 	b.Equal("v2.metadata.json", file)
 	capabilities, err := b.Capabilities(b.ctx)
 	b.NoError(err)
-	b.True(capabilities.Endpoints[backends.EndpointLoadTable])
-	b.False(capabilities.Endpoints[backends.EndpointCommitTable])
+	b.True(capabilities.Endpoints.Has(backends.EndpointLoadTable))
+	b.False(capabilities.Endpoints.Has(backends.EndpointCommitTable))
 }

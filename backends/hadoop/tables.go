@@ -63,7 +63,7 @@ func (d *driver) writeNextVersion(ctx context.Context, swap bridge.Swap) error {
 	if err == nil {
 		d.writeHint(ctx, dir, swap.Base.Version+1)
 	}
-	return unclear(err)
+	return unknownUnlessRefused(err)
 }
 
 func (d *driver) checkSwap(ctx context.Context, dir string, swap bridge.Swap) error {
@@ -125,5 +125,5 @@ func (d *driver) moveToTrash(ctx context.Context, id model.Ident, base bridge.Po
 	if errors.Is(err, fault.NotFound) {
 		return "", bridge.ErrLostRace
 	}
-	return moved, unclear(err)
+	return moved, unknownUnlessRefused(err)
 }

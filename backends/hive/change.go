@@ -11,9 +11,9 @@ import (
 
 	hms "github.com/beltran/gohive/hive_metastore"
 
-	"icebroker/backends"
 	"icebroker/backends/bridge"
 	"icebroker/backends/hive/metastore"
+	"icebroker/backends/polling"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -101,7 +101,7 @@ func (d *driver) end(c *change) {
 		ctx, cancel := context.WithTimeout(d.background, d.settings.Timeout)
 		defer cancel()
 		for wait := range backoff(time.Second) {
-			if now, err := d.read(ctx, c.id); err == nil && now.differsFrom(c.current) || !backends.Pause(ctx, wait) {
+			if now, err := d.read(ctx, c.id); err == nil && now.differsFrom(c.current) || !polling.Sleep(ctx, wait) {
 				return
 			}
 		}

@@ -57,7 +57,9 @@ func New(catalog *model.Catalog) (bridge.Driver, error) {
 	return d, nil
 }
 
-func (*driver) Capabilities() backends.Capabilities { return backends.Capabilities{} }
+func (*driver) Capabilities() backends.Capabilities {
+	return backends.Capabilities{Endpoints: backends.AllEndpoints}
+}
 
 func (d *driver) Close() error {
 	d.client.Close()

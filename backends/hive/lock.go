@@ -12,8 +12,8 @@ import (
 
 	hms "github.com/beltran/gohive/hive_metastore"
 
-	"icebroker/backends"
 	"icebroker/backends/hive/metastore"
+	"icebroker/backends/polling"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -63,7 +63,7 @@ func (d *driver) acquire(ctx context.Context, table model.Ident) (*lock, error) 
 		return nil, err
 	}
 	go func() {
-		for backends.Pause(beating, heartbeatInterval) {
+		for polling.Sleep(beating, heartbeatInterval) {
 			_ = l.heartbeat(beating) // confirm finds out whether a failure matters
 		}
 	}()
@@ -94,7 +94,7 @@ func (l *lock) request() *hms.LockRequest {
 func (l *lock) await(ctx context.Context, state hms.LockState) error {
 	deadline := time.Now().Add(l.driver.lockTimeout)
 	for wait := range backoff(200 * time.Millisecond) {
-		if state != hms.LockState_WAITING || time.Now().After(deadline) || !backends.Pause(ctx, wait) {
+		if state != hms.LockState_WAITING || time.Now().After(deadline) || !polling.Sleep(ctx, wait) {
 			break
 		}
 		l.confirmed.Store(new(time.Now()))
@@ -151,13 +151,13 @@ func (l *lock) release() {
 				return
 			}
 			tried()
-			if !backends.Pause(l.driver.background, wait) {
+			if !polling.Sleep(l.driver.background, wait) {
 				slog.Error("Left a lock in the metastore", "table", l.table.String(), "lock", l.id)
 				return
 			}
 		}
 	}()
-	backends.Pause(waiting, releaseWait)
+	polling.Sleep(waiting, releaseWait)
 }
 
 func (l *lock) unlock(id int64) bool {
@@ -177,7 +177,7 @@ func (l *lock) sweep() {
 		} else if !errors.Is(err, metastore.ErrNotSent) && !errors.Is(err, metastore.ErrNoReply) {
 			patience -= wait / 10 // its database may be down for a while, or may have no locks at all
 		}
-		if response != nil && l.unlockAmong(response.Locks) || patience < 0 || !backends.Pause(l.driver.background, wait) {
+		if response != nil && l.unlockAmong(response.Locks) || patience < 0 || !polling.Sleep(l.driver.background, wait) {
 			return
 		}
 	}

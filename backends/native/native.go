@@ -7,11 +7,10 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"time"
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
+	"icebroker/backends/polling"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/store"
@@ -39,9 +38,12 @@ type driver struct {
 // New returns the driver of a native catalog, which is a bridge.Transactor.
 func New(catalog *model.Catalog, s store.Store) bridge.Driver { return &driver{catalog, s} }
 
-func (*driver) Capabilities() backends.Capabilities { return backends.Capabilities{} }
-func (*driver) SwapsAtomically()                    {}
-func (*driver) Close() error                        { return nil }
+func (*driver) Capabilities() backends.Capabilities {
+	return backends.Capabilities{Endpoints: backends.AllEndpoints}
+}
+
+func (*driver) SwapsAtomically() {}
+func (*driver) Close() error     { return nil }
 
 func (d *driver) scope(part string, namespace model.Namespace) string {
 	path := namespace.Key()
@@ -92,23 +94,23 @@ func (d *driver) applyWithReceipt(ctx context.Context, batch store.Batch) error 
 	return err
 }
 
-// lookupDelays space the looks for an unconfirmed batch, which may still be on its way.
-var lookupDelays = []time.Duration{0, 50 * time.Millisecond, 250 * time.Millisecond}
+// outcomeChecks is how often the driver looks for a batch that the store has not confirmed.
+const outcomeChecks = 3
 
-// apply never sends a batch twice. If the store does not confirm it, finding the witness's value proves that it was
-// applied; not finding it proves nothing.
+// apply never sends a batch twice. Witness is a write of the batch whose value no other request could have stored.
+// If the store does not confirm the batch, finding that value proves that it was applied.
 func (d *driver) apply(ctx context.Context, batch store.Batch, witness store.Write) (store.Version, error) {
 	version, err := d.store.Apply(ctx, batch)
-	if !errors.Is(err, fault.StateUnknown) {
+	if !fault.Is(err, fault.StateUnknown) {
 		return version, err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), store.ReadTimeout)
-	defer cancel()
-	for _, delay := range lookupDelays {
-		time.Sleep(delay)
-		if record, readErr := d.store.Get(ctx, witness.Key); readErr == nil && bytes.Equal(record.Value, witness.Value) {
-			return record.Version, nil
-		}
+	applied := polling.ForOutcome(ctx, store.ReadTimeout, outcomeChecks, func(ctx context.Context) bool {
+		record, err := d.store.Get(ctx, witness.Key)
+		version = record.Version
+		return err == nil && bytes.Equal(record.Value, witness.Value)
+	})
+	if !applied {
+		return store.Absent, err
 	}
-	return store.Absent, err
+	return version, nil
 }

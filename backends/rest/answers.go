@@ -14,8 +14,8 @@ import (
 
 // answerMembers lists, for each operation that answers with a JSON object, the members by which that answer is known.
 // The operations that answer with metadata are checked as they are parsed.
-var answerMembers = map[string][]string{
-	endpointConfig:                   {"defaults", "overrides", "endpoints"},
+var answerMembers = map[backends.Endpoint][]string{
+	backends.EndpointConfig:          {"defaults", "overrides", "endpoints"},
 	backends.EndpointListNamespaces:  {"namespaces", "next-page-token"},
 	backends.EndpointListTables:      {"identifiers", "next-page-token"},
 	backends.EndpointListViews:       {"identifiers", "next-page-token"},
@@ -30,7 +30,7 @@ var errNotTheAnswer = errors.New("the reply is not the operation's answer")
 // decodeAnswer accepts a successful reply only if its body is the operation's own answer. A gateway's sign-in page, or
 // an error sent with status 200, acknowledges nothing. An empty object passes, because servers that are generated from
 // protocol buffers leave out empty lists.
-func decodeAnswer(endpoint string, body []byte, result any) error {
+func decodeAnswer(endpoint backends.Endpoint, body []byte, result any) error {
 	if result == nil && len(bytes.TrimSpace(body)) == 0 {
 		return nil
 	}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/oauth2/google"
 
+	"icebroker/backends"
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
@@ -52,7 +53,7 @@ func (b *backend) newIdentity(auth *settings.Auth) (identity, error) {
 		// The secret goes in the form, as from Iceberg Java, which every upstream must serve.
 		config := clientcredentials.Config{
 			ClientID: auth.ClientID, ClientSecret: string(auth.ClientSecret), AuthStyle: oauth2.AuthStyleInParams,
-			TokenURL: cmp.Or(auth.TokenURI, b.base+"/v1/oauth/tokens"), Scopes: scopesOr(auth, "catalog"),
+			TokenURL: cmp.Or(auth.TokenURI, b.base+backends.EndpointTokens.Path()), Scopes: scopesOr(auth, "catalog"),
 		}
 		return newTokens(client, config.Token), nil
 	case settings.AuthGoogle:

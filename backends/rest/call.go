@@ -3,7 +3,6 @@ package rest
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,7 +14,7 @@ import (
 
 // call is one operation of the specification.
 type call struct {
-	endpoint string
+	endpoint backends.Endpoint
 	id       model.Ident
 	// needs is the kind of id that a 404 reports as missing: for a create, its namespace. If empty, nothing can be.
 	needs model.Kind
@@ -32,12 +31,7 @@ type call struct {
 	large bool
 }
 
-func (c *call) method() string {
-	method, _, _ := strings.Cut(c.endpoint, " ")
-	return method
-}
-
-func (c *call) mutates() bool { return backends.Mutates(c.endpoint) }
+func (c *call) mutates() bool { return c.endpoint.Mutates() }
 
 func (c *call) missing() error { return model.Missing(c.needs, c.id) }
 
@@ -77,7 +71,7 @@ func (b *backend) prepare(config *config, c *call) (*exchange, error) {
 	if !config.holds(c.needs) {
 		return nil, c.missing()
 	}
-	if !config.offered[c.endpoint] {
+	if !config.offered.Has(c.endpoint) {
 		return nil, b.notOffered(c)
 	}
 	if err := config.check(c.id); err != nil {
@@ -86,7 +80,7 @@ func (b *backend) prepare(config *config, c *call) (*exchange, error) {
 		}
 		return nil, c.missing()
 	}
-	e := &exchange{method: c.method(), url: config.expand(c.endpoint, c.id), header: http.Header{"Accept": {"application/json"}}, limit: maxOtherReply}
+	e := &exchange{method: c.endpoint.Method(), url: config.expand(c.endpoint, c.id), header: http.Header{"Accept": {"application/json"}}, limit: maxOtherReply}
 	if c.query != "" {
 		e.url += "?" + c.query
 	}

@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"icebroker/backends"
+	"icebroker/backends/polling"
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
 
-// maxSearch bounds the search for a commit's outcome, which follows a call that may have used up its own deadline.
-const maxSearch = 5 * time.Second
-
-// searchPauses come before each further look at a table whose commit may still be on its way.
-var searchPauses = []time.Duration{50 * time.Millisecond, 250 * time.Millisecond}
+// Bounds on the search for a commit's outcome, which follows a call that may have used up its own deadline.
+const (
+	maxOutcomeSearch = 5 * time.Second
+	outcomeChecks    = 3
+)
 
 func commitBody(id model.Ident, commit *metadata.Commit) ([]byte, error) {
 	return withMembers(commit.Body, map[string]any{"identifier": id})
@@ -34,7 +35,7 @@ func (b *backend) Commit(ctx context.Context, kind model.Kind, id model.Ident, c
 	}
 	object, err := b.sendForObject(ctx, c)
 	if err != nil {
-		return b.settle(ctx, []backends.TableChange{{Ident: id, Commit: commit}}, err)
+		return b.findOutcome(ctx, []backends.TableChange{{Ident: id, Commit: commit}}, err)
 	}
 	return object, nil
 }
@@ -57,7 +58,7 @@ func (b *backend) CommitAll(ctx context.Context, changes []backends.TableChange)
 	body := slices.Concat([]byte(`{"table-changes":[`), bytes.Join(bodies, []byte(",")), []byte("]}"))
 	err := b.exchange(ctx, &call{endpoint: backends.EndpointTransaction, id: changes[0].Ident, needs: model.KindTable, conflict: fault.CommitFailed, body: body}, nil)
 	if err != nil {
-		_, err = b.settle(ctx, changes, err)
+		_, err = b.findOutcome(ctx, changes, err)
 	}
 	if fault.IsAbsent(err) {
 		return b.findMissing(ctx, changes)
@@ -80,26 +81,23 @@ func (b *backend) findMissing(ctx context.Context, changes []backends.TableChang
 	return fault.CommitFailed.New("A table of the transaction was missing, and has been created since")
 }
 
-// settle decides what an unsuccessful commit is told. A client deletes its files after a refusal, so a refusal stands
-// only once the table shows that no earlier attempt landed. If the commit did land, settle returns a table's state.
-func (b *backend) settle(ctx context.Context, changes []backends.TableChange, answer error) (*backends.Object, error) {
+// findOutcome checks the upstream's unsuccessful answer to a commit against the tables. A client deletes its files
+// after a refusal, so a refusal is passed on only if the tables show that no earlier attempt was applied. If the commit
+// turns out to be applied, findOutcome returns the state of one of its tables.
+func (b *backend) findOutcome(ctx context.Context, changes []backends.TableChange, answer error) (*backends.Object, error) {
 	refused := fault.IsRefusal(answer)
 	traceable := slices.DeleteFunc(slices.Clone(changes), func(change backends.TableChange) bool {
 		return !change.Commit.Creates() && len(change.Commit.AddedSnapshots()) == 0
 	})
-	if len(traceable) == 0 || !refused && !errors.Is(answer, fault.StateUnknown) {
+	if len(traceable) == 0 || fault.OutcomeOf(answer) == fault.Transient {
 		return nil, answer
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(b.timeout, maxSearch))
-	defer cancel()
-	object, err := b.findLanded(ctx, traceable)
-	for _, pause := range searchPauses {
-		if object != nil || refused && err == nil || ctx.Err() != nil {
-			break
-		}
-		time.Sleep(pause)
+	var object *backends.Object
+	var err error
+	polling.ForOutcome(ctx, min(b.timeout, maxOutcomeSearch), outcomeChecks, func(ctx context.Context) bool {
 		object, err = b.findLanded(ctx, traceable)
-	}
+		return object != nil || refused && err == nil
+	})
 	switch {
 	case object != nil:
 		return object, nil

@@ -14,27 +14,24 @@ import (
 	"icebroker/internal/model"
 )
 
-const (
-	endpointConfig = "GET /v1/config"
-	configRefresh  = time.Minute
-)
+const configRefresh = time.Minute
 
 // defaultEndpoints is what the specification assumes of an upstream that lists none.
-var defaultEndpoints = []string{
+var defaultEndpoints = backends.NewEndpointSet(
 	backends.EndpointListNamespaces, backends.EndpointCreateNamespace, backends.EndpointLoadNamespace,
 	backends.EndpointDropNamespace, backends.EndpointUpdateNamespace, backends.EndpointListTables, backends.EndpointCreateTable,
 	backends.EndpointLoadTable, backends.EndpointCommitTable, backends.EndpointDropTable, backends.EndpointRegisterTable,
 	backends.EndpointMetrics, backends.EndpointRenameTable, backends.EndpointTransaction,
-}
+)
 
 // defaultViewEndpoints join them if the upstream sets view-endpoints-supported, as in Iceberg Java.
-var defaultViewEndpoints = []string{
+var defaultViewEndpoints = []backends.Endpoint{
 	backends.EndpointListViews, backends.EndpointCreateView, backends.EndpointLoadView, backends.EndpointCommitView,
 	backends.EndpointDropView, backends.EndpointRenameView,
 }
 
 // builtOn gives, for each route that the broker can serve by itself, the upstream's route that it needs.
-var builtOn = map[string]string{
+var builtOn = map[backends.Endpoint]backends.Endpoint{
 	backends.EndpointNamespaceExists: backends.EndpointLoadNamespace,
 	backends.EndpointTableExists:     backends.EndpointLoadTable,
 	backends.EndpointViewExists:      backends.EndpointLoadView,
@@ -46,7 +43,7 @@ var builtOn = map[string]string{
 type config struct {
 	paths
 	// offered holds the upstream's routes, and served the ones that work through the broker.
-	offered, served map[string]bool
+	offered, served backends.EndpointSet
 	// storage holds the settings, such as the S3 endpoint, that apply to every table.
 	storage map[string]string
 }
@@ -66,7 +63,7 @@ func (b *backend) loadConfig(ctx context.Context) (*config, error) {
 }
 
 func (b *backend) fetchConfig(ctx context.Context) (*lease[*config], error) {
-	e := &exchange{method: http.MethodGet, url: b.base + "/v1/config", limit: maxErrorReply}
+	e := &exchange{method: backends.EndpointConfig.Method(), url: b.base + backends.EndpointConfig.Path(), limit: maxErrorReply}
 	if warehouse := b.catalog.Connection.RemoteCatalog; warehouse != "" {
 		e.url += "?warehouse=" + model.Escape(warehouse)
 	}
@@ -76,14 +73,14 @@ func (b *backend) fetchConfig(ctx context.Context) (*lease[*config], error) {
 	}
 	if reply.status != http.StatusOK {
 		// Whatever the status, the fault is the connection's, and no mutation has been sent.
-		cause := fault.From(b.replyError(&call{endpoint: endpointConfig}, reply))
+		cause := fault.From(b.replyError(&call{endpoint: backends.EndpointConfig}, reply))
 		if cause.Kind != fault.LoopDetected && cause.Kind != fault.Unavailable {
 			return nil, fault.Unavailable.New("The upstream of catalog %q would not give its configuration: %s", b.catalog.Name, cause.Message)
 		}
 		return nil, cause
 	}
 	var announced configReply
-	if err := decodeAnswer(endpointConfig, reply.body, &announced); err != nil {
+	if err := decodeAnswer(backends.EndpointConfig, reply.body, &announced); err != nil {
 		return nil, b.malformed(err, false)
 	}
 	now := time.Now()
@@ -96,22 +93,27 @@ func (b *backend) newConfig(announced configReply) *config {
 	maps.Copy(settings, announced.Overrides)
 	prefix := cmp.Or(announced.Overrides["prefix"], b.catalog.Connection.Prefix, announced.Defaults["prefix"])
 
-	listed := announced.Endpoints
-	if len(listed) == 0 {
-		listed = defaultEndpoints
+	offered := backends.AllEndpoints.Where(func(endpoint backends.Endpoint) bool { return slices.Contains(announced.Endpoints, endpoint.String()) })
+	if len(announced.Endpoints) == 0 {
+		offered = defaultEndpoints
 		if strings.EqualFold(settings["view-endpoints-supported"], "true") {
-			listed = slices.Concat(listed, defaultViewEndpoints)
+			offered = offered.With(defaultViewEndpoints...)
 		}
 	}
-	c := &config{
+	served := backends.AllEndpoints.Where(func(endpoint backends.Endpoint) bool {
+		if needed, found := builtOn[endpoint]; found {
+			return offered.Has(needed)
+		}
+		return offered.Has(endpoint)
+	})
+	return &config{
 		paths:   newPaths(b.base, prefix, settings["namespace-separator"]),
-		offered: backends.EndpointsWhere(func(endpoint string) bool { return slices.Contains(listed, endpoint) }),
+		offered: offered,
+		served:  served,
 		storage: passable(settings, backends.NoAccess),
 	}
-	c.served = backends.EndpointsWhere(func(endpoint string) bool { return c.offered[cmp.Or(builtOn[endpoint], endpoint)] })
-	return c
 }
 
 func (c *config) holds(kind model.Kind) bool {
-	return kind != model.KindView || c.offered[backends.EndpointLoadView]
+	return kind != model.KindView || c.offered.Has(backends.EndpointLoadView)
 }

@@ -118,7 +118,7 @@ func (b *backend) replyError(c *call, r *reply) error {
 		return b.failure(nil, false, "answered 404 without naming a missing object; see the connection's uri, prefix and remote-catalog: %s", e.Message)
 	case e.Type == fault.LoopDetected.Type:
 		return fault.LoopDetected.New("%s", e.Message)
-	case isDefinite(status) && e.Type != fault.StateUnknown.Type:
+	case isRefusalStatus(status) && e.Type != fault.StateUnknown.Type:
 		return refusalKind(c, status, e.Type).New("%s", e.Message)
 	case c.mutates():
 		return b.failure(nil, true, "answered %d: %s", status, e.Message)
@@ -130,8 +130,8 @@ func (b *backend) replyError(c *call, r *reply) error {
 	return b.failure(nil, false, "answered %d: %s", r.status, e.Message)
 }
 
-// isDefinite leaves out the 4xx statuses that a gateway sends after it has passed a request on.
-func isDefinite(status int) bool {
+// isRefusalStatus leaves out the 4xx statuses that a gateway sends after it has passed a request on.
+func isRefusalStatus(status int) bool {
 	return status >= http.StatusBadRequest && status <= http.StatusUnavailableForLegalReasons &&
 		status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
 }

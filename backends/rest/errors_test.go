@@ -60,7 +60,7 @@ func TestRepliesKeepTheirMeaning(t *testing.T) {
 }
 
 func TestHeadAloneNeverProvesAbsence(t *testing.T) {
-	u := startUpstream(t, `{"endpoints":["`+backends.EndpointTableExists+`","`+backends.EndpointLoadTable+`"]}`,
+	u := startUpstream(t, `{"endpoints":["`+backends.EndpointTableExists.String()+`","`+backends.EndpointLoadTable.String()+`"]}`,
 		inTurn(answer(204, ""), answer(404, "no such route")))
 	backend := open(t, settings.Connection{URI: u.URL})
 	require.NoError(t, backend.Exists(t.Context(), table, orders))

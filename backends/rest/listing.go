@@ -40,7 +40,7 @@ func (b *backend) ListNamespaces(ctx context.Context, parent model.Namespace, pa
 	c.query = "parent=" + spelled
 	listing, err := b.list(ctx, c, page)
 	// A flat upstream refuses the question or ignores the parent, and recursive clients always ask.
-	isFlat := isBadRequest(err) || errors.Is(err, fault.Unsupported) && config.offered[c.endpoint]
+	isFlat := isBadRequest(err) || errors.Is(err, fault.Unsupported) && config.offered.Has(c.endpoint)
 	if page.Token == "" && (isFlat || err == nil && len(listing.Names) == 0) {
 		_, err = b.LoadNamespace(ctx, parent)
 	}

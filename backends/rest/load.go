@@ -82,12 +82,20 @@ func (b *backend) Exists(ctx context.Context, kind model.Kind, id model.Ident) e
 }
 
 func (b *backend) Occupied(ctx context.Context, id model.Ident) (bool, error) {
+	kind, err := b.kindAt(ctx, id)
+	return kind != "", err
+}
+
+// kindAt returns the kind of the table or view that has a name, or "" if there is none.
+func (b *backend) kindAt(ctx context.Context, id model.Ident) (model.Kind, error) {
 	for _, kind := range []model.Kind{model.KindTable, model.KindView} {
-		if _, err := b.Load(ctx, kind, id, backends.LoadOptions{RefsOnly: true}); !fault.IsAbsent(err) {
-			return err == nil, err
+		if _, err := b.Load(ctx, kind, id, backends.LoadOptions{RefsOnly: true}); err == nil {
+			return kind, nil
+		} else if !fault.IsAbsent(err) {
+			return "", err
 		}
 	}
-	return false, nil
+	return "", nil
 }
 
 // span is a JSON object, found in the text that is being decoded rather than copied from it.

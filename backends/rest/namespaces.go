@@ -20,7 +20,7 @@ func (n namespaceBody) properties() map[string]string {
 	return n.Properties
 }
 
-func onNamespace(endpoint string, namespace model.Namespace) *call {
+func onNamespace(endpoint backends.Endpoint, namespace model.Namespace) *call {
 	return &call{endpoint: endpoint, id: model.Ident{Namespace: namespace}, needs: model.KindNamespace}
 }
 

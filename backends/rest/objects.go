@@ -113,6 +113,12 @@ func (b *backend) Rename(ctx context.Context, kind model.Kind, from, to model.Id
 		}
 		return model.MissingNamespace(to.Namespace)
 	}
+	if fault.Is(err, fault.AlreadyExists) {
+		// Each upstream words this differently. If the holder cannot be seen, the upstream's message is all there is.
+		if holder, _ := b.kindAt(ctx, to); holder != "" {
+			return backends.DestinationTakenError{From: from, To: to, Holder: holder}
+		}
+	}
 	return err
 }
 

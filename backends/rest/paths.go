@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"icebroker/backends"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -43,8 +44,8 @@ func (p paths) namespace(namespace model.Namespace) string {
 }
 
 // expand fills in the path of an endpoint. Escaped names hold no braces.
-func (p paths) expand(endpoint string, id model.Ident) string {
-	_, path, _ := strings.Cut(endpoint, "{prefix}")
+func (p paths) expand(endpoint backends.Endpoint, id model.Ident) string {
+	_, path, _ := strings.Cut(endpoint.Path(), "{prefix}")
 	path = strings.Replace(path, "{namespace}", p.namespace(id.Namespace), 1)
 	path = strings.Replace(path, "{table}", model.Escape(id.Name), 1)
 	return p.root + strings.Replace(path, "{view}", model.Escape(id.Name), 1)

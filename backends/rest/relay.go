@@ -74,7 +74,7 @@ func (b *backend) loadWithCredentials(ctx context.Context, c *call, credentialsO
 	if err != nil {
 		return nil, err
 	}
-	if credentialsOnly && config.offered[backends.EndpointCredentials] {
+	if credentialsOnly && config.offered.Has(backends.EndpointCredentials) {
 		c.endpoint, c.query = backends.EndpointCredentials, ""
 	}
 	reply, config, err := b.read(ctx, c)

@@ -32,7 +32,7 @@ func bearer(token settings.Secret) *settings.Auth {
 }
 
 func TestRelay(t *testing.T) {
-	endpoints := strings.Join([]string{backends.EndpointLoadTable, backends.EndpointCreateTable, backends.EndpointCredentials}, `","`)
+	endpoints := strings.Join([]string{backends.EndpointLoadTable.String(), backends.EndpointCreateTable.String(), backends.EndpointCredentials.String()}, `","`)
 	u := startUpstream(t, `{"defaults":{"s3.endpoint":"http://s3","s3.access-key-id":"k"},"endpoints":["`+endpoints+`"]}`, vendEverything)
 	connection := settings.Connection{URI: u.URL, Auth: bearer("writer"), RESTOptions: settings.RESTOptions{ReaderAuth: bearer("reader")}}
 	backend := open(t, connection)

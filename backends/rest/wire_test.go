@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,20 +67,20 @@ func TestNamesThatReadAsOtherPathsAreNeverSent(t *testing.T) {
 }
 
 func TestEndpointsFollowTheUpstream(t *testing.T) {
-	served := func(config string) (backends.Backend, map[string]bool) {
+	served := func(config string) (backends.Backend, backends.EndpointSet) {
 		backend := open(t, settings.Connection{URI: startUpstream(t, config, answer(200, `{}`)).URL})
 		capabilities, err := backend.Capabilities(t.Context())
 		require.NoError(t, err)
 		return backend, capabilities.Endpoints
 	}
 	_, endpoints := served(`{}`)
-	require.Len(t, endpoints, 14+4, "the default set, two HEAD routes, credentials and signing")
-	require.False(t, endpoints[backends.EndpointLoadView])
+	require.Len(t, slices.Collect(endpoints.All()), 14+4, "the default set, two HEAD routes, credentials and signing")
+	require.False(t, endpoints.Has(backends.EndpointLoadView))
 	_, endpoints = served(`{"defaults":{"view-endpoints-supported":"true"}}`)
-	require.True(t, endpoints[backends.EndpointViewExists])
+	require.True(t, endpoints.Has(backends.EndpointViewExists))
 
 	backend, endpoints := served(`{"endpoints":["GET /v1/{prefix}/namespaces/{namespace}","POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan"]}`)
-	require.Equal(t, map[string]bool{backends.EndpointLoadNamespace: true, backends.EndpointNamespaceExists: true}, endpoints)
+	require.Equal(t, backends.NewEndpointSet(backends.EndpointLoadNamespace, backends.EndpointNamespaceExists), endpoints)
 	require.ErrorIs(t, backend.Drop(t.Context(), table, orders, false), fault.Unsupported)
 	require.ErrorIs(t, backend.Exists(t.Context(), view, orders), fault.NoSuchView)
 	require.NoError(t, backend.ReportMetrics(t.Context(), orders, []byte(`{}`)))

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"icebroker/backends"
 	"icebroker/broker"
 	"icebroker/broker/api"
 	"icebroker/cache"
@@ -31,45 +32,38 @@ type handler = func(*api.Exchange) error
 
 // operation is a route of the specification.
 type operation struct {
-	// endpoint is spelled as in a config response.
-	endpoint string
+	endpoint backends.Endpoint
 	handle   handler
-	// mutates is set on the routes that take an Idempotency-Key.
-	mutates, commits bool
+	commits  bool
 	// replay answers a resend in place of the first answer, which is large or holds credentials.
 	replay handler
 }
 
 func (a *API) operations() []operation {
-	const namespace = "/v1/{prefix}/namespaces/{namespace}"
-	const table, view = namespace + "/tables/{table}", namespace + "/views/{view}"
 	all := []operation{
-		{endpoint: "GET /v1/{prefix}/namespaces", handle: listNamespaces},
-		{endpoint: "POST /v1/{prefix}/namespaces", handle: createNamespace, mutates: true},
-		{endpoint: "GET " + namespace, handle: loadNamespace},
-		{endpoint: "HEAD " + namespace, handle: namespaceExists},
-		{endpoint: "DELETE " + namespace, handle: dropNamespace, mutates: true},
-		{endpoint: "POST " + namespace + "/properties", handle: updateNamespace, mutates: true},
-		{endpoint: "POST " + table + "/unregister", handle: unregisterTable, mutates: true},
-		{endpoint: "GET " + table + "/credentials", handle: a.loadCredentials},
-		{endpoint: "POST " + table + "/sign", handle: sign},
-		{endpoint: "POST " + table + "/metrics", handle: reportMetrics},
-		{endpoint: "POST /v1/{prefix}/transactions/commit", handle: commitTransaction, mutates: true, commits: true},
+		{endpoint: backends.EndpointListNamespaces, handle: listNamespaces},
+		{endpoint: backends.EndpointCreateNamespace, handle: createNamespace},
+		{endpoint: backends.EndpointLoadNamespace, handle: loadNamespace},
+		{endpoint: backends.EndpointNamespaceExists, handle: namespaceExists},
+		{endpoint: backends.EndpointDropNamespace, handle: dropNamespace},
+		{endpoint: backends.EndpointUpdateNamespace, handle: updateNamespace},
+		{endpoint: backends.EndpointUnregisterTable, handle: unregisterTable},
+		{endpoint: backends.EndpointCredentials, handle: a.loadCredentials},
+		{endpoint: backends.EndpointSign, handle: sign},
+		{endpoint: backends.EndpointMetrics, handle: reportMetrics},
+		{endpoint: backends.EndpointTransaction, handle: commitTransaction, commits: true},
 	}
-	for _, o := range []struct {
-		objects
-		one, register string
-	}{{objects{a, model.KindTable}, table, "/register"}, {objects{a, model.KindView}, view, "/register-view"}} {
-		plural := "/" + string(o.kind) + "s"
+	for _, kind := range []model.Kind{model.KindTable, model.KindView} {
+		o, endpoints := objects{a, kind}, backends.EndpointsOf(kind)
 		all = append(all,
-			operation{endpoint: "GET " + namespace + plural, handle: o.list},
-			operation{endpoint: "POST " + namespace + plural, handle: o.create, mutates: true, replay: o.replayCreate},
-			operation{endpoint: "POST " + namespace + o.register, handle: o.objects.register, mutates: true, replay: o.replayCreate},
-			operation{endpoint: "GET " + o.one, handle: o.load},
-			operation{endpoint: "HEAD " + o.one, handle: o.exists},
-			operation{endpoint: "POST " + o.one, handle: o.commit, mutates: true, commits: true, replay: o.replayCommit},
-			operation{endpoint: "DELETE " + o.one, handle: o.drop, mutates: true},
-			operation{endpoint: "POST /v1/{prefix}" + plural + "/rename", handle: o.rename, mutates: true},
+			operation{endpoint: endpoints.List, handle: o.list},
+			operation{endpoint: endpoints.Create, handle: o.create, replay: o.replayCreate},
+			operation{endpoint: endpoints.Register, handle: o.register, replay: o.replayCreate},
+			operation{endpoint: endpoints.Load, handle: o.load},
+			operation{endpoint: endpoints.Exists, handle: o.exists},
+			operation{endpoint: endpoints.Commit, handle: o.commit, commits: true, replay: o.replayCommit},
+			operation{endpoint: endpoints.Drop, handle: o.drop},
+			operation{endpoint: endpoints.Rename, handle: o.rename},
 		)
 	}
 	return all
@@ -78,13 +72,12 @@ func (a *API) operations() []operation {
 // Routes lists every route that takes a token.
 func (a *API) Routes() []api.Route {
 	routes := []api.Route{
-		{Method: http.MethodGet, Path: Base + "/v1/config", Handle: a.config(a.operations())},
+		{Method: backends.EndpointConfig.Method(), Path: Base + backends.EndpointConfig.Path(), Handle: a.config(a.operations())},
 		{Method: http.MethodPost, Path: Base + "/v1/aws/s3/sign", Handle: signByLocation},
 	}
 	for _, op := range a.operations() {
-		method, path, _ := strings.Cut(op.endpoint, " ")
-		route := api.Route{Method: method, Path: Base + path, Handle: op.handle, Commits: op.commits}
-		if op.mutates {
+		route := api.Route{Method: op.endpoint.Method(), Path: Base + op.endpoint.Path(), Handle: op.handle, Commits: op.commits}
+		if op.endpoint.Mutates() {
 			route.Handle = op.idempotently
 		}
 		routes = append(routes, route)
@@ -95,7 +88,8 @@ func (a *API) Routes() []api.Route {
 // Mount serves the API on mux, which PlusAsSpace must wrap.
 func (a *API) Mount(mux *api.Mux, b *broker.Broker) {
 	api.Mount(mux, b, a.Routes())
-	mux.HandleFunc("POST "+Base+"/v1/oauth/tokens", func(w http.ResponseWriter, r *http.Request) { issueToken(b, w, r) })
+	tokens := backends.EndpointTokens
+	mux.HandleFunc(tokens.Method()+" "+Base+tokens.Path(), func(w http.ResponseWriter, r *http.Request) { issueToken(b, w, r) })
 }
 
 func (a *API) config(operations []operation) handler {
@@ -110,8 +104,8 @@ func (a *API) config(operations []operation) handler {
 		}
 		endpoints := make([]string, 0, len(operations)+len(a.Extra))
 		for _, op := range operations {
-			if config.Endpoints == nil || config.Endpoints[op.endpoint] {
-				endpoints = append(endpoints, op.endpoint)
+			if config.Endpoints.Has(op.endpoint) {
+				endpoints = append(endpoints, op.endpoint.String())
 			}
 		}
 		return api.WriteJSON(x, http.StatusOK, map[string]any{

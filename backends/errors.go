@@ -1,0 +1,31 @@
+package backends
+
+import (
+	"errors"
+
+	"icebroker/internal/fault"
+	"icebroker/internal/model"
+)
+
+// ErrDenied is the cause of a failure in which a healthy upstream refused the broker's own identity. The refusal may
+// concern a single table, so it does not open the circuit breaker.
+var ErrDenied = errors.New("the upstream refused the connection's identity")
+
+// DestinationTakenError refuses a rename because the new name is in use. Its kind is fault.AlreadyExists. A caller
+// that knows the objects by other names can return a copy with those.
+type DestinationTakenError struct {
+	From, To model.Ident
+	// Holder is the kind of the object that has the new name.
+	Holder model.Kind
+}
+
+func (e DestinationTakenError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns the fault, in the words that Iceberg's compatibility kit expects.
+func (e DestinationTakenError) Unwrap() error {
+	holder := "Table"
+	if e.Holder == model.KindView {
+		holder = "View"
+	}
+	return fault.AlreadyExists.New("Cannot rename %s to %s. %s already exists", e.From, e.To, holder)
+}
