@@ -18,48 +18,77 @@ linters:
         broker:
           list-mode: lax
           files: ["${config-path}/broker/**", "!$test"]
-          deny:
-            - pkg: icebroker/cmd
+          deny: [{pkg: icebroker/cmd}]
         backends:
           list-mode: lax
           files: ["${config-path}/backends/**", "!$test"]
-          deny:
-            - pkg: icebroker/cmd
-            - pkg: icebroker/broker
+          deny: [{pkg: icebroker/cmd}, {pkg: icebroker/broker}]
         policy:
           list-mode: lax
           files: ["${config-path}/policy/**", "!$test"]
-          deny:
-            - pkg: icebroker/cmd
-            - pkg: icebroker/broker
-            - pkg: icebroker/backends
+          deny: [{pkg: icebroker/cmd}, {pkg: icebroker/broker}, {pkg: icebroker/backends}]
         cache:
           list-mode: lax
           files: ["${config-path}/cache/**", "!$test"]
-          deny:
-            - pkg: icebroker/cmd
-            - pkg: icebroker/broker
-            - pkg: icebroker/backends
-            - pkg: icebroker/policy
+          deny: [{pkg: icebroker/cmd}, {pkg: icebroker/broker}, {pkg: icebroker/backends}, {pkg: icebroker/policy}]
         internal:
           list-mode: lax
           files: ["${config-path}/internal/**", "!$test"]
-          deny:
-            - pkg: icebroker/cmd
-            - pkg: icebroker/broker
-            - pkg: icebroker/backends
-            - pkg: icebroker/policy
-            - pkg: icebroker/cache
-            - pkg: icebroker/conf
+          deny: [{pkg: icebroker/cmd}, {pkg: icebroker/broker}, {pkg: icebroker/backends}, {pkg: icebroker/policy}, {pkg: icebroker/cache}, {pkg: icebroker/conf}]
         conf:
           list-mode: lax
           files: ["${config-path}/conf/**", "!$test"]
-          deny:
-            - pkg: icebroker/cmd
-            - pkg: icebroker/broker
-            - pkg: icebroker/backends
-            - pkg: icebroker/policy
-            - pkg: icebroker/cache
+          deny: [{pkg: icebroker/cmd}, {pkg: icebroker/broker}, {pkg: icebroker/backends}, {pkg: icebroker/policy}, {pkg: icebroker/cache}]
+        # Within broker: server → console → api → inspect → admin → broker → history, jobs.
+        broker-console:
+          list-mode: lax
+          files: ["${config-path}/broker/console/**", "!$test"]
+          deny: [{pkg: icebroker/broker/server}]
+        broker-api:
+          list-mode: lax
+          files: ["${config-path}/broker/api/**", "!$test"]
+          deny: [{pkg: icebroker/broker/server}, {pkg: icebroker/broker/console}]
+        broker-inspect:
+          list-mode: lax
+          files: ["${config-path}/broker/inspect/**", "!$test"]
+          deny: [{pkg: icebroker/broker/server}, {pkg: icebroker/broker/console}, {pkg: icebroker/broker/api}]
+        broker-admin:
+          list-mode: lax
+          files: ["${config-path}/broker/admin/**", "!$test"]
+          deny: [{pkg: icebroker/broker/server}, {pkg: icebroker/broker/console}, {pkg: icebroker/broker/api}, {pkg: icebroker/broker/inspect}]
+        broker-itself:
+          list-mode: lax
+          files: ["${config-path}/broker/*.go", "!$test"]
+          allow: [icebroker/broker/history, icebroker/broker/jobs]
+          deny: [{pkg: icebroker/broker/}]
+        broker-history-and-jobs:
+          list-mode: lax
+          files: ["${config-path}/broker/history/**", "${config-path}/broker/jobs/**", "!$test"]
+          deny: [{pkg: icebroker/broker}, {pkg: icebroker/backends}, {pkg: icebroker/policy}]
+        # Only the registry knows the kinds of backend, and the contract knows none of its subpackages.
+        drivers:
+          list-mode: lax
+          files: ["${config-path}/broker/**", "${config-path}/cmd/icebroker/**", "!$test"]
+          allow: [icebroker/backends/registry, icebroker/backends/guard]
+          deny: [{pkg: icebroker/backends/}]
+        backends-itself:
+          list-mode: lax
+          files: ["${config-path}/backends/*.go", "!$test"]
+          deny: [{pkg: icebroker/backends/}, {pkg: icebroker/policy}]
+        policy-itself:
+          list-mode: lax
+          files: ["${config-path}/policy/*.go", "!$test"]
+          allow: [icebroker/policy/directory]
+          deny: [{pkg: icebroker/policy/}]
+        policy-directory:
+          list-mode: lax
+          files: ["${config-path}/policy/directory/**", "!$test"]
+          deny: [{pkg: icebroker/policy}]
+        # One JSON library.
+        json:
+          list-mode: lax
+          files: ["${config-path}/**", "!**/brokertest/**", "!**/backendtest/**", "!**/testenv/**", "!**/icebench/**", "!$test"]
+          deny: [{pkg: encoding/json}, {pkg: github.com/tidwall/gjson}]
   exclusions:
     presets: [std-error-handling]
     rules:

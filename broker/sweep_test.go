@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	bt "icebroker/broker/brokertest"
+	"icebroker/internal/model"
 	"icebroker/internal/store"
 )
 
@@ -44,7 +45,7 @@ func TestLapsedRecordsAreSwept(t *testing.T) {
 	brief := realm.Catalogs["brief"].ID
 	f.Root.Delete(catalogs + "/brief").Want(204)
 
-	all, claims := f.stored(""), f.stored("default/locations")
+	all, claims := f.stored(""), f.stored(model.DefaultRealm + "/locations")
 	f.sweepAfter(0)
 	require.Equal(t, all, f.stored(""), "nothing has lapsed yet")
 	require.Positive(t, f.stored(brief))
@@ -52,6 +53,6 @@ func TestLapsedRecordsAreSwept(t *testing.T) {
 
 	f.sweepAfter(25 * time.Hour)
 	require.Zero(t, f.stored(brief)+f.stored("/deleted-catalogs")+f.stored("/idempotency"))
-	require.Equal(t, claims-1, f.stored("default/locations"))
+	require.Equal(t, claims-1, f.stored(model.DefaultRealm + "/locations"))
 	f.Root.Get(f.table("orders")).Want(200)
 }
