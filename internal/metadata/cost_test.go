@@ -38,19 +38,13 @@ func TestACommitAllocatesAboutOneCopy(t *testing.T) {
 }
 
 func TestADocumentDoesNotHoldItsPredecessors(t *testing.T) {
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
-	before, doc := heap(), bigTable(t, 2_000)
+	before, doc := liveHeap(), bigTable(t, 2_000)
 	for id := range int64(20) {
 		var err error
 		doc, err = try(doc, appendOn(doc, "main", -5-id), setProperty(fmt.Sprint(id), "x"))
 		require.NoError(t, err)
 	}
-	assert.Less(t, heap()-before, len(doc.JSON())*3/2)
+	assert.Less(t, liveHeap()-before, len(doc.JSON())*3/2)
 	runtime.KeepAlive(doc)
 }
 

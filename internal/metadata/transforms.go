@@ -1,24 +1,9 @@
 package metadata
 
 import (
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-)
 
-var (
-	timestampTypes = []string{"timestamp", "timestamptz", "timestamp_ns", "timestamptz_ns"}
-	dateTypes      = append([]string{"date"}, timestampTypes...)
-
-	// sourceTypes lists what each transform takes. Identity, void and transforms that we do not know are not here.
-	sourceTypes = map[string][]string{
-		"year": dateTypes, "month": dateTypes, "day": dateTypes, "hour": timestampTypes,
-		"truncate": {"int", "long", "decimal", "string", "binary"},
-		"bucket":   append([]string{"int", "long", "decimal", "string", "binary", "time", "uuid", "fixed"}, dateTypes...),
-	}
-
-	knownTransform = regexp.MustCompile(`^(identity|void|year|month|day|hour|(?:bucket|truncate)\[(\d+)\])$`)
+	"github.com/apache/iceberg-go"
 )
 
 // transformed is what partition fields and sort fields have in common.
@@ -41,13 +26,12 @@ func (t *transformed) normalize(what string) error {
 	if t.Transform == "" || len(t.sources()) == 0 {
 		return invalid("Invalid %s field: it needs a transform and a source-id", what)
 	}
-	parts := knownTransform.FindStringSubmatch(strings.ToLower(t.Transform))
-	if parts == nil {
-		return nil
+	transform, err := iceberg.ParseTransform(t.Transform)
+	if err != nil {
+		return invalid("Invalid transform %s: its parameter must be a positive 32-bit integer", strings.ToLower(t.Transform))
 	}
-	t.Transform = parts[0]
-	if size, err := strconv.ParseInt(parts[2], 10, 32); parts[2] != "" && (err != nil || size == 0) {
-		return invalid("Invalid transform %s: its parameter must be a positive 32-bit integer", t.Transform)
+	if _, unknown := transform.(iceberg.UnknownTransform); !unknown {
+		t.Transform = strings.ToLower(t.Transform)
 	}
 	return nil
 }
@@ -78,7 +62,7 @@ func (t *transformed) check(columns *columns, what string) error {
 			return refused("Cannot find source column for %s field: %s(%d)", what, t.Transform, id)
 		case !col.Type.primitive:
 			return refused("Cannot %s by non-primitive source field: %s", what, col.path())
-		case !takes(strings.ToLower(t.Transform), baseName(col.Type.Name)):
+		case !canTransform(t.Transform, col.Type):
 			return refused("Invalid source type %s for transform: %s", col.Type.Name, t.Transform)
 		case what == "partition" && col.inCollection:
 			return refused("Invalid partition field parent: %s is inside a list or a map", col.path())
@@ -87,12 +71,16 @@ func (t *transformed) check(columns *columns, what string) error {
 	return nil
 }
 
-func takes(transform, sourceType string) bool {
-	if _, known := primitives[sourceType]; !known || !knownTransform.MatchString(transform) || transform == "void" {
+// canTransform takes any type or transform that is newer than this program.
+func canTransform(name string, source *Type) bool {
+	primitive, known := primitives[baseName(source.Name)]
+	if !known {
 		return true
 	}
-	if transform == "identity" {
-		return sourceType != "variant" && sourceType != "geometry" && sourceType != "geography"
+	transform, err := iceberg.ParseTransform(name)
+	if err != nil {
+		// Only a stored transform can have a parameter such as 0. That must not make its table unreadable.
+		transform, err = iceberg.ParseTransform(baseName(name) + "[1]")
 	}
-	return slices.Contains(sourceTypes[baseName(transform)], sourceType)
+	return err != nil || transform.CanTransform(primitive.libraryType)
 }

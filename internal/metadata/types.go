@@ -9,36 +9,40 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/iceberg-go"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// primitive is a type that Iceberg defines, with the format version that brought it and the form of its defaults.
+// primitive is a type that Iceberg defines.
 type primitive struct {
-	since int64
-	value kind
+	// libraryType is the type in iceberg-go, without parameters. It decides which transforms apply.
+	libraryType iceberg.Type
+	// sinceVersion is the format version that brought the type.
+	sinceVersion int64
+	defaultValue kind
 }
 
 var primitives = map[string]primitive{
-	"boolean":        {1, aBoolean},
-	"int":            {1, anInt},
-	"long":           {1, aLong},
-	"float":          {1, aNumber},
-	"double":         {1, aNumber},
-	"decimal":        {1, matching("a number in a string", `^[+-]?\d+(\.\d+)?([eE][+-]?\d+)?$`)},
-	"date":           {1, aTime(time.DateOnly)},
-	"time":           {1, aTime(time.TimeOnly, "15:04")},
-	"timestamp":      {1, aTimestamp},
-	"timestamptz":    {1, aTimestampTZ},
-	"timestamp_ns":   {3, aTimestamp},
-	"timestamptz_ns": {3, aTimestampTZ},
-	"string":         {1, aString},
-	"uuid":           {1, aUUID},
-	"fixed":          {1, aHex},
-	"binary":         {1, aHex},
-	"unknown":        {3, aNull},
-	"variant":        {3, aNull},
-	"geometry":       {3, aNull},
-	"geography":      {3, aNull},
+	"boolean":        {iceberg.BooleanType{}, 1, aBoolean},
+	"int":            {iceberg.Int32Type{}, 1, anInt},
+	"long":           {iceberg.Int64Type{}, 1, aLong},
+	"float":          {iceberg.Float32Type{}, 1, aNumber},
+	"double":         {iceberg.Float64Type{}, 1, aNumber},
+	"decimal":        {iceberg.DecimalType{}, 1, matching("a number in a string", `^[+-]?\d+(\.\d+)?([eE][+-]?\d+)?$`)},
+	"date":           {iceberg.DateType{}, 1, aTime(time.DateOnly)},
+	"time":           {iceberg.TimeType{}, 1, aTime(time.TimeOnly, "15:04")},
+	"timestamp":      {iceberg.TimestampType{}, 1, aTimestamp},
+	"timestamptz":    {iceberg.TimestampTzType{}, 1, aTimestampTZ},
+	"timestamp_ns":   {iceberg.TimestampNsType{}, 3, aTimestamp},
+	"timestamptz_ns": {iceberg.TimestampTzNsType{}, 3, aTimestampTZ},
+	"string":         {iceberg.StringType{}, 1, aString},
+	"uuid":           {iceberg.UUIDType{}, 1, aUUID},
+	"fixed":          {iceberg.FixedType{}, 1, aHex},
+	"binary":         {iceberg.BinaryType{}, 1, aHex},
+	"unknown":        {iceberg.UnknownType{}, 3, aNull},
+	"variant":        {iceberg.VariantType{}, 3, aNull},
+	"geometry":       {iceberg.GeometryType{}, 3, aNull},
+	"geography":      {iceberg.GeographyType{}, 3, aNull},
 }
 
 var (
@@ -120,7 +124,7 @@ func (t *Type) sinceVersion() int64 {
 	if !valid {
 		return 0
 	}
-	return primitives[base].since
+	return primitives[base].sinceVersion
 }
 
 // parameters returns a decimal's precision and scale, or a fixed type's length.
@@ -143,8 +147,8 @@ func checkDefaults(col *column) error {
 	for _, value := range []*jsontext.Value{col.InitialDefault, col.WriteDefault} {
 		switch {
 		case value == nil:
-		case !form.value.accepts(*value):
-			return invalid("Invalid default for %s: it must be %s, not %s", col.path(), form.value.description, excerpt(*value))
+		case !form.defaultValue.accepts(*value):
+			return invalid("Invalid default for %s: it must be %s, not %s", col.path(), form.defaultValue.description, excerpt(*value))
 		case !col.Type.fits(textOf(*value)):
 			return invalid("Invalid default for %s: %s lacks the scale or length of %s", col.path(), excerpt(*value), col.Type.Name)
 		}

@@ -1,13 +1,11 @@
 package metadata
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
-	"io"
 	"slices"
-
-	"github.com/twmb/avro/ocf"
 
 	"icebroker/internal/fault"
 )
@@ -21,6 +19,9 @@ const visitBatch = 1000
 // So a visitor that deletes can be interrupted, and a new walk finds what is left. A data file that several manifests
 // name is visited once for each. Metadata can name any location: read and visit must keep to the table's own, and
 // read can skip a file by reporting it as not found.
+//
+// The walk holds one manifest list and one manifest at a time, a block of each decompressed, and a digest of each one's
+// location. It ends with a refusal at a file that is damaged or past the limits in avro.go.
 func WalkFiles(ctx context.Context, doc []byte, metadataLocation string,
 	read func(ctx context.Context, location string) ([]byte, error), visit func(locations []string) error,
 ) error {
@@ -28,110 +29,91 @@ func WalkFiles(ctx context.Context, doc []byte, metadataLocation string,
 	if err != nil {
 		return err
 	}
-	w := walker{read: read, visit: visit, seen: map[string]bool{"": true}}
-	for _, e := range d.list("snapshots").entries {
-		if err := w.snapshot(ctx, objectOf(e.raw)); err != nil {
+	w := walker{read: read, visit: visit, seen: map[[sha256.Size]byte]bool{}}
+	for _, snapshot := range d.list("snapshots").entries {
+		if err := w.walkSnapshot(ctx, objectOf(snapshot.raw)); err != nil {
 			return err
 		}
 	}
 	others := slices.Concat(
 		d.pluck("statistics", "statistics-path"), d.pluck("partition-statistics", "statistics-path"), d.MetadataLog())
-	if err := w.emit(slices.DeleteFunc(others, func(file string) bool { return file == metadataLocation })...); err != nil {
+	if err := w.visitAll(slices.DeleteFunc(others, func(file string) bool { return file == metadataLocation })...); err != nil {
 		return err
 	}
-	return w.emit(metadataLocation)
+	return w.visitAll(metadataLocation)
 }
 
 type walker struct {
 	read  func(ctx context.Context, location string) ([]byte, error)
 	visit func(locations []string) error
 	// seen holds manifests and their lists, which snapshots share. Data files would take too much memory.
-	seen map[string]bool
+	seen map[[sha256.Size]byte]bool
 }
 
-func (w *walker) snapshot(ctx context.Context, snapshot *object) error {
-	if err := w.manifests(ctx, textsOf(snapshot.get("manifests"))); err != nil {
+// isNew reports whether the walk meets a manifest or a manifest list for the first time.
+func (w *walker) isNew(location string) bool {
+	digest := sha256.Sum256([]byte(location))
+	if location == "" || w.seen[digest] {
+		return false
+	}
+	w.seen[digest] = true
+	return true
+}
+
+func (w *walker) walkSnapshot(ctx context.Context, snapshot *object) error {
+	var inline []manifestRef // v1 may do without a list
+	for _, location := range textsOf(snapshot.get("manifests")) {
+		inline = append(inline, manifestRef{location: location})
+	}
+	if err := w.walkManifests(ctx, inline); err != nil {
 		return err
 	}
 	list := snapshot.text("manifest-list")
-	if w.seen[list] {
+	if !w.isNew(list) {
 		return nil
 	}
-	w.seen[list] = true
-	manifests, err := w.children(ctx, list)
+	err := w.withContent(ctx, list, func(content []byte) error {
+		return readManifestList(list, content, func(manifests []manifestRef) error { return w.walkManifests(ctx, manifests) })
+	})
 	if err != nil {
 		return err
 	}
-	if err := w.manifests(ctx, manifests); err != nil {
-		return err
-	}
-	return w.emit(list)
+	return w.visitAll(list)
 }
 
-func (w *walker) manifests(ctx context.Context, manifests []string) error {
-	var done []string
+func (w *walker) walkManifests(ctx context.Context, manifests []manifestRef) error {
+	var walked []string
 	for _, manifest := range manifests {
-		if w.seen[manifest] {
+		if !w.isNew(manifest.location) {
 			continue
 		}
-		w.seen[manifest] = true
-		files, err := w.children(ctx, manifest)
+		err := w.withContent(ctx, manifest.location, func(content []byte) error {
+			return readManifest(manifest, content, func(files []string) error { return w.visitAll(files...) })
+		})
 		if err != nil {
 			return err
 		}
-		if err := w.emit(files...); err != nil {
-			return err
-		}
-		done = append(done, manifest)
+		walked = append(walked, manifest.location)
 	}
-	return w.emit(done...)
+	return cmp.Or(w.visitAll(walked...), ctx.Err())
 }
 
-func (w *walker) children(ctx context.Context, location string) ([]string, error) {
+// withContent calls use, unless the file is gone.
+func (w *walker) withContent(ctx context.Context, location string, use func(content []byte) error) error {
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return err
 	}
-	file, err := w.read(ctx, location)
+	content, err := w.read(ctx, location)
 	if errors.Is(err, fault.NotFound) {
-		return nil, nil
+		return nil
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	paths, err := readPaths(file)
-	if err != nil {
-		return nil, fault.IllegalArgument.Wrap(err, "Cannot read %s as a manifest or a manifest list", location)
-	}
-	return paths, nil
+	return use(content)
 }
 
-// readPaths uses a plain Avro reader: Iceberg's would also need to understand the table's types and partition spec.
-func readPaths(file []byte) ([]string, error) {
-	reader, err := ocf.NewReader(bytes.NewReader(file))
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	var paths []string
-	for {
-		var record map[string]any
-		if err := reader.Decode(&record); errors.Is(err, io.EOF) {
-			return paths, nil
-		} else if err != nil {
-			return nil, err
-		}
-		path, found := record["manifest_path"].(string)
-		if file, isManifest := record["data_file"].(map[string]any); isManifest {
-			path, found = file["file_path"].(string)
-		}
-		if !found {
-			return nil, errors.New("a record names no file")
-		}
-		paths = append(paths, path)
-	}
-}
-
-func (w *walker) emit(locations ...string) error {
+func (w *walker) visitAll(locations ...string) error {
 	for batch := range slices.Chunk(slices.DeleteFunc(locations, func(l string) bool { return l == "" }), visitBatch) {
 		if err := w.visit(batch); err != nil {
 			return err
