@@ -17,16 +17,16 @@ func (d *Document) SchemaJSON() []byte {
 }
 
 // Schema decodes the current schema of a table or a view. No field has a nil ID, Required or Type.
-func (d *Document) Schema() (*Schema, error) { return current[Schema](d, schemas) }
+func (d *Document) Schema() (*Schema, error) { return decodeCurrent[Schema](d, schemas) }
 
 // SpecJSON returns a table's default partition spec as it is stored, or nil if it has no fields.
-func (d *Document) SpecJSON() []byte { return d.unlessEmpty(specs) }
+func (d *Document) SpecJSON() []byte { return d.currentIfItHasFields(specs) }
 
 // SortOrderJSON returns a table's default sort order as it is stored, or nil if it has no fields.
-func (d *Document) SortOrderJSON() []byte { return d.unlessEmpty(sortOrders) }
+func (d *Document) SortOrderJSON() []byte { return d.currentIfItHasFields(sortOrders) }
 
-func (d *Document) unlessEmpty(f family) []byte {
-	if raw, _ := f.current(d); len(elementsOf(objectOf(raw).get("fields"))) > 0 {
+func (d *Document) currentIfItHasFields(v versionedList) []byte {
+	if raw, _ := v.current(d); len(elementsOf(objectOf(raw).get("fields"))) > 0 {
 		return raw
 	}
 	return nil
@@ -46,9 +46,9 @@ func (d *Document) CurrentSnapshot() (Snapshot, bool) {
 func (d *Document) SnapshotCount() int { return len(d.list("snapshots").entries) }
 
 // MetadataLog returns a table's earlier metadata files, oldest first. Views keep no such log.
-func (d *Document) MetadataLog() []string { return d.pluck("metadata-log", "metadata-file") }
+func (d *Document) MetadataLog() []string { return d.textOfEach("metadata-log", "metadata-file") }
 
-func (d *Document) pluck(list, member string) []string {
+func (d *Document) textOfEach(list, member string) []string {
 	var texts []string
 	for _, e := range d.list(list).entries {
 		texts = append(texts, objectOf(e.raw).text(member))
@@ -58,6 +58,6 @@ func (d *Document) pluck(list, member string) []string {
 
 // Queries returns the SQL of a view's current version, in the order stored.
 func (d *Document) Queries() []Query {
-	version, _ := versions.current(d)
+	version, _ := viewVersions.current(d)
 	return queriesOf(objectOf(version))
 }

@@ -2,8 +2,8 @@ package metadata
 
 import "strings"
 
-// columns indexes every field of a schema, at any depth.
-type columns struct {
+// columnIndex indexes every field of a schema, at any depth.
+type columnIndex struct {
 	all       []*column
 	byID      map[int32]*column
 	byName    map[columnName]*column
@@ -33,16 +33,16 @@ func (c *column) path() string {
 }
 
 // indexColumns refuses a schema that is incomplete or ambiguous. It takes types that it does not know.
-func indexColumns(schema *Schema) (*columns, error) {
+func indexColumns(schema *Schema) (*columnIndex, error) {
 	if schema.Type != "struct" || schema.Fields == nil {
-		return nil, invalid(`Invalid schema: it needs "type": "struct" and "fields"`)
+		return nil, illegalArgument(`Invalid schema: it needs "type": "struct" and "fields"`)
 	}
 	size := len(schema.Fields)
-	c := &columns{byID: make(map[int32]*column, size), byName: make(map[columnName]*column, size)}
+	c := &columnIndex{byID: make(map[int32]*column, size), byName: make(map[columnName]*column, size)}
 	return c, c.add(schema.Fields, nil)
 }
 
-func (c *columns) add(fields []Field, parent *column) error {
+func (c *columnIndex) add(fields []Field, parent *column) error {
 	for _, field := range fields {
 		col := &column{Field: field, parent: parent}
 		if parent != nil {
@@ -52,11 +52,11 @@ func (c *columns) add(fields []Field, parent *column) error {
 		name := columnName{parent, field.Name}
 		switch {
 		case field.ID == nil || field.Required == nil || field.Type == nil:
-			return invalid("Invalid schema: field %q needs an id, a type and whether it is required", col.path())
+			return illegalArgument("Invalid schema: field %q needs an id, a type and whether it is required", col.path())
 		case c.byID[*field.ID] != nil:
-			return invalid("Invalid schema: %s and %s both have the id %d", c.byID[*field.ID].path(), col.path(), *field.ID)
+			return illegalArgument("Invalid schema: %s and %s both have the id %d", c.byID[*field.ID].path(), col.path(), *field.ID)
 		case c.byName[name] != nil:
-			return refused("Invalid schema: multiple fields for name %s", col.path())
+			return validationFailed("Invalid schema: multiple fields for name %s", col.path())
 		}
 		c.all, c.byID[*field.ID], c.byName[name] = append(c.all, col), col, col
 		c.highestID = max(c.highestID, int64(*field.ID))
@@ -67,8 +67,8 @@ func (c *columns) add(fields []Field, parent *column) error {
 	return nil
 }
 
-// named finds a column by its dotted path. Names may hold dots themselves.
-func (c *columns) named(parent *column, path string) *column {
+// findByPath finds a column by its dotted path. Names may hold dots themselves.
+func (c *columnIndex) findByPath(parent *column, path string) *column {
 	if col := c.byName[columnName{parent, path}]; col != nil {
 		return col
 	}
@@ -77,7 +77,7 @@ func (c *columns) named(parent *column, path string) *column {
 			continue
 		}
 		if outer := c.byName[columnName{parent, path[:end]}]; outer != nil {
-			if col := c.named(outer, path[end+1:]); col != nil {
+			if col := c.findByPath(outer, path[end+1:]); col != nil {
 				return col
 			}
 		}
@@ -85,30 +85,30 @@ func (c *columns) named(parent *column, path string) *column {
 	return nil
 }
 
-func (d *Document) currentColumns() (*columns, error) {
-	schema, err := current[Schema](d, schemas)
+func (d *Document) currentColumns() (*columnIndex, error) {
+	schema, err := decodeCurrent[Schema](d, schemas)
 	if err != nil {
 		return nil, err
 	}
 	return indexColumns(schema)
 }
 
-// boundColumns is currentColumns, reading each schema once.
-func (d *draft) boundColumns() (columns *columns, err error) {
-	id := d.int(schemas.pointer)
-	if d.columns[id] == nil {
-		if columns, err = d.currentColumns(); err != nil {
+// cachedCurrentColumns is currentColumns, reading each schema once.
+func (b *builder) cachedCurrentColumns() (columns *columnIndex, err error) {
+	id := b.int(schemas.currentIDMember)
+	if b.columnsBySchemaID[id] == nil {
+		if columns, err = b.currentColumns(); err != nil {
 			return nil, err
 		}
-		d.columns[id] = columns
+		b.columnsBySchemaID[id] = columns
 	}
-	return d.columns[id], nil
+	return b.columnsBySchemaID[id], nil
 }
 
 // checkNewSchema refuses what would stop engines from loading the table.
-func (d *draft) checkNewSchema(schema *Schema, added *columns) error {
+func (b *builder) checkNewSchema(schema *Schema, added *columnIndex) error {
 	for _, col := range added.all {
-		if err := d.checkColumn(col); err != nil {
+		if err := b.checkColumn(col); err != nil {
 			return err
 		}
 	}
@@ -120,30 +120,30 @@ func (d *draft) checkNewSchema(schema *Schema, added *columns) error {
 	return nil
 }
 
-func (d *draft) checkColumn(col *column) error {
-	version, since := d.int("format-version"), col.Type.sinceVersion()
+func (b *builder) checkColumn(col *column) error {
+	version, since := b.int("format-version"), col.Type.sinceVersion()
 	switch {
 	case col.Name == "":
-		return invalid("Invalid schema: field %d in %s has no name", *col.ID, col.parent.path())
-	case since == 0 && !d.alreadyHas(col):
-		return invalid("Cannot parse type of %s: %s", col.path(), excerpt(marshal(col.Type)))
+		return illegalArgument("Invalid schema: field %d in %s has no name", *col.ID, col.parent.path())
+	case since == 0 && !b.hasColumnWithType(col):
+		return illegalArgument("Cannot parse type of %s: %s", col.path(), excerpt(marshal(col.Type)))
 	case col.Type.Name == "unknown" && *col.Required:
-		return invalid("Cannot create required field with unknown type: %s", col.path())
-	case d.IsView():
+		return illegalArgument("Cannot create required field with unknown type: %s", col.path())
+	case b.IsView():
 	case version < since:
-		return invalid("Invalid schema for v%d:\n- Invalid type for %s: %s is not supported until v%d",
+		return illegalArgument("Invalid schema for v%d:\n- Invalid type for %s: %s is not supported until v%d",
 			version, col.path(), col.Type.Name, since)
 	case version < 3 && col.InitialDefault != nil:
-		return invalid("Invalid schema for v%d:\n- Invalid initial default for %s: non-null default (%s) is not supported until v3",
+		return illegalArgument("Invalid schema for v%d:\n- Invalid initial default for %s: non-null default (%s) is not supported until v3",
 			version, col.path(), excerpt(*col.InitialDefault))
 	}
 	return checkDefaults(col)
 }
 
-// alreadyHas reports whether the table has this column with this type, so that a table with a type newer than this
+// hasColumnWithType reports whether the table has this column with this type, so that a table with a type newer than this
 // program can still evolve.
-func (d *draft) alreadyHas(col *column) bool {
-	existing, err := d.boundColumns()
+func (b *builder) hasColumnWithType(col *column) bool {
+	existing, err := b.cachedCurrentColumns()
 	return err == nil && existing.byID[*col.ID] != nil && existing.byID[*col.ID].Type.Name == col.Type.Name
 }
 
@@ -151,7 +151,7 @@ func checkIdentifier(id int32, col *column) error {
 	var problem string
 	switch {
 	case col == nil:
-		return invalid("Cannot add fieldId %d as an identifier field: field does not exist", id)
+		return illegalArgument("Cannot add fieldId %d as an identifier field: field does not exist", id)
 	case !col.Type.primitive || col.Type.Name == "variant":
 		problem = "not a primitive type field"
 	case !*col.Required:
@@ -163,7 +163,7 @@ func checkIdentifier(id int32, col *column) error {
 	default:
 		return nil
 	}
-	return invalid("Cannot add field %s as an identifier field: %s", col.path(), problem)
+	return illegalArgument("Cannot add field %s as an identifier field: %s", col.path(), problem)
 }
 
 // baseName is a type's or a transform's name without its parameters.

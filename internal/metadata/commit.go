@@ -16,25 +16,22 @@ type Commit struct {
 	Namespace []string
 	Name      string
 
-	requirements, updates []step
+	requirements, updates []commitItem
 }
 
-// step is one requirement or update: its type or action, and its members.
-type step struct {
+// commitItem is one requirement or update: its type or action, and its members.
+type commitItem struct {
 	name string
-	// args is shared, so lookups must not build an index in it.
-	args *object
+	// args is frozen, because many goroutines may apply one commit.
+	args *rawObject
 }
 
 var (
-	commitShape     = shape{may("identifier", anObject), may("requirements", anArray), need("updates", anArray)}
-	identifierShape = shape{need("namespace", each(aString)), need("name", aString)}
+	commitRules     = objectRules{optional("identifier", anObject), optional("requirements", anArray), required("updates", anArray)}
+	identifierRules = objectRules{required("namespace", anArrayOf(aString)), required("name", aString)}
 
-	// legacyNames are what early Java clients called two members. Java servers still read them.
-	legacyNames = map[string]string{"updated": "updates", "removed": "removals"}
-
-	// decisiveNames are the members that authorization depends on.
-	decisiveNames = setOf([]string{
+	// namesUsedInAuthorization are the members that authorization depends on.
+	namesUsedInAuthorization = setOf([]string{
 		"identifier", "namespace", "name", "requirements", "type", "updates", "updated", "action", "location", "uuid", "snapshot",
 		"properties", "stage-create",
 	})
@@ -42,21 +39,21 @@ var (
 
 // ParseCommit checks the form of a commit. It refuses whatever a remote catalog might read differently than we do.
 func ParseCommit(body []byte) (*Commit, error) {
-	request, err := commitShape.readRequest("commit request", body)
+	request, err := commitRules.readRequest("commit request", body)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSpelling(request); err != nil {
+	if err := checkNameCase(request); err != nil {
 		return nil, err
 	}
 	c := &Commit{Body: body}
 	if err := c.readIdentifier(request.get("identifier")); err != nil {
 		return nil, err
 	}
-	if c.requirements, err = readSteps(request.get("requirements"), "requirement", "type", requirementShape); err != nil {
+	if c.requirements, err = readCommitItems(request.get("requirements"), "requirement", "type", requirementRules); err != nil {
 		return nil, err
 	}
-	if c.updates, err = readSteps(request.get("updates"), "update", "action", updateShape); err != nil {
+	if c.updates, err = readCommitItems(request.get("updates"), "update", "action", updateRules); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -66,62 +63,49 @@ func (c *Commit) readIdentifier(raw []byte) error {
 	if raw == nil {
 		return nil
 	}
-	identifier, err := identifierShape.read("identifier", raw)
+	identifier, err := identifierRules.read("identifier", raw)
 	if err != nil {
 		return err
 	}
 	c.Namespace, c.Name = textsOf(identifier.get("namespace")), identifier.text("name")
-	return checkSpelling(identifier)
+	return checkNameCase(identifier)
 }
 
-func readSteps(raw []byte, what, tag string, shapeOf func(name string) (shape, bool)) ([]step, error) {
+func readCommitItems(raw []byte, what, tag string, rulesOf func(name string) (objectRules, bool)) ([]commitItem, error) {
 	elements := elementsOf(raw)
-	steps := make([]step, len(elements))
+	items := make([]commitItem, len(elements))
 	for i, element := range elements {
-		args, err := shape{need(tag, aString)}.read(what, element)
+		args, err := objectRules{required(tag, aString)}.read(what, element)
 		if err != nil {
 			return nil, err
 		}
 		name := args.text(tag)
-		form, known := shapeOf(name)
+		rules, known := rulesOf(name)
 		if !known {
 			return nil, fault.BadRequest.New("Unknown %s %s: %s", what, tag, excerpt(args.get(tag)))
 		}
-		if err := checkSpelling(args); err != nil {
+		if err := checkNameCase(args); err != nil {
 			return nil, err
 		}
-		if err := renameLegacy(args); err != nil {
+		// Java servers still obey these early names, which authorization does not look at.
+		if args.has("updated") || args.has("removed") {
+			return nil, fault.BadRequest.New(`Ambiguous %s: write "updates" and "removals", not "updated" and "removed"`, what)
+		}
+		if err := rules.check(name, args.get); err != nil {
 			return nil, err
 		}
-		if err := form.check(name, args.get); err != nil {
-			return nil, err
-		}
-		args.share()
-		steps[i] = step{name, args}
+		args.freeze()
+		items[i] = commitItem{name, args}
 	}
-	return steps, nil
+	return items, nil
 }
 
-// checkSpelling refuses "Location" and the like, which we would ignore and a server that folds case would obey.
-func checkSpelling(members *object) error {
+// checkNameCase refuses "Location" and the like, which we would ignore and a server that folds case would obey.
+func checkNameCase(members *rawObject) error {
 	for _, member := range members.entries {
-		if folded := strings.ToLower(strings.ToUpper(member.key)); folded != member.key && decisiveNames[folded] {
+		if folded := strings.ToLower(strings.ToUpper(member.key)); folded != member.key && namesUsedInAuthorization[folded] {
 			return fault.BadRequest.New("Ambiguous name %q in the request: write %q", member.key, folded)
 		}
-	}
-	return nil
-}
-
-func renameLegacy(args *object) error {
-	for legacy, name := range legacyNames {
-		raw := args.get(legacy)
-		if raw == nil {
-			continue
-		}
-		if args.has(name) {
-			return fault.BadRequest.New("Ambiguous update: it has both %q and %q", name, legacy)
-		}
-		args.put(name, raw)
 	}
 	return nil
 }
@@ -136,10 +120,10 @@ func (c *Commit) Actions() []string {
 }
 
 // Creates reports whether the commit creates its table, as the end of a staged create does.
-func (c *Commit) Creates() bool { return slices.ContainsFunc(c.requirements, named("assert-create")) }
+func (c *Commit) Creates() bool { return slices.ContainsFunc(c.requirements, hasName("assert-create")) }
 
 // SetsLocation reports whether the commit has a set-location update.
-func (c *Commit) SetsLocation() bool { return slices.ContainsFunc(c.updates, named("set-location")) }
+func (c *Commit) SetsLocation() bool { return slices.ContainsFunc(c.updates, hasName("set-location")) }
 
 // AssignedUUID returns the UUID that the commit gives its table, or "".
 func (c *Commit) AssignedUUID() string {
@@ -165,7 +149,8 @@ func (c *Commit) Locations() []string {
 	return locations
 }
 
-// Keeps reports whether a table has a folder as its location, or in a property, that the commit leaves alone.
+// Keeps reports whether folder is the table's location, or is named by one of its properties, and the commit does not
+// set or remove that location or property.
 func (c *Commit) Keeps(table Summary, folder string) bool {
 	properties := maps.Clone(table.Properties)
 	for _, update := range c.updates {
@@ -194,4 +179,6 @@ func (c *Commit) AddedSnapshots() []int64 {
 	return ids
 }
 
-func named(name string) func(step) bool { return func(s step) bool { return s.name == name } }
+func hasName(name string) func(commitItem) bool {
+	return func(item commitItem) bool { return item.name == name }
+}

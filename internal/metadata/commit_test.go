@@ -15,7 +15,7 @@ func TestParseCommit(t *testing.T) {
 		{"action":"assign-uuid","uuid":"` + tableUUID + `"},{"action":"set-location","loc\u0061tion":"s3://b/1"},
 		{"action":"set-properties","updates":{"write.data.path":"s3://b/2","write.object-storage.path":"s3://b/4","x":"y",
 			"write.metadata.path":"s3://b/3"}},
-		{"action":"set-properties","updated":{"write.folder-storage.p\u0061th":"s3://b/5"}},
+		{"action":"set-properties","updates":{"write.folder-storage.p\u0061th":"s3://b/5"}},
 		{"action":"set-location","location":"s3://b/6"},` + addSnapshot(1<<62+1, "") + `]}`
 	c, err := ParseCommit([]byte(body))
 	require.NoError(t, err)
@@ -58,6 +58,8 @@ func TestParseCommitRefuses(t *testing.T) {
 		commitBody("", `{"action":"set-location","location":"a","LOCATION":"b"}`):             "Ambiguous",
 		commitBody("", `{"action":"set-location","location":"a","loc\u0061tion":"b"}`):        "duplicate",
 		commitBody("", `{"action":"set-properties","updates":{},"updated":{}}`):               "Ambiguous",
+		commitBody("", `{"action":"set-properties","updated":{"a":"b"}}`):                     `write "updates"`,
+		commitBody("", `{"action":"remove-properties","removed":["a"]}`):                      `"removals"`,
 		commitBody("", `{"action":"set-properties","updates":{"a":"b","a":"c"}}`):             "duplicate",
 		commitBody("", `{"action":"set-properties","updates":{"write.data.path":["s3://"]}}`): "values are strings",
 	} {

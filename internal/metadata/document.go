@@ -5,23 +5,23 @@ import (
 	"slices"
 )
 
-// subject tells tables from views.
-type subject uint8
+// documentKind tells tables from views.
+type documentKind uint8
 
 const (
-	tables subject = 1 << iota
-	views
+	tableKind documentKind = 1 << iota
+	viewKind
 )
 
-func (s subject) String() string {
-	if s == views {
+func (k documentKind) String() string {
+	if k == viewKind {
 		return "view"
 	}
 	return "table"
 }
 
-func (s subject) newestVersion() int64 {
-	if s == views {
+func (k documentKind) newestFormatVersion() int64 {
+	if k == viewKind {
 		return 1
 	}
 	return 3
@@ -30,34 +30,34 @@ func (s subject) newestVersion() int64 {
 // Document is the metadata of a table or a view. It never changes, so any number of goroutines may use it.
 type Document struct {
 	json    []byte
-	subject subject
+	kind    documentKind
 	summary Summary
 	// members is the top-level object, and lists indexes its arrays. Both point into json.
-	members *object
-	lists   map[string]*list
+	members *rawObject
+	lists   map[string]*rawList
 	// implied holds the members that an old v1 file leaves out, with the values that readers assume.
-	implied object
+	implied rawObject
 }
 
-// listIDs names the arrays that are indexed, each with the member that identifies an element.
-var listIDs = map[string]member{
-	"schemas":              may("schema-id", anInt),
-	"partition-specs":      need("spec-id", anInt),
-	"sort-orders":          need("order-id", anInt),
-	"snapshots":            need("snapshot-id", aLong),
-	"snapshot-log":         need("snapshot-id", aLong),
-	"metadata-log":         need("timestamp-ms", aLong),
-	"statistics":           need("snapshot-id", aLong),
-	"partition-statistics": need("snapshot-id", aLong),
-	"encryption-keys":      need("key-id", aString),
-	"versions":             need("version-id", anInt),
-	"version-log":          need("version-id", anInt),
+// indexedLists names the arrays that are indexed, each with the member that identifies an element.
+var indexedLists = map[string]memberRule{
+	"schemas":              optional("schema-id", anInt),
+	"partition-specs":      required("spec-id", anInt),
+	"sort-orders":          required("order-id", anInt),
+	"snapshots":            required("snapshot-id", aLong),
+	"snapshot-log":         required("snapshot-id", aLong),
+	"metadata-log":         required("timestamp-ms", aLong),
+	"statistics":           required("snapshot-id", aLong),
+	"partition-statistics": required("snapshot-id", aLong),
+	"encryption-keys":      required("key-id", aString),
+	"versions":             required("version-id", anInt),
+	"version-log":          required("version-id", anInt),
 }
 
 var idSeed = maphash.MakeSeed()
 
-// idOf returns an element's key in its list. A string, which only encryption keys have, is hashed to 64 bits.
-func idOf(raw []byte) int64 {
+// elementKey returns an element's key in its list. A string, which only encryption keys have, is hashed to 64 bits.
+func elementKey(raw []byte) int64 {
 	if startsWith(raw, '"') {
 		return int64(maphash.Bytes(idSeed, unquote(raw)))
 	}
@@ -71,7 +71,7 @@ func (d *Document) JSON() []byte { return d.json }
 func (d *Document) Summary() Summary { return d.summary }
 
 // IsView tells a view from a table.
-func (d *Document) IsView() bool { return d.subject == views }
+func (d *Document) IsView() bool { return d.kind == viewKind }
 
 func (d *Document) get(name string) []byte {
 	if raw := d.members.get(name); raw != nil {
@@ -84,29 +84,30 @@ func (d *Document) int(name string) int64   { return intOf(d.get(name)) }
 func (d *Document) text(name string) string { return textOf(d.get(name)) }
 
 // list returns an indexed array, for reading.
-func (d *Document) list(name string) *list {
+func (d *Document) list(name string) *rawList {
 	if l := d.lists[name]; l != nil {
 		return l
 	}
-	return new(list)
+	return new(rawList)
 }
 
-// fork returns a copy whose members and lists may be changed, until render.
-func (d *Document) fork() *Document {
+// mutableCopy returns a copy whose members and lists may be changed, until render.
+func (d *Document) mutableCopy() *Document {
 	fork := *d
-	fork.members = &object{*d.members.own()}
-	fork.lists = make(map[string]*list, len(d.lists))
+	fork.members = &rawObject{*d.members.mutableCopy()}
+	fork.lists = make(map[string]*rawList, len(d.lists))
 	for name, l := range d.lists {
-		fork.lists[name] = l.own()
+		fork.lists[name] = l.mutableCopy()
 	}
 	return &fork
 }
 
-// render writes a fork's JSON and points every part into it, so that the text it came from can be freed.
+// render writes a mutable copy's JSON and freezes it. Every member and element then points into the new text, so that
+// the text they came from can be freed.
 func (d *Document) render() error {
-	d.members.share()
+	d.members.freeze()
 	for _, l := range d.lists {
-		l.share()
+		l.freeze()
 	}
 	size := d.renderedSize()
 	if size > MaxSize {
@@ -131,7 +132,7 @@ func (d *Document) render() error {
 	return nil
 }
 
-func renderList(out []byte, l *list) []byte {
+func renderList(out []byte, l *rawList) []byte {
 	out = append(out, '[')
 	for i := range l.entries {
 		if i > 0 {

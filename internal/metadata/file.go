@@ -1,7 +1,3 @@
-// Package metadata reads and changes Iceberg table and view metadata, by the rules of Iceberg's Java implementation.
-//
-// A Document keeps the bytes it was parsed from and only indexes them. A commit copies the parts that it does not
-// touch, so it costs little more than what it changes, and whatever this package does not know about survives it.
 package metadata
 
 import (

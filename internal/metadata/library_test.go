@@ -41,7 +41,7 @@ func TestATransformIsStoredAsItWasSentButForItsCase(t *testing.T) {
 		"Bucket[16]": "bucket[16]", "truncate[007]": "truncate[007]", "bucket[2147483647]": "bucket[2147483647]", "VOID": "void",
 		"ZOrder": "ZOrder", "Bucket[x]": "Bucket[x]", "bucket[0]": "", "Truncate[2147483648]": "",
 	} {
-		field := transformed{Transform: sent, SourceID: new(int32(1))}
+		field := sourceTransform{Transform: sent, SourceID: new(int32(1))}
 		if err := field.normalize("partition"); stored == "" {
 			assert.ErrorContains(t, err, "positive 32-bit integer", sent)
 		} else if assert.NoError(t, err, sent) {

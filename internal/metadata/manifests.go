@@ -45,7 +45,8 @@ func readManifest(manifest manifestRef, content []byte, use func(locations []str
 	}
 	// The list says what a manifest holds. iceberg-go would refuse one whose own header leaves that out or differs.
 	header := map[string][]byte{"content": []byte(manifest.content.String())}
-	listed := iceberg.NewManifestFile(int(tables.newestVersion()), manifest.location, int64(len(content)), 0, 0).Content(manifest.content).Build()
+	listed := iceberg.NewManifestFile(int(tableKind.newestFormatVersion()), manifest.location, int64(len(content)), 0, 0).
+		Content(manifest.content).Build()
 	return decodeBatches(manifest.location, file, header, use, func(batch io.Reader) (locations []string, _ error) {
 		entries, err := iceberg.NewManifestReaderWithProjection(listed, batch, iceberg.ManifestEntryProjection{})
 		if err != nil {

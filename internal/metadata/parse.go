@@ -6,34 +6,34 @@ import (
 )
 
 var (
-	tableShape = shape{
-		need("last-updated-ms", aLong), need("last-column-id", anInt),
-		need("schemas", anArray), need("current-schema-id", anInt),
-		need("partition-specs", anArray), need("default-spec-id", anInt), need("last-partition-id", anInt),
-		need("sort-orders", anArray), need("default-sort-order-id", anInt),
-		may("current-snapshot-id", aLong), may("refs", anObject),
+	tableRules = objectRules{
+		required("last-updated-ms", aLong), required("last-column-id", anInt),
+		required("schemas", anArray), required("current-schema-id", anInt),
+		required("partition-specs", anArray), required("default-spec-id", anInt), required("last-partition-id", anInt),
+		required("sort-orders", anArray), required("default-sort-order-id", anInt),
+		optional("current-snapshot-id", aLong), optional("refs", anObject),
 	}
-	// tableShapes adds to tableShape by format version.
-	tableShapes = map[int64]shape{
-		2: {need("table-uuid", aString), need("last-sequence-number", aLong)},
-		3: {need("table-uuid", aString), need("last-sequence-number", aLong), need("next-row-id", aLong)},
+	// tableRulesByVersion adds to tableRules by format version.
+	tableRulesByVersion = map[int64]objectRules{
+		2: {required("table-uuid", aString), required("last-sequence-number", aLong)},
+		3: {required("table-uuid", aString), required("last-sequence-number", aLong), required("next-row-id", aLong)},
 	}
-	viewShape = shape{
-		need("schemas", anArray), need("versions", anArray), need("current-version-id", anInt), need("version-log", anArray),
+	viewRules = objectRules{
+		required("schemas", anArray), required("versions", anArray), required("current-version-id", anInt), required("version-log", anArray),
 	}
 )
 
 // Parse indexes and checks table or view metadata, as Decode returns it. The document keeps doc: do not change it.
 func Parse(doc []byte) (*Document, error) {
-	d, err := index(doc)
+	d, err := indexDocument(doc)
 	if err != nil {
 		return nil, err
 	}
-	if err := (shape{need("format-version", anInt)}).check("metadata", d.get); err != nil {
+	if err := (objectRules{required("format-version", anInt)}).check("metadata", d.get); err != nil {
 		return nil, err
 	}
-	if version := d.int("format-version"); version < 1 || version > d.subject.newestVersion() {
-		return nil, invalid("Cannot read unsupported version %d of %s metadata", version, d.subject)
+	if version := d.int("format-version"); version < 1 || version > d.kind.newestFormatVersion() {
+		return nil, illegalArgument("Cannot read unsupported version %d of %s metadata", version, d.kind)
 	}
 	if d.IsView() {
 		err = d.checkView()
@@ -46,20 +46,20 @@ func Parse(doc []byte) (*Document, error) {
 	return d, nil
 }
 
-// index finds the parts of metadata of any format version, in one pass.
-func index(doc []byte) (*Document, error) {
-	d := &Document{json: doc, subject: tables, members: new(object), lists: map[string]*list{}}
+// indexDocument finds the parts of metadata of any format version, in one pass.
+func indexDocument(doc []byte) (*Document, error) {
+	d := &Document{json: doc, kind: tableKind, members: new(rawObject), lists: map[string]*rawList{}}
 	err := scan(doc, func(s *scanner) error {
 		return s.members(func(name []byte) error { return d.indexMember(s, string(name)) })
 	})
 	if err != nil {
-		return nil, invalid("Invalid metadata: %v", err)
+		return nil, illegalArgument("Invalid metadata: %v", err)
 	}
 	if err := checkTopLevel(d.members); err != nil {
 		return nil, err
 	}
 	if d.members.has("view-uuid") {
-		d.subject = views
+		d.kind = viewKind
 	}
 	d.summary = summarize(d.members)
 	return d, nil
@@ -67,7 +67,7 @@ func index(doc []byte) (*Document, error) {
 
 func (d *Document) indexMember(s *scanner, name string) error {
 	read := s.skip
-	if _, indexed := listIDs[name]; indexed && s.PeekKind() != 'n' {
+	if _, indexed := indexedLists[name]; indexed && s.PeekKind() != 'n' {
 		read = func() error { return d.indexList(s, name) }
 	}
 	raw, err := s.capture(read)
@@ -76,7 +76,7 @@ func (d *Document) indexMember(s *scanner, name string) error {
 }
 
 func (d *Document) indexList(s *scanner, name string) error {
-	l, idMember := new(list), listIDs[name]
+	l, idMember := new(rawList), indexedLists[name]
 	var id []byte
 	findID := func(member []byte) error {
 		value, err := s.ReadValue()
@@ -88,10 +88,10 @@ func (d *Document) indexList(s *scanner, name string) error {
 	err := s.elements(func() error {
 		id = nil
 		raw, err := s.capture(func() error { return s.members(findID) })
-		if err == nil && !idMember.kind.accepts(id) && (id != nil || !idMember.optional) {
-			return fmt.Errorf("element %d needs %s as its %s", len(l.entries), idMember.kind.description, idMember.name)
+		if err == nil && !idMember.value.accepts(id) && (id != nil || !idMember.optional) {
+			return fmt.Errorf("element %d needs %s as its %s", len(l.entries), idMember.value.description, idMember.name)
 		}
-		l.add(idOf(id), raw)
+		l.add(elementKey(id), raw)
 		return err
 	})
 	if err != nil {
@@ -109,26 +109,26 @@ func (d *Document) checkTable() error {
 		}
 	}
 	what := fmt.Sprintf("v%d table metadata", version)
-	if err := slices.Concat(tableShape, tableShapes[version]).check(what, d.get); err != nil {
+	if err := slices.Concat(tableRules, tableRulesByVersion[version]).check(what, d.get); err != nil {
 		return err
 	}
-	if err := d.checkLayout(); err != nil {
+	if err := d.checkSchemaSpecAndOrder(); err != nil {
 		return err
 	}
 	return d.checkRefs()
 }
 
-// checkLayout checks that the current schema, partition spec and sort order exist and fit each other.
-func (d *Document) checkLayout() error {
+// checkSchemaSpecAndOrder checks that the current schema, partition spec and sort order exist and fit each other.
+func (d *Document) checkSchemaSpecAndOrder() error {
 	columns, err := d.currentColumns()
 	if err != nil {
 		return err
 	}
-	spec, err := current[partitionSpec](d, specs)
+	spec, err := decodeCurrent[partitionSpec](d, specs)
 	if err != nil {
 		return err
 	}
-	order, err := current[sortOrder](d, sortOrders)
+	order, err := decodeCurrent[sortOrder](d, sortOrders)
 	if err != nil {
 		return err
 	}
@@ -139,34 +139,34 @@ func (d *Document) checkLayout() error {
 }
 
 func (d *Document) checkRefs() error {
-	snapshots := d.list("snapshots").own()
+	snapshots := d.list("snapshots").mutableCopy()
 	head, hasHead := d.currentSnapshotID()
 	if hasHead && !snapshots.has(head) {
-		return invalid("Invalid table metadata: Cannot find current version, snapshot %d", head)
+		return illegalArgument("Invalid table metadata: Cannot find current version, snapshot %d", head)
 	}
 	for _, e := range objectOf(d.get("refs")).entries {
-		ref, err := refShape.read("ref "+e.key, e.raw)
+		ref, err := refRules.read("ref "+e.key, e.raw)
 		switch {
 		case err != nil:
 			return err
 		case !snapshots.has(ref.int("snapshot-id")):
-			return invalid("Snapshot for reference %s does not exist in the existing snapshots list", e.key)
+			return illegalArgument("Snapshot for reference %s does not exist in the existing snapshots list", e.key)
 		case e.key == mainBranch && (!hasHead || ref.int("snapshot-id") != head):
-			return invalid("Current snapshot ID does not match main branch (%d != %d)", head, ref.int("snapshot-id"))
+			return illegalArgument("Current snapshot ID does not match main branch (%d != %d)", head, ref.int("snapshot-id"))
 		}
 	}
 	return nil
 }
 
 func (d *Document) checkView() error {
-	if err := viewShape.check("view metadata", d.get); err != nil {
+	if err := viewRules.check("view metadata", d.get); err != nil {
 		return err
 	}
-	raw, err := versions.current(d)
+	raw, err := viewVersions.current(d)
 	if err != nil {
 		return err
 	}
-	if _, err := readVersion(raw); err != nil {
+	if _, err := readViewVersion(raw); err != nil {
 		return err
 	}
 	_, err = d.currentColumns()

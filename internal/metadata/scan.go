@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// lenient is for JSON that is stored already, or was checked on its way in: it takes what Java's parser takes.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// lenientJSON is for JSON that is stored already, or was checked on its way in: it takes what Java's parser takes.
+var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // scanner walks JSON and hands out its parts as slices of the source, without copying.
 type scanner struct {
@@ -27,7 +27,7 @@ var scanners = sync.Pool{New: func() any { return new(scanner) }}
 func scan(source []byte, read func(*scanner) error) error {
 	s := scanners.Get().(*scanner)
 	s.source = source
-	s.Reset(bytes.NewBuffer(source), lenient) // a decoder reads a bytes.Buffer in place
+	s.Reset(bytes.NewBuffer(source), lenientJSON) // a decoder reads a bytes.Buffer in place
 	defer func() {
 		s.source = nil
 		s.Reset(new(bytes.Buffer))
@@ -98,8 +98,8 @@ func (s *scanner) checkDepth() error {
 	}
 }
 
-func splitObject(raw []byte) (*object, error) {
-	members := &object{keyed[string]{owned: true, entries: make([]entry[string], 0, 8)}}
+func splitObject(raw []byte) (*rawObject, error) {
+	members := &rawObject{rawCollection[string]{mutable: true, entries: make([]rawEntry[string], 0, 8)}}
 	return members, scan(raw, func(s *scanner) error {
 		return s.members(func(name []byte) error {
 			value, err := s.capture(s.skip)
@@ -121,11 +121,11 @@ func splitArray(raw []byte) ([][]byte, error) {
 	return elements, err
 }
 
-// The functions below read values whose kind is checked already. They take anything else for empty.
+// The functions below read values whose JSON type is checked already. For any other, they return an empty value.
 
-func objectOf(raw []byte) *object {
+func objectOf(raw []byte) *rawObject {
 	if raw == nil {
-		return &object{keyed[string]{owned: true}}
+		return &rawObject{rawCollection[string]{mutable: true}}
 	}
 	members, _ := splitObject(raw)
 	return members
@@ -178,9 +178,9 @@ func appendQuoted(out []byte, text string) []byte {
 	return out
 }
 
-func number(value int64) []byte { return strconv.AppendInt(nil, value, 10) }
+func encodeInt(value int64) []byte { return strconv.AppendInt(nil, value, 10) }
 
-func arrayOf(elements [][]byte) []byte {
+func encodeArray(elements [][]byte) []byte {
 	return append(append([]byte{'['}, bytes.Join(elements, []byte{','})...), ']')
 }
 

@@ -59,7 +59,7 @@ func (t *Type) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		return json.UnmarshalDecode(decoder, (*nestedType)(t))
 	}
 	name, err := decoder.ReadValue()
-	t.Name = normalPrimitive(textOf(name))
+	t.Name = canonicalTypeName(textOf(name))
 	return err
 }
 
@@ -87,39 +87,39 @@ func (t *Type) children() []Field {
 	return t.Fields
 }
 
-func (s *Schema) content() string {
+func (s *Schema) contentKey() string {
 	identifiers := slices.Compact(slices.Sorted(slices.Values(s.IdentifierFieldIDs)))
 	return string(marshal(Schema{Fields: s.Fields, IdentifierFieldIDs: identifiers}))
 }
 
-func (d *draft) addSchema(args *object) error {
+func (b *builder) addSchema(args *rawObject) error {
 	schema, err := unmarshal[Schema]("schema", args.get("schema"))
 	if err != nil {
 		return err
 	}
-	return d.putSchema(schema)
+	return b.putSchema(schema)
 }
 
-func (d *draft) putSchema(schema *Schema) error {
+func (b *builder) putSchema(schema *Schema) error {
 	columns, err := indexColumns(schema)
 	if err != nil {
 		return err
 	}
-	if !d.IsView() && columns.highestID > d.int("last-column-id") {
-		d.set("last-column-id", number(columns.highestID))
+	if !b.IsView() && columns.highestID > b.int("last-column-id") {
+		b.set("last-column-id", encodeInt(columns.highestID))
 	}
-	return schemas.add(d, schema.content(), contentAs("schema", (*Schema).content), 0, func(id int64) ([]byte, error) {
-		if err := d.checkNewSchema(schema, columns); err != nil {
+	return schemas.add(b, schema.contentKey(), contentKeyAs("schema", (*Schema).contentKey), 0, func(id int64) ([]byte, error) {
+		if err := b.checkNewSchema(schema, columns); err != nil {
 			return nil, err
 		}
-		schema.ID, d.columns[id] = id, columns // a removed schema may have had this id
+		schema.ID, b.columnsBySchemaID[id] = id, columns // a removed schema may have had this id
 		return marshal(schema), nil
 	})
 }
 
-// renumber gives fields fresh ids in Java's order: a struct's own fields first, then what each of them holds.
+// assignFreshIDs gives fields fresh ids in Java's order: a struct's own fields first, then what each of them holds.
 // It records each old id's replacement, or 0 if the old id was used twice.
-func renumber(fields []Field, last *int32, replacements map[int32]int32) {
+func assignFreshIDs(fields []Field, last *int32, replacements map[int32]int32) {
 	for _, field := range fields {
 		if field.ID == nil {
 			continue // indexColumns reports it
@@ -134,7 +134,7 @@ func renumber(fields []Field, last *int32, replacements map[int32]int32) {
 	}
 	for _, field := range fields {
 		if field.Type != nil {
-			renumber(field.Type.children(), last, replacements)
+			assignFreshIDs(field.Type.children(), last, replacements)
 		}
 	}
 }

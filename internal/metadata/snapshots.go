@@ -18,22 +18,22 @@ const (
 )
 
 var (
-	snapshotShape = shape{
-		need("snapshot-id", aLong), need("timestamp-ms", aCount), may("parent-snapshot-id", aLong),
-		may("sequence-number", aCount), may("manifest-list", aName), may("manifests", each(aName)),
-		may("summary", aStringMap), may("schema-id", anInt), may("first-row-id", aCount), may("added-rows", aCount),
-		may("key-id", aString),
+	snapshotRules = objectRules{
+		required("snapshot-id", aLong), required("timestamp-ms", aCount), optional("parent-snapshot-id", aLong),
+		optional("sequence-number", aCount), optional("manifest-list", aName), optional("manifests", anArrayOf(aName)),
+		optional("summary", aStringMap), optional("schema-id", anInt), optional("first-row-id", aCount), optional("added-rows", aCount),
+		optional("key-id", aString),
 	}
-	refShape = shape{
-		need("snapshot-id", aLong), need("type", oneOf("branch", "tag")),
-		may("min-snapshots-to-keep", integer("a positive 32-bit integer", 32, 1)),
-		may("max-snapshot-age-ms", integer("a positive integer", 64, 1)),
-		may("max-ref-age-ms", integer("a positive integer", 64, 1)),
+	refRules = objectRules{
+		required("snapshot-id", aLong), required("type", oneOf("branch", "tag")),
+		optional("min-snapshots-to-keep", integer("a positive 32-bit integer", 32, 1)),
+		optional("max-snapshot-age-ms", integer("a positive integer", 64, 1)),
+		optional("max-ref-age-ms", integer("a positive integer", 64, 1)),
 	}
 )
 
-func oneOf(words ...string) kind {
-	return kind{strings.Join(words, " or "), func(raw []byte) bool {
+func oneOf(words ...string) valueRule {
+	return valueRule{strings.Join(words, " or "), func(raw []byte) bool {
 		return slices.Contains(words, strings.ToLower(textOf(raw)))
 	}}
 }
@@ -46,7 +46,7 @@ func (d *Document) currentSnapshotID() (int64, bool) {
 }
 
 // storedRefs returns the refs, with the main branch that older files only imply.
-func (d *Document) storedRefs() *object {
+func (d *Document) storedRefs() *rawObject {
 	refs := objectOf(d.get("refs"))
 	if head, exists := d.currentSnapshotID(); exists && !refs.has(mainBranch) {
 		refs.put(mainBranch, fmt.Appendf(nil, `{"snapshot-id":%d,"type":"branch"}`, head))
@@ -54,137 +54,137 @@ func (d *Document) storedRefs() *object {
 	return refs
 }
 
-func (d *draft) addSnapshot(args *object) error {
-	snapshot, err := snapshotShape.read("snapshot", args.get("snapshot"))
+func (b *builder) addSnapshot(args *rawObject) error {
+	snapshot, err := snapshotRules.read("snapshot", args.get("snapshot"))
 	if err != nil {
 		return err
 	}
-	id, version := snapshot.int("snapshot-id"), d.int("format-version")
+	id, version := snapshot.int("snapshot-id"), b.int("format-version")
 	switch {
 	case id == noSnapshot:
-		return invalid("Invalid snapshot: the id %d stands for no snapshot", id)
+		return illegalArgument("Invalid snapshot: the id %d stands for no snapshot", id)
 	case !snapshot.has("manifest-list") && (version > 1 || !snapshot.has("manifests")):
-		return invalid("Invalid snapshot: manifest-list is missing")
-	case d.edit("snapshots").has(id):
-		return refused("Snapshot already exists for id: %d", id)
+		return illegalArgument("Invalid snapshot: manifest-list is missing")
+	case b.editList("snapshots").has(id):
+		return validationFailed("Snapshot already exists for id: %d", id)
 	}
-	if err := d.advanceSequence(snapshot, version); err != nil {
+	if err := b.advanceSequence(snapshot, version); err != nil {
 		return err
 	}
 	if version >= 3 {
-		if err := d.advanceRowIDs(snapshot); err != nil {
+		if err := b.advanceRowIDs(snapshot); err != nil {
 			return err
 		}
 	}
-	d.edit("snapshots").add(id, snapshot.encode())
-	d.addedAt[id] = snapshot.int("timestamp-ms")
+	b.editList("snapshots").add(id, snapshot.encode())
+	b.addedAt[id] = snapshot.int("timestamp-ms")
 	return nil
 }
 
 // advanceSequence lets a snapshot with no parent reuse the last number: a table replace that raced one append.
-func (d *draft) advanceSequence(snapshot *object, version int64) error {
-	sequence, last := snapshot.int("sequence-number"), d.int("last-sequence-number")
+func (b *builder) advanceSequence(snapshot *rawObject, version int64) error {
+	sequence, last := snapshot.int("sequence-number"), b.int("last-sequence-number")
 	switch {
 	case version == 1 && sequence != 0:
-		return invalid("Sequence number must be 0 in v1: %d", sequence)
+		return illegalArgument("Sequence number must be 0 in v1: %d", sequence)
 	case version == 1:
 		return nil
 	case sequence < last || sequence == last && snapshot.has("parent-snapshot-id"):
-		return stale("Cannot add snapshot with sequence number %d older than last sequence number %d", sequence, last)
+		return staleCommit("Cannot add snapshot with sequence number %d older than last sequence number %d", sequence, last)
 	}
-	d.set("last-sequence-number", number(sequence))
+	b.set("last-sequence-number", encodeInt(sequence))
 	return nil
 }
 
-func (d *draft) advanceRowIDs(snapshot *object) error {
-	first, added, next := snapshot.int("first-row-id"), snapshot.int("added-rows"), d.int("next-row-id")
+func (b *builder) advanceRowIDs(snapshot *rawObject) error {
+	first, added, next := snapshot.int("first-row-id"), snapshot.int("added-rows"), b.int("next-row-id")
 	switch {
 	case !snapshot.has("first-row-id"):
-		return refused("Cannot add a snapshot: first-row-id is null")
+		return validationFailed("Cannot add a snapshot: first-row-id is null")
 	case !snapshot.has("added-rows") || added > math.MaxInt64-first:
-		return refused("Cannot add a snapshot: added-rows is null or too large")
+		return validationFailed("Cannot add a snapshot: added-rows is null or too large")
 	case first < next:
-		return stale("Cannot add a snapshot, first-row-id is behind table next-row-id: %d < %d", first, next)
+		return staleCommit("Cannot add a snapshot, first-row-id is behind table next-row-id: %d < %d", first, next)
 	}
 	// Java counts from next, which hands out ids twice if the snapshot skipped some.
-	d.set("next-row-id", number(first+added))
+	b.set("next-row-id", encodeInt(first+added))
 	return nil
 }
 
-func stale(format string, args ...any) error {
+func staleCommit(format string, args ...any) error {
 	return fault.CommitFailed.New("Validation failed, please retry: "+format, args...)
 }
 
-func (d *draft) removeSnapshots(args *object) error {
+func (b *builder) removeSnapshots(args *rawObject) error {
 	for _, raw := range elementsOf(args.get("snapshot-ids")) {
-		if id := intOf(raw); d.edit("snapshots").remove(id) {
-			d.edit("statistics").remove(id)
-			d.edit("partition-statistics").remove(id)
-			d.removedSnapshots = true
+		if id := intOf(raw); b.editList("snapshots").remove(id) {
+			b.editList("statistics").remove(id)
+			b.editList("partition-statistics").remove(id)
+			b.removedSnapshots = true
 		}
 	}
 	return nil
 }
 
-func (d *draft) removeDanglingRefs() {
-	d.refs().removeIf(func(ref entry[string]) bool {
-		return !d.edit("snapshots").has(objectOf(ref.raw).int("snapshot-id"))
+func (b *builder) removeDanglingRefs() {
+	b.refs().removeIf(func(ref rawEntry[string]) bool {
+		return !b.editList("snapshots").has(objectOf(ref.raw).int("snapshot-id"))
 	})
 }
 
-func (d *draft) setRef(args *object) error {
+func (b *builder) setRef(args *rawObject) error {
 	name, id, isTag := args.text("ref-name"), args.int("snapshot-id"), strings.EqualFold(args.text("type"), "tag")
 	switch {
-	case !d.edit("snapshots").has(id):
-		return refused("Cannot set %s to unknown snapshot: %d", name, id)
+	case !b.editList("snapshots").has(id):
+		return validationFailed("Cannot set %s to unknown snapshot: %d", name, id)
 	case isTag && name == mainBranch:
-		return refused("Cannot set main to a tag, it must be a branch")
+		return validationFailed("Cannot set main to a tag, it must be a branch")
 	case isTag && (args.has("min-snapshots-to-keep") || args.has("max-snapshot-age-ms")):
-		return invalid("Tags do not support setting min-snapshots-to-keep or max-snapshot-age-ms")
+		return illegalArgument("Tags do not support setting min-snapshots-to-keep or max-snapshot-age-ms")
 	}
-	ref := objectOf(d.refs().get(name))
+	ref := objectOf(b.refs().get(name))
 	if !overwriteRef(ref, args) {
 		return nil
 	}
-	d.refs().put(name, ref.encode())
+	b.refs().put(name, ref.encode())
 	if name == mainBranch {
-		return d.logSnapshot(id)
+		return b.appendToSnapshotLog(id)
 	}
 	return nil
 }
 
 // overwriteRef sets the members that an update states, keeps unknown ones, and reports whether anything differed.
-func overwriteRef(ref, args *object) (changed bool) {
-	for _, m := range refShape {
-		value := strings.ToLower(string(args.get(m.name)))
-		changed = changed || !strings.EqualFold(value, string(ref.get(m.name)))
+func overwriteRef(ref, args *rawObject) (changed bool) {
+	for _, rule := range refRules {
+		value := strings.ToLower(string(args.get(rule.name)))
+		changed = changed || !strings.EqualFold(value, string(ref.get(rule.name)))
 		if value == "" {
-			ref.remove(m.name)
+			ref.remove(rule.name)
 		} else {
-			ref.put(m.name, []byte(value))
+			ref.put(rule.name, []byte(value))
 		}
 	}
 	return changed
 }
 
-func (d *draft) removeRef(args *object) error {
-	d.refs().remove(args.text("ref-name"))
+func (b *builder) removeRef(args *rawObject) error {
+	b.refs().remove(args.text("ref-name"))
 	return nil
 }
 
-// logSnapshot records that a snapshot became current: a new one when it was made, an older one now.
-func (d *draft) logSnapshot(id int64) error {
-	at, isNew := d.addedAt[id]
+// appendToSnapshotLog records that a snapshot became current: a new one when it was made, an older one now.
+func (b *builder) appendToSnapshotLog(id int64) error {
+	at, isNew := b.addedAt[id]
 	if !isNew {
-		at = d.now
+		at = b.now
 	}
-	if at > d.now+clockSkew {
-		return invalid("Invalid update timestamp %d: before last snapshot log entry at %d; check the writer's clock", d.now, at)
+	if at > b.now+clockSkew {
+		return illegalArgument("Invalid update timestamp %d: before last snapshot log entry at %d; check the writer's clock", b.now, at)
 	}
-	log := d.edit("snapshot-log")
+	log := b.editList("snapshot-log")
 	if len(log.entries) > 0 {
 		if last := objectOf(log.entries[len(log.entries)-1].raw).int("timestamp-ms"); at < last-clockSkew {
-			return invalid("Invalid snapshot timestamp %d: before last snapshot log entry at %d; check the writer's clock", at, last)
+			return illegalArgument("Invalid snapshot timestamp %d: before last snapshot log entry at %d; check the writer's clock", at, last)
 		}
 	}
 	log.add(id, fmt.Appendf(nil, `{"timestamp-ms":%d,"snapshot-id":%d}`, at, id))
@@ -192,35 +192,35 @@ func (d *draft) logSnapshot(id int64) error {
 }
 
 // setCurrentSnapshot follows the main branch. For no snapshot, older readers need -1 and v3 forbids it.
-func (d *draft) setCurrentSnapshot() {
-	switch main := d.refs().get(mainBranch); {
+func (b *builder) setCurrentSnapshot() {
+	switch main := b.refs().get(mainBranch); {
 	case main != nil:
-		d.set("current-snapshot-id", number(objectOf(main).int("snapshot-id")))
-	case d.int("format-version") < 3:
-		d.set("current-snapshot-id", number(noSnapshot))
+		b.set("current-snapshot-id", encodeInt(objectOf(main).int("snapshot-id")))
+	case b.int("format-version") < 3:
+		b.set("current-snapshot-id", encodeInt(noSnapshot))
 	default:
-		d.members.remove("current-snapshot-id")
-		d.touched["current-snapshot-id"] = true
+		b.members.remove("current-snapshot-id")
+		b.assigned["current-snapshot-id"] = true
 	}
 }
 
 // pruneSnapshotLog drops snapshots that were current only inside this commit. It also drops all history up to a
 // removed snapshot, since time travel would read a gap as the snapshot before it.
-func (d *draft) pruneSnapshotLog() {
-	log := d.edit("snapshot-log")
-	head, _ := d.currentSnapshotID()
-	known := len(d.base.list("snapshot-log").entries)
-	fresh := slices.DeleteFunc(log.entries[known:], func(e entry[int64]) bool {
-		_, isNew := d.addedAt[e.key]
-		return isNew && e.key != head && d.edit("snapshots").has(e.key)
+func (b *builder) pruneSnapshotLog() {
+	log := b.editList("snapshot-log")
+	head, _ := b.currentSnapshotID()
+	known := len(b.base.list("snapshot-log").entries)
+	fresh := slices.DeleteFunc(log.entries[known:], func(e rawEntry[int64]) bool {
+		_, isNew := b.addedAt[e.key]
+		return isNew && e.key != head && b.editList("snapshots").has(e.key)
 	})
 	log.replace(log.entries[:known+len(fresh)])
-	if d.removedSnapshots {
-		log.replace(sinceLastGap(log.entries, d.edit("snapshots")))
+	if b.removedSnapshots {
+		log.replace(sinceLastGap(log.entries, b.editList("snapshots")))
 	}
 }
 
-func sinceLastGap(log []entry[int64], known *list) []entry[int64] {
+func sinceLastGap(log []rawEntry[int64], known *rawList) []rawEntry[int64] {
 	for i, e := range slices.Backward(log) {
 		if !known.has(e.key) {
 			return log[i+1:]
@@ -231,7 +231,7 @@ func sinceLastGap(log []entry[int64], known *list) []entry[int64] {
 
 // RefsOnly returns a table's JSON without the snapshots that no branch or tag points at. It takes any format version.
 func RefsOnly(doc []byte) ([]byte, error) {
-	d, err := index(doc)
+	d, err := indexDocument(doc)
 	if err != nil {
 		return nil, err
 	}
@@ -241,7 +241,7 @@ func RefsOnly(doc []byte) ([]byte, error) {
 	}
 	snapshots := d.list("snapshots")
 	all := len(snapshots.entries)
-	if snapshots.removeIf(func(e entry[int64]) bool { return !wanted[e.key] }); len(snapshots.entries) == all {
+	if snapshots.removeIf(func(e rawEntry[int64]) bool { return !wanted[e.key] }); len(snapshots.entries) == all {
 		return doc, nil
 	}
 	err = d.render()

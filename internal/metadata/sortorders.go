@@ -17,13 +17,13 @@ type sortOrder struct {
 }
 
 type sortField struct {
-	transformed
+	sourceTransform
 	Direction string         `json:"direction"`
 	NullOrder string         `json:"null-order"`
 	Unknown   jsontext.Value `json:",embed"`
 }
 
-func (o *sortOrder) content() string {
+func (o *sortOrder) contentKey() string {
 	var content strings.Builder
 	for _, field := range o.Fields {
 		fmt.Fprintf(&content, "%v%q%q%q", field.sources(), field.Transform, field.Direction, field.NullOrder)
@@ -31,7 +31,7 @@ func (o *sortOrder) content() string {
 	return strings.ToLower(content.String())
 }
 
-func (o *sortOrder) check(columns *columns) error {
+func (o *sortOrder) check(columns *columnIndex) error {
 	for _, field := range o.Fields {
 		if err := field.check(columns, "sort"); err != nil {
 			return err
@@ -42,16 +42,16 @@ func (o *sortOrder) check(columns *columns) error {
 
 func (o *sortOrder) normalize() error {
 	if o.Fields == nil {
-		return invalid("Invalid sort order: fields is missing")
+		return illegalArgument("Invalid sort order: fields is missing")
 	}
 	for i := range o.Fields {
 		field := &o.Fields[i]
 		field.Direction, field.NullOrder = strings.ToLower(field.Direction), strings.ToLower(field.NullOrder)
 		if field.Direction != "asc" && field.Direction != "desc" {
-			return invalid("Invalid sort direction: %q is not asc or desc", field.Direction)
+			return illegalArgument("Invalid sort direction: %q is not asc or desc", field.Direction)
 		}
 		if field.NullOrder != "nulls-first" && field.NullOrder != "nulls-last" {
-			return invalid("Unexpected null order: %q is not nulls-first or nulls-last", field.NullOrder)
+			return illegalArgument("Unexpected null order: %q is not nulls-first or nulls-last", field.NullOrder)
 		}
 		if err := field.normalize("sort"); err != nil {
 			return err
@@ -60,27 +60,27 @@ func (o *sortOrder) normalize() error {
 	return nil
 }
 
-func (d *draft) addSortOrder(args *object) error {
+func (b *builder) addSortOrder(args *rawObject) error {
 	order, err := unmarshal[sortOrder]("sort order", args.get("sort-order"))
 	if err != nil {
 		return err
 	}
-	return d.putSortOrder(order)
+	return b.putSortOrder(order)
 }
 
-func (d *draft) putSortOrder(order *sortOrder) error {
+func (b *builder) putSortOrder(order *sortOrder) error {
 	if err := order.normalize(); err != nil {
 		return err
 	}
 	if len(order.Fields) == 0 {
-		if orders := d.edit(sortOrders.list); !orders.has(0) {
+		if orders := b.editList(sortOrders.member); !orders.has(0) {
 			orders.add(0, []byte(unsorted))
 		}
-		d.lastAdded[sortOrders.list] = 0
+		b.lastAddedIDs[sortOrders.member] = 0
 		return nil
 	}
-	return sortOrders.add(d, order.content(), contentAs("sort order", (*sortOrder).content), 1, func(id int64) ([]byte, error) {
-		columns, err := d.boundColumns()
+	return sortOrders.add(b, order.contentKey(), contentKeyAs("sort order", (*sortOrder).contentKey), 1, func(id int64) ([]byte, error) {
+		columns, err := b.cachedCurrentColumns()
 		if err != nil {
 			return nil, err
 		}

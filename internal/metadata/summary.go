@@ -25,15 +25,15 @@ type Summary struct {
 	Properties     map[string]string
 }
 
-var summaryShape = shape{
-	need("location", aString), may("table-uuid", aString), may("view-uuid", aString), may("properties", aStringMap),
+var summaryRules = objectRules{
+	required("location", aString), optional("table-uuid", aString), optional("view-uuid", aString), optional("properties", aStringMap),
 }
 
 // Summarize reads a Summary from table or view metadata of any format version, in one pass.
 func Summarize(doc []byte) (Summary, error) {
 	members, err := splitObject(doc)
 	if err != nil {
-		return Summary{}, invalid("Invalid metadata: %v", err)
+		return Summary{}, illegalArgument("Invalid metadata: %v", err)
 	}
 	if err := checkTopLevel(members); err != nil {
 		return Summary{}, err
@@ -41,18 +41,18 @@ func Summarize(doc []byte) (Summary, error) {
 	return summarize(members), nil
 }
 
-func checkTopLevel(members *object) error {
+func checkTopLevel(members *rawObject) error {
 	seen := make(map[string]bool, len(members.entries))
 	for _, member := range members.entries {
 		if seen[member.key] {
-			return invalid("Invalid metadata: %s appears twice", member.key)
+			return illegalArgument("Invalid metadata: %s appears twice", member.key)
 		}
 		seen[member.key] = true
 	}
-	return summaryShape.check("metadata", members.get)
+	return summaryRules.check("metadata", members.get)
 }
 
-func summarize(members *object) Summary {
+func summarize(members *rawObject) Summary {
 	return Summary{
 		UUID:       cmp.Or(members.text("table-uuid"), members.text("view-uuid")),
 		Location:   members.text("location"),
@@ -82,19 +82,19 @@ func checkProperty(name, value string) error {
 	switch name {
 	case previousVersionsMax:
 		if err != nil {
-			return refused("Table property %s must have integer value", name)
+			return validationFailed("Table property %s must have integer value", name)
 		}
 	case "commit.retry.num-retries", "commit.retry.min-wait-ms", "commit.retry.max-wait-ms", "commit.retry.total-timeout-ms":
 		if err != nil || count < 0 {
-			return refused("Table property %s must have non negative integer value", name)
+			return validationFailed("Table property %s must have non negative integer value", name)
 		}
 	case versionHistorySize:
 		if err != nil || count <= 0 {
-			return invalid("%s must be positive but was %s", name, value)
+			return illegalArgument("%s must be positive but was %s", name, value)
 		}
 	case compressionCodec:
 		if !strings.EqualFold(value, "gzip") && !strings.EqualFold(value, "none") {
-			return invalid("Invalid codec name: %s (%s must be gzip or none)", value, name)
+			return illegalArgument("Invalid codec name: %s (%s must be gzip or none)", value, name)
 		}
 	}
 	return nil

@@ -6,15 +6,15 @@ import (
 	"github.com/apache/iceberg-go"
 )
 
-// transformed is what partition fields and sort fields have in common.
-type transformed struct {
+// sourceTransform is what partition fields and sort fields have in common.
+type sourceTransform struct {
 	Transform string `json:"transform"`
 	SourceID  *int32 `json:"source-id,omitzero"`
 	// SourceIDs replaces SourceID for a transform with several arguments.
 	SourceIDs []int32 `json:"source-ids,omitzero"`
 }
 
-func (t *transformed) sources() []int32 {
+func (t *sourceTransform) sources() []int32 {
 	if t.SourceID != nil {
 		return []int32{*t.SourceID}
 	}
@@ -22,13 +22,13 @@ func (t *transformed) sources() []int32 {
 }
 
 // normalize spells a known transform in lower case, and refuses one that is incomplete.
-func (t *transformed) normalize(what string) error {
+func (t *sourceTransform) normalize(what string) error {
 	if t.Transform == "" || len(t.sources()) == 0 {
-		return invalid("Invalid %s field: it needs a transform and a source-id", what)
+		return illegalArgument("Invalid %s field: it needs a transform and a source-id", what)
 	}
 	transform, err := iceberg.ParseTransform(t.Transform)
 	if err != nil {
-		return invalid("Invalid transform %s: its parameter must be a positive 32-bit integer", strings.ToLower(t.Transform))
+		return illegalArgument("Invalid transform %s: its parameter must be a positive 32-bit integer", strings.ToLower(t.Transform))
 	}
 	if _, unknown := transform.(iceberg.UnknownTransform); !unknown {
 		t.Transform = strings.ToLower(t.Transform)
@@ -36,7 +36,7 @@ func (t *transformed) normalize(what string) error {
 	return nil
 }
 
-func (t *transformed) renumber(replacements map[int32]int32, what string) error {
+func (t *sourceTransform) replaceSourceIDs(replacements map[int32]int32, what string) error {
 	ids := make([]*int32, 0, 1+len(t.SourceIDs))
 	if t.SourceID != nil {
 		ids = append(ids, t.SourceID)
@@ -46,7 +46,7 @@ func (t *transformed) renumber(replacements map[int32]int32, what string) error 
 	}
 	for _, id := range ids {
 		if replacements[*id] == 0 {
-			return refused("Cannot find source column for %s field: %s(%d)", what, t.Transform, *id)
+			return validationFailed("Cannot find source column for %s field: %s(%d)", what, t.Transform, *id)
 		}
 		*id = replacements[*id]
 	}
@@ -54,18 +54,18 @@ func (t *transformed) renumber(replacements map[int32]int32, what string) error 
 }
 
 // check refuses a source column that is missing or has the wrong type. what is "partition" or "sort".
-func (t *transformed) check(columns *columns, what string) error {
+func (t *sourceTransform) check(columns *columnIndex, what string) error {
 	for _, id := range t.sources() {
 		col := columns.byID[id]
 		switch {
 		case col == nil:
-			return refused("Cannot find source column for %s field: %s(%d)", what, t.Transform, id)
+			return validationFailed("Cannot find source column for %s field: %s(%d)", what, t.Transform, id)
 		case !col.Type.primitive:
-			return refused("Cannot %s by non-primitive source field: %s", what, col.path())
+			return validationFailed("Cannot %s by non-primitive source field: %s", what, col.path())
 		case !canTransform(t.Transform, col.Type):
-			return refused("Invalid source type %s for transform: %s", col.Type.Name, t.Transform)
+			return validationFailed("Invalid source type %s for transform: %s", col.Type.Name, t.Transform)
 		case what == "partition" && col.inCollection:
-			return refused("Invalid partition field parent: %s is inside a list or a map", col.path())
+			return validationFailed("Invalid partition field parent: %s is inside a list or a map", col.path())
 		}
 	}
 	return nil

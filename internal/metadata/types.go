@@ -19,7 +19,7 @@ type primitive struct {
 	libraryType iceberg.Type
 	// sinceVersion is the format version that brought the type.
 	sinceVersion int64
-	defaultValue kind
+	defaultValue valueRule
 }
 
 var primitives = map[string]primitive{
@@ -46,8 +46,8 @@ var primitives = map[string]primitive{
 }
 
 var (
-	aNull        = kind{"null", func([]byte) bool { return false }}
-	aNumber      = kind{"a number", func(raw []byte) bool { return jsontext.Value(raw).Kind() == '0' }}
+	aNull        = valueRule{"null", func([]byte) bool { return false }}
+	aNumber      = valueRule{"a number", func(raw []byte) bool { return jsontext.Value(raw).Kind() == '0' }}
 	aTimestamp   = aTime("2006-01-02T15:04:05", "2006-01-02T15:04")
 	aTimestampTZ = aTime("2006-01-02T15:04:05+00:00", "2006-01-02T15:04:05Z", "2006-01-02T15:04+00:00", "2006-01-02T15:04Z")
 	aHex         = encoded("hexadecimal", hex.DecodeString)
@@ -61,20 +61,20 @@ var (
 	geographyType = regexp.MustCompile(`(?i)^geography\s*\([^,]+(,\s*(spherical|vincenty|thomas|andoyer|karney)\s*)?\)$`)
 )
 
-func matching(description, pattern string) kind {
+func matching(description, pattern string) valueRule {
 	form := regexp.MustCompile(pattern)
-	return kind{description, func(raw []byte) bool { return form.Match(unquote(raw)) }}
+	return valueRule{description, func(raw []byte) bool { return form.Match(unquote(raw)) }}
 }
 
-func encoded(description string, decode func(string) ([]byte, error)) kind {
-	return kind{"a string in " + description, func(raw []byte) bool {
+func encoded(description string, decode func(string) ([]byte, error)) valueRule {
+	return valueRule{"a string in " + description, func(raw []byte) bool {
 		_, err := decode(textOf(raw))
 		return err == nil && aString.accepts(raw)
 	}}
 }
 
-func aTime(layouts ...string) kind {
-	return kind{"a string such as " + layouts[0], func(raw []byte) bool {
+func aTime(layouts ...string) valueRule {
+	return valueRule{"a string such as " + layouts[0], func(raw []byte) bool {
 		for _, layout := range layouts {
 			if _, err := time.Parse(layout, textOf(raw)); err == nil {
 				return true
@@ -84,8 +84,8 @@ func aTime(layouts ...string) kind {
 	}}
 }
 
-// normalPrimitive spells a type the way Java writes it. Java reads any case; most other readers do not.
-func normalPrimitive(name string) string {
+// canonicalTypeName spells a type the way Java writes it. Java reads any case; most other readers do not.
+func canonicalTypeName(name string) string {
 	lower := strings.ToLower(name)
 	if _, known := primitives[lower]; known {
 		return lower
@@ -140,23 +140,23 @@ func (t *Type) parameters() (first, second int) {
 
 // checkDefaults refuses a default that does not fit its column: Java could not parse the table's metadata.
 func checkDefaults(col *column) error {
-	form, known := primitives[baseName(col.Type.Name)]
+	primitive, known := primitives[baseName(col.Type.Name)]
 	if !known {
 		return nil
 	}
 	for _, value := range []*jsontext.Value{col.InitialDefault, col.WriteDefault} {
 		switch {
 		case value == nil:
-		case !form.defaultValue.accepts(*value):
-			return invalid("Invalid default for %s: it must be %s, not %s", col.path(), form.defaultValue.description, excerpt(*value))
-		case !col.Type.fits(textOf(*value)):
-			return invalid("Invalid default for %s: %s lacks the scale or length of %s", col.path(), excerpt(*value), col.Type.Name)
+		case !primitive.defaultValue.accepts(*value):
+			return illegalArgument("Invalid default for %s: it must be %s, not %s", col.path(), primitive.defaultValue.description, excerpt(*value))
+		case !col.Type.matchesScaleOrLength(textOf(*value)):
+			return illegalArgument("Invalid default for %s: %s lacks the scale or length of %s", col.path(), excerpt(*value), col.Type.Name)
 		}
 	}
 	return nil
 }
 
-func (t *Type) fits(value string) bool {
+func (t *Type) matchesScaleOrLength(value string) bool {
 	switch baseName(t.Name) {
 	case "fixed":
 		length, _ := t.parameters()

@@ -7,80 +7,80 @@ import (
 	"github.com/google/uuid"
 )
 
-// action is one type of update. A nil function means that it does not apply to that subject.
-type action struct {
-	shape       shape
-	table, view func(d *draft, args *object) error
+// updateAction is one type of update. A nil function means that it does not apply to that kind of document.
+type updateAction struct {
+	rules                     objectRules
+	applyToTable, applyToView func(b *builder, args *rawObject) error
 }
 
-var actions = map[string]action{
-	"assign-uuid":            {shape{need("uuid", aUUID)}, (*draft).assignUUID, (*draft).assignUUID},
-	"upgrade-format-version": {shape{need("format-version", anInt)}, (*draft).upgrade, (*draft).upgrade},
-	"set-location":           {shape{need("location", aName)}, (*draft).setLocation, (*draft).setLocation},
-	"set-properties":         {shape{need("updates", aStringMap)}, (*draft).setProperties, (*draft).setProperties},
-	"remove-properties":      {shape{need("removals", each(aString))}, (*draft).removeProperties, (*draft).removeProperties},
+var updateActions = map[string]updateAction{
+	"assign-uuid":            {objectRules{required("uuid", aUUID)}, (*builder).assignUUID, (*builder).assignUUID},
+	"upgrade-format-version": {objectRules{required("format-version", anInt)}, (*builder).upgradeFormatVersion, (*builder).upgradeFormatVersion},
+	"set-location":           {objectRules{required("location", aName)}, (*builder).setLocation, (*builder).setLocation},
+	"set-properties":         {objectRules{required("updates", aStringMap)}, (*builder).setProperties, (*builder).setProperties},
+	"remove-properties":      {objectRules{required("removals", anArrayOf(aString))}, (*builder).removeProperties, (*builder).removeProperties},
 
-	"add-schema":             {shape{need("schema", anObject)}, (*draft).addSchema, (*draft).addSchema},
-	"set-current-schema":     {shape{need("schema-id", anInt)}, schemas.choose, nil},
-	"remove-schemas":         {shape{need("schema-ids", each(anInt))}, schemas.remove, nil},
-	"add-spec":               {shape{need("spec", anObject)}, (*draft).addSpec, nil},
-	"set-default-spec":       {shape{need("spec-id", anInt)}, specs.choose, nil},
-	"remove-partition-specs": {shape{need("spec-ids", each(anInt))}, specs.remove, nil},
-	"add-sort-order":         {shape{need("sort-order", anObject)}, (*draft).addSortOrder, nil},
-	"set-default-sort-order": {shape{need("sort-order-id", anInt)}, sortOrders.choose, nil},
+	"add-schema":             {objectRules{required("schema", anObject)}, (*builder).addSchema, (*builder).addSchema},
+	"set-current-schema":     {objectRules{required("schema-id", anInt)}, schemas.setCurrent, nil},
+	"remove-schemas":         {objectRules{required("schema-ids", anArrayOf(anInt))}, schemas.remove, nil},
+	"add-spec":               {objectRules{required("spec", anObject)}, (*builder).addSpec, nil},
+	"set-default-spec":       {objectRules{required("spec-id", anInt)}, specs.setCurrent, nil},
+	"remove-partition-specs": {objectRules{required("spec-ids", anArrayOf(anInt))}, specs.remove, nil},
+	"add-sort-order":         {objectRules{required("sort-order", anObject)}, (*builder).addSortOrder, nil},
+	"set-default-sort-order": {objectRules{required("sort-order-id", anInt)}, sortOrders.setCurrent, nil},
 
-	"add-snapshot":        {shape{need("snapshot", anObject)}, (*draft).addSnapshot, nil},
-	"remove-snapshots":    {shape{need("snapshot-ids", each(aLong))}, (*draft).removeSnapshots, nil},
-	"set-snapshot-ref":    {append(shape{need("ref-name", aName)}, refShape...), (*draft).setRef, nil},
-	"remove-snapshot-ref": {shape{need("ref-name", aString)}, (*draft).removeRef, nil},
+	"add-snapshot":        {objectRules{required("snapshot", anObject)}, (*builder).addSnapshot, nil},
+	"remove-snapshots":    {objectRules{required("snapshot-ids", anArrayOf(aLong))}, (*builder).removeSnapshots, nil},
+	"set-snapshot-ref":    {append(objectRules{required("ref-name", aName)}, refRules...), (*builder).setRef, nil},
+	"remove-snapshot-ref": {objectRules{required("ref-name", aString)}, (*builder).removeRef, nil},
 
-	"set-statistics":              {shape{need("statistics", anObject)}, (*draft).setStatistics, nil},
-	"remove-statistics":           {shape{need("snapshot-id", aLong)}, removeFrom("statistics"), nil},
-	"set-partition-statistics":    {shape{need("partition-statistics", anObject)}, (*draft).setPartitionStatistics, nil},
-	"remove-partition-statistics": {shape{need("snapshot-id", aLong)}, removeFrom("partition-statistics"), nil},
-	"add-encryption-key":          {shape{need("encryption-key", anObject)}, (*draft).addKey, nil},
-	"remove-encryption-key":       {shape{need("key-id", aString)}, removeFrom("encryption-keys"), nil},
+	"set-statistics":              {objectRules{required("statistics", anObject)}, (*builder).setStatistics, nil},
+	"remove-statistics":           {objectRules{required("snapshot-id", aLong)}, removeFrom("statistics"), nil},
+	"set-partition-statistics":    {objectRules{required("partition-statistics", anObject)}, (*builder).setPartitionStatistics, nil},
+	"remove-partition-statistics": {objectRules{required("snapshot-id", aLong)}, removeFrom("partition-statistics"), nil},
+	"add-encryption-key":          {objectRules{required("encryption-key", anObject)}, (*builder).addEncryptionKey, nil},
+	"remove-encryption-key":       {objectRules{required("key-id", aString)}, removeFrom("encryption-keys"), nil},
 
-	"add-view-version":         {shape{need("view-version", anObject)}, nil, (*draft).addVersion},
-	"set-current-view-version": {shape{need("view-version-id", anInt)}, nil, versions.choose},
+	"add-view-version":         {objectRules{required("view-version", anObject)}, nil, (*builder).addVersion},
+	"set-current-view-version": {objectRules{required("view-version-id", anInt)}, nil, viewVersions.setCurrent},
 }
 
 var (
-	aUUID = kind{"a UUID", func(raw []byte) bool {
+	aUUID = valueRule{"a UUID", func(raw []byte) bool {
 		const canonicalLength = 36
 		return len(unquote(raw)) == canonicalLength && uuid.Validate(textOf(raw)) == nil
 	}}
 
-	partitionStatisticsShape = shape{
-		need("snapshot-id", aLong), need("statistics-path", aString), need("file-size-in-bytes", aLong),
+	partitionStatisticsRules = objectRules{
+		required("snapshot-id", aLong), required("statistics-path", aString), required("file-size-in-bytes", aLong),
 	}
-	statisticsShape = append(shape{need("file-footer-size-in-bytes", aLong), need("blob-metadata", anArray)},
-		partitionStatisticsShape...)
-	blobShape = shape{
-		need("type", aString), need("snapshot-id", aLong), need("sequence-number", aLong), need("fields", each(anInt)),
-		may("properties", aStringMap),
+	statisticsRules = append(objectRules{required("file-footer-size-in-bytes", aLong), required("blob-metadata", anArray)},
+		partitionStatisticsRules...)
+	blobRules = objectRules{
+		required("type", aString), required("snapshot-id", aLong), required("sequence-number", aLong), required("fields", anArrayOf(anInt)),
+		optional("properties", aStringMap),
 	}
-	keyShape = shape{
-		need("key-id", aString), need("encrypted-key-metadata", aBase64), may("encrypted-by-id", aString),
-		may("properties", aStringMap),
+	encryptionKeyRules = objectRules{
+		required("key-id", aString), required("encrypted-key-metadata", aBase64), optional("encrypted-by-id", aString),
+		optional("properties", aStringMap),
 	}
 )
 
-func updateShape(name string) (shape, bool) {
-	a, known := actions[name]
-	return a.shape, known
+func updateRules(name string) (objectRules, bool) {
+	a, known := updateActions[name]
+	return a.rules, known
 }
 
-func (d *draft) update(steps []step) error {
-	for _, s := range steps {
-		apply := actions[s.name].table
-		if d.subject == views {
-			apply = actions[s.name].view
+func (b *builder) applyUpdates(items []commitItem) error {
+	for _, item := range items {
+		apply := updateActions[item.name].applyToTable
+		if b.kind == viewKind {
+			apply = updateActions[item.name].applyToView
 		}
 		if apply == nil {
-			return invalid("Cannot apply update %s to a %s", s.name, d.subject)
+			return illegalArgument("Cannot apply update %s to a %s", item.name, b.kind)
 		}
-		if err := apply(d, s.args); err != nil {
+		if err := apply(b, item.args); err != nil {
 			return err
 		}
 	}
@@ -88,54 +88,54 @@ func (d *draft) update(steps []step) error {
 }
 
 // assignUUID refuses to change a UUID, which Java allows: grants and caches rely on it.
-func (d *draft) assignUUID(args *object) error {
-	member := d.subject.String() + "-uuid"
-	switch current := d.text(member); {
+func (b *builder) assignUUID(args *rawObject) error {
+	member := b.kind.String() + "-uuid"
+	switch current := b.text(member); {
 	case current == "":
-		d.set(member, args.get("uuid"))
+		b.set(member, args.get("uuid"))
 	case !strings.EqualFold(current, args.text("uuid")):
-		return invalid("Cannot reassign uuid: the %s has %s", d.subject, current)
+		return illegalArgument("Cannot reassign uuid: the %s has %s", b.kind, current)
 	}
 	return nil
 }
 
-func (d *draft) upgrade(args *object) error {
-	from, to := d.int("format-version"), args.int("format-version")
+func (b *builder) upgradeFormatVersion(args *rawObject) error {
+	from, to := b.int("format-version"), args.int("format-version")
 	switch {
-	case to > d.subject.newestVersion():
-		return invalid("Cannot upgrade %s to unsupported format version: v%d (supported: v%d)",
-			d.subject, to, d.subject.newestVersion())
+	case to > b.kind.newestFormatVersion():
+		return illegalArgument("Cannot upgrade %s to unsupported format version: v%d (supported: v%d)",
+			b.kind, to, b.kind.newestFormatVersion())
 	case to < from:
-		return invalid("Cannot downgrade v%d %s to v%d", from, d.subject, to)
+		return illegalArgument("Cannot downgrade v%d %s to v%d", from, b.kind, to)
 	}
-	d.set("format-version", number(to))
+	b.set("format-version", encodeInt(to))
 	if from < 2 && to >= 2 {
-		d.set("last-sequence-number", number(0))
+		b.set("last-sequence-number", encodeInt(0))
 	}
 	if from < 3 && to >= 3 {
-		d.set("next-row-id", number(0))
+		b.set("next-row-id", encodeInt(0))
 	}
 	return nil
 }
 
-func (d *draft) setLocation(args *object) error {
-	d.moveTo(args.text("location"))
+func (b *builder) setLocation(args *rawObject) error {
+	b.putLocation(args.text("location"))
 	return nil
 }
 
-func (d *draft) moveTo(location string) {
-	if location = trimSlashes(location); location != trimSlashes(d.text("location")) {
-		d.set("location", quote(location))
+func (b *builder) putLocation(location string) {
+	if location = trimSlashes(location); location != trimSlashes(b.text("location")) {
+		b.set("location", quote(location))
 	}
 }
 
-func (d *draft) setProperties(args *object) error {
-	return d.putProperties(objectOf(args.get("updates")))
+func (b *builder) setProperties(args *rawObject) error {
+	return b.putProperties(objectOf(args.get("updates")))
 }
 
-func (d *draft) putProperties(updates *object) error {
-	properties := d.properties()
-	for _, update := range updates.live() {
+func (b *builder) putProperties(updates *rawObject) error {
+	properties := b.properties()
+	for _, update := range updates.liveEntries() {
 		if err := checkProperty(update.key, textOf(update.raw)); err != nil {
 			return err
 		}
@@ -146,54 +146,54 @@ func (d *draft) putProperties(updates *object) error {
 	return nil
 }
 
-func (d *draft) removeProperties(args *object) error {
+func (b *builder) removeProperties(args *rawObject) error {
 	for _, name := range textsOf(args.get("removals")) {
-		d.properties().remove(name)
+		b.properties().remove(name)
 	}
 	return nil
 }
 
-func (d *draft) setStatistics(args *object) error {
-	file, err := statisticsShape.read("statistics", args.get("statistics"))
+func (b *builder) setStatistics(args *rawObject) error {
+	file, err := statisticsRules.read("statistics", args.get("statistics"))
 	if err != nil {
 		return err
 	}
 	blobs := elementsOf(file.get("blob-metadata"))
 	for i, raw := range blobs {
-		blob, err := blobShape.read("blob metadata", raw)
+		blob, err := blobRules.read("blob metadata", raw)
 		if err != nil {
 			return err
 		}
 		blobs[i] = blob.encode()
 	}
-	file.put("blob-metadata", arrayOf(blobs))
-	d.edit("statistics").put(file.int("snapshot-id"), file.encode())
+	file.put("blob-metadata", encodeArray(blobs))
+	b.editList("statistics").put(file.int("snapshot-id"), file.encode())
 	return nil
 }
 
-func (d *draft) setPartitionStatistics(args *object) error {
-	file, err := partitionStatisticsShape.read("partition statistics", args.get("partition-statistics"))
+func (b *builder) setPartitionStatistics(args *rawObject) error {
+	file, err := partitionStatisticsRules.read("partition statistics", args.get("partition-statistics"))
 	if err == nil {
-		d.edit("partition-statistics").put(file.int("snapshot-id"), file.encode())
+		b.editList("partition-statistics").put(file.int("snapshot-id"), file.encode())
 	}
 	return err
 }
 
-// addKey keeps the first key with an id, because files may be encrypted with it.
-func (d *draft) addKey(args *object) error {
-	key, err := keyShape.read("encryption key", args.get("encryption-key"))
+// addEncryptionKey keeps the first key with an id, because files may be encrypted with it.
+func (b *builder) addEncryptionKey(args *rawObject) error {
+	key, err := encryptionKeyRules.read("encryption key", args.get("encryption-key"))
 	if err != nil {
 		return err
 	}
-	if keys, id := d.edit("encryption-keys"), idOf(key.get("key-id")); !keys.has(id) {
+	if keys, id := b.editList("encryption-keys"), elementKey(key.get("key-id")); !keys.has(id) {
 		keys.add(id, key.encode())
 	}
 	return nil
 }
 
-func removeFrom(name string) func(*draft, *object) error {
-	return func(d *draft, args *object) error {
-		d.edit(name).remove(idOf(args.get(listIDs[name].name)))
+func removeFrom(name string) func(*builder, *rawObject) error {
+	return func(b *builder, args *rawObject) error {
+		b.editList(name).remove(elementKey(args.get(indexedLists[name].name)))
 		return nil
 	}
 }

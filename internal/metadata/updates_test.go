@@ -125,9 +125,6 @@ func TestUpdates(t *testing.T) {
 			want: want{"encryption-keys": `[{"encrypted-key-metadata":"AAAA","key-id":"a"}]`}},
 		"a reserved property is only a property": {
 			commit: updates{setProperty("format-version", "3")}, want: want{"format-version": "2", "properties/format-version": `"3"`}},
-		"early clients' names work": {
-			commit: updates{`{"action":"set-properties","updated":{"a":"b"}}`, `{"action":"remove-properties","removed":["write.parquet.compression-codec"]}`},
-			want:   want{"properties": `{"a":"b"}`}},
 		"a location loses its slash": {
 			commit: updates{`{"action":"set-location","location":"s3://b/u/"}`}, want: want{"location": `"s3://b/u"`}},
 		"v1 to v2": {

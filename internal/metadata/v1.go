@@ -10,14 +10,14 @@ import (
 func (d *Document) implyV1Members() error {
 	if schema := d.get("schema"); d.get("schemas") == nil && anObject.accepts(schema) {
 		members := objectOf(schema)
-		members.put("schema-id", number(members.int("schema-id")))
-		d.imply(schemas, members.int("schema-id"), members.encode())
+		members.put("schema-id", encodeInt(members.int("schema-id")))
+		d.implyList(schemas, members.int("schema-id"), members.encode())
 	}
 	if fields := d.get("partition-spec"); d.get("partition-specs") == nil && fields != nil {
-		d.imply(specs, 0, fmt.Appendf(nil, `{"spec-id":0,"fields":%s}`, fields))
+		d.implyList(specs, 0, fmt.Appendf(nil, `{"spec-id":0,"fields":%s}`, fields))
 	}
 	if d.get("sort-orders") == nil {
-		d.imply(sortOrders, 0, []byte(unsorted))
+		d.implyList(sortOrders, 0, []byte(unsorted))
 	}
 	if d.get("last-partition-id") != nil {
 		return nil
@@ -27,50 +27,51 @@ func (d *Document) implyV1Members() error {
 	for _, spec := range stored {
 		last = max(last, spec.lastFieldID())
 	}
-	d.implied.add("last-partition-id", number(last))
+	d.implied.add("last-partition-id", encodeInt(last))
 	return err
 }
 
-func (d *Document) imply(f family, id int64, element []byte) {
-	d.lists[f.list] = &list{entries: []entry[int64]{{id, element}}}
-	d.implied.add(f.list, []byte("[]")) // render takes the elements from the list
-	d.implied.add(f.pointer, number(id))
-	d.members.remove(f.pointer)
+func (d *Document) implyList(v versionedList, id int64, element []byte) {
+	d.lists[v.member] = &rawList{entries: []rawEntry[int64]{{id, element}}}
+	d.implied.add(v.member, []byte("[]")) // render takes the elements from the list
+	d.implied.add(v.currentIDMember, encodeInt(id))
+	d.members.remove(v.currentIDMember)
 }
 
-// finishV1 brings the members that only v1 has, or that only v1 may omit, in line with a changed layout.
-func (d *draft) finishV1() error {
-	for _, member := range d.implied.entries {
-		if !d.members.has(member.key) {
-			d.set(member.key, member.raw)
+// finishV1 brings the members that only v1 has, or that only v1 may omit, in line with a changed schema, spec,
+// sort order or format version.
+func (b *builder) finishV1() error {
+	for _, member := range b.implied.entries {
+		if !b.members.has(member.key) {
+			b.set(member.key, member.raw)
 		}
 	}
-	d.implied = object{}
-	if d.int("format-version") > 1 {
-		return d.leaveV1()
+	b.implied = rawObject{}
+	if b.int("format-version") > 1 {
+		return b.upgradeFromV1()
 	}
-	schema, _ := schemas.current(d.Document)
-	spec, _ := specs.current(d.Document)
-	d.set("schema", schema)
-	d.set("partition-spec", objectOf(spec).get("fields"))
+	schema, _ := schemas.current(b.Document)
+	spec, _ := specs.current(b.Document)
+	b.set("schema", schema)
+	b.set("partition-spec", objectOf(spec).get("fields"))
 	return nil
 }
 
-func (d *draft) leaveV1() error {
-	d.members.remove("schema")
-	d.members.remove("partition-spec")
-	if d.text("table-uuid") == "" {
-		d.set("table-uuid", quote(uuid.NewString()))
+func (b *builder) upgradeFromV1() error {
+	b.members.remove("schema")
+	b.members.remove("partition-spec")
+	if b.text("table-uuid") == "" {
+		b.set("table-uuid", quote(uuid.NewString()))
 	}
-	for _, e := range d.edit(schemas.list).live() {
+	for _, e := range b.editList(schemas.member).liveEntries() {
 		if schema := objectOf(e.raw); !schema.has("schema-id") {
-			schema.put("schema-id", number(e.key))
-			d.edit(schemas.list).put(e.key, schema.encode())
+			schema.put("schema-id", encodeInt(e.key))
+			b.editList(schemas.member).put(e.key, schema.encode())
 		}
 	}
-	stored, err := d.partitionSpecs() // with the field ids that v1 could leave out
+	stored, err := b.partitionSpecs() // with the field ids that v1 could leave out
 	for _, spec := range stored {
-		d.edit(specs.list).put(spec.ID, marshal(spec))
+		b.editList(specs.member).put(spec.ID, marshal(spec))
 	}
 	return err
 }

@@ -8,36 +8,38 @@ import (
 )
 
 var (
-	versionShape = shape{
-		need("version-id", anInt), need("timestamp-ms", aLong), need("schema-id", anInt), need("summary", aStringMap),
-		need("representations", each(anObject)), need("default-namespace", each(aString)), may("default-catalog", aString),
+	viewVersionRules = objectRules{
+		required("version-id", anInt), required("timestamp-ms", aLong), required("schema-id", anInt), required("summary", aStringMap),
+		required("representations", anArrayOf(anObject)), required("default-namespace", anArrayOf(aString)), optional("default-catalog", aString),
 	}
-	sqlShape = shape{need("sql", aString), need("dialect", aName)}
+	sqlRules = objectRules{required("sql", aString), required("dialect", aName)}
 )
 
 // Query is a view's SQL in one dialect.
 type Query struct{ Dialect, SQL string }
 
-func readVersion(raw []byte) (*object, error) {
-	version, err := versionShape.read("view version", raw)
+func readViewVersion(raw []byte) (*rawObject, error) {
+	version, err := viewVersionRules.read("view version", raw)
 	if err != nil {
 		return nil, err
 	}
 	for _, element := range elementsOf(version.get("representations")) {
-		representation, form := objectOf(element), shape{need("type", aString)}
+		representation, rules := objectOf(element), objectRules{required("type", aString)}
 		if isSQL(representation) {
-			form = sqlShape
+			rules = sqlRules
 		}
-		if err := form.check("view representation", representation.get); err != nil {
+		if err := rules.check("view representation", representation.get); err != nil {
 			return nil, err
 		}
 	}
 	return version, nil
 }
 
-func isSQL(representation *object) bool { return strings.EqualFold(representation.text("type"), "sql") }
+func isSQL(representation *rawObject) bool {
+	return strings.EqualFold(representation.text("type"), "sql")
+}
 
-func queriesOf(version *object) []Query {
+func queriesOf(version *rawObject) []Query {
 	var queries []Query
 	for _, element := range elementsOf(version.get("representations")) {
 		if representation := objectOf(element); isSQL(representation) {
@@ -57,7 +59,7 @@ func dialectsOf(queries []Query) []string {
 	return dialects
 }
 
-func versionContent(raw []byte) (string, error) {
+func versionContentKey(raw []byte) (string, error) {
 	version := objectOf(raw)
 	var representations []string
 	for _, element := range elementsOf(version.get("representations")) {
@@ -69,81 +71,81 @@ func versionContent(raw []byte) (string, error) {
 		representations, version.text("default-catalog"), textsOf(version.get("default-namespace"))), nil
 }
 
-func (d *draft) addVersion(args *object) error {
-	version, err := readVersion(args.get("view-version"))
+func (b *builder) addVersion(args *rawObject) error {
+	version, err := readViewVersion(args.get("view-version"))
 	if err != nil {
 		return err
 	}
-	return d.putVersion(version)
+	return b.putVersion(version)
 }
 
-func (d *draft) putVersion(version *object) error {
-	schemaID, err := schemas.resolve(d, version.int("schema-id"))
+func (b *builder) putVersion(version *rawObject) error {
+	schemaID, err := schemas.resolveLastAdded(b, version.int("schema-id"))
 	if err != nil {
 		return err
 	}
-	if !d.edit(schemas.list).has(schemaID) {
-		return invalid("Cannot add version with unknown schema: %d", schemaID)
+	if !b.editList(schemas.member).has(schemaID) {
+		return illegalArgument("Cannot add version with unknown schema: %d", schemaID)
 	}
 	dialects := dialectsOf(queriesOf(version))
 	for i := 1; i < len(dialects); i++ {
 		if dialects[i] == dialects[i-1] {
-			return invalid("Invalid view version: Cannot add multiple queries for dialect %s", dialects[i])
+			return illegalArgument("Invalid view version: Cannot add multiple queries for dialect %s", dialects[i])
 		}
 	}
-	version.put("schema-id", number(schemaID))
-	content, _ := versionContent(version.encode())
-	return versions.add(d, content, versionContent, version.int("version-id"), func(id int64) ([]byte, error) {
-		version.put("version-id", number(id))
-		d.addedAt[id] = version.int("timestamp-ms")
+	version.put("schema-id", encodeInt(schemaID))
+	content, _ := versionContentKey(version.encode())
+	return viewVersions.add(b, content, versionContentKey, version.int("version-id"), func(id int64) ([]byte, error) {
+		version.put("version-id", encodeInt(id))
+		b.addedAt[id] = version.int("timestamp-ms")
 		return version.encode(), nil
 	})
 }
 
-func (d *draft) finishView(string) error {
-	if d.changed(versions.pointer) {
-		if err := cmp.Or(d.checkView(), d.checkDialectsKept()); err != nil {
+func (b *builder) finishView(string) error {
+	if b.changed(viewVersions.currentIDMember) {
+		if err := cmp.Or(b.checkView(), b.checkDialectsKept()); err != nil {
 			return err
 		}
-		id := d.int(versions.pointer)
-		at, isNew := d.addedAt[id]
+		id := b.int(viewVersions.currentIDMember)
+		at, isNew := b.addedAt[id]
 		if !isNew {
-			at = d.now
+			at = b.now
 		}
-		d.edit("version-log").add(id, fmt.Appendf(nil, `{"timestamp-ms":%d,"version-id":%d}`, at, id))
+		b.editList("version-log").add(id, fmt.Appendf(nil, `{"timestamp-ms":%d,"version-id":%d}`, at, id))
 	}
-	d.expireVersions()
+	b.expireVersions()
 	return nil
 }
 
-func (d *draft) checkDialectsKept() error {
-	before, after := dialectsOf(d.base.Queries()), dialectsOf(d.Queries())
+func (b *builder) checkDialectsKept() error {
+	before, after := dialectsOf(b.base.Queries()), dialectsOf(b.Queries())
 	kept := setOf(after)
-	if isTrue(d.summary.Properties[dropDialectAllowed]) || !slices.ContainsFunc(before, func(dialect string) bool { return !kept[dialect] }) {
+	if isTrue(b.summary.Properties[dropDialectAllowed]) || !slices.ContainsFunc(before, func(dialect string) bool { return !kept[dialect] }) {
 		return nil
 	}
-	return invalid("Cannot replace view due to loss of view dialects (%s=false):\nPrevious dialects: [%s]\nNew dialects: [%s]",
+	return illegalArgument("Cannot replace view due to loss of view dialects (%s=false):\nPrevious dialects: [%s]\nNew dialects: [%s]",
 		dropDialectAllowed, strings.Join(before, ", "), strings.Join(after, ", "))
 }
 
 // expireVersions keeps the current version and the newest others, never fewer than this commit added.
-func (d *draft) expireVersions() {
+func (b *builder) expireVersions() {
 	const defaultSize = 10
-	all, currentID := d.edit(versions.list), d.int(versions.pointer)
-	needed := len(d.addedAt)
-	if _, isNew := d.addedAt[currentID]; !isNew {
+	all, currentID := b.editList(viewVersions.member), b.int(viewVersions.currentIDMember)
+	needed := len(b.addedAt)
+	if _, isNew := b.addedAt[currentID]; !isNew {
 		needed++
 	}
-	others := max(intProperty(d.summary.Properties, versionHistorySize, defaultSize), needed) - 1
-	newestFirst := all.own()
+	others := max(intProperty(b.summary.Properties, versionHistorySize, defaultSize), needed) - 1
+	newestFirst := all.mutableCopy()
 	newestFirst.remove(currentID)
-	if len(newestFirst.live()) <= others {
+	if len(newestFirst.liveEntries()) <= others {
 		return
 	}
-	slices.SortFunc(newestFirst.entries, func(a, b entry[int64]) int { return cmp.Compare(b.key, a.key) })
+	slices.SortFunc(newestFirst.entries, func(a, b rawEntry[int64]) int { return cmp.Compare(b.key, a.key) })
 	for _, expired := range newestFirst.entries[others:] {
 		all.remove(expired.key)
 	}
-	log := d.edit("version-log")
+	log := b.editList("version-log")
 	log.replace(sinceLastGap(log.entries, all))
 }

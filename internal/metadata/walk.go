@@ -25,7 +25,7 @@ const visitBatch = 1000
 func WalkFiles(ctx context.Context, doc []byte, metadataLocation string,
 	read func(ctx context.Context, location string) ([]byte, error), visit func(locations []string) error,
 ) error {
-	d, err := index(doc)
+	d, err := indexDocument(doc)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func WalkFiles(ctx context.Context, doc []byte, metadataLocation string,
 		}
 	}
 	others := slices.Concat(
-		d.pluck("statistics", "statistics-path"), d.pluck("partition-statistics", "statistics-path"), d.MetadataLog())
+		d.textOfEach("statistics", "statistics-path"), d.textOfEach("partition-statistics", "statistics-path"), d.MetadataLog())
 	if err := w.visitAll(slices.DeleteFunc(others, func(file string) bool { return file == metadataLocation })...); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (w *walker) isNew(location string) bool {
 	return true
 }
 
-func (w *walker) walkSnapshot(ctx context.Context, snapshot *object) error {
+func (w *walker) walkSnapshot(ctx context.Context, snapshot *rawObject) error {
 	var inline []manifestRef // v1 may do without a list
 	for _, location := range textsOf(snapshot.get("manifests")) {
 		inline = append(inline, manifestRef{location: location})

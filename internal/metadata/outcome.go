@@ -11,7 +11,7 @@ import (
 
 // Outcome is Document.Outcome for metadata of any format version.
 func Outcome(doc []byte, c *Commit) (landed bool, err error) {
-	d, err := index(doc)
+	d, err := indexDocument(doc)
 	if err != nil {
 		return false, err
 	}
@@ -27,16 +27,16 @@ func (d *Document) Outcome(c *Commit) (landed bool, err error) {
 	if len(added) == 0 && !isOwnTable {
 		return false, nil
 	}
-	trial, found := newDraft(d, time.Time{}), 0
+	trial, found := newBuilder(d, time.Time{}), 0
 	for id, snapshot := range added {
-		if stored := trial.edit("snapshots").get(id); stored != nil && sameManifests(objectOf(stored), snapshot) {
+		if stored := trial.editList("snapshots").get(id); stored != nil && sameManifests(objectOf(stored), snapshot) {
 			found++
 		}
 	}
 	switch {
-	case found == len(added) && trial.refsReached(c) && trial.restInEffect(c):
+	case found == len(added) && trial.refUpdatesTookEffect(c) && trial.otherUpdatesInEffect(c):
 		return true, nil
-	case found > 0 || trial.hasChildOf(added):
+	case found > 0 || trial.hasChildOfExpired(added):
 		return false, fault.StateUnknown.New(
 			"The table has, or had, this commit's snapshot, but not all of its changes are in effect; load the table to check")
 	}
@@ -45,13 +45,13 @@ func (d *Document) Outcome(c *Commit) (landed bool, err error) {
 
 // InEffect reports whether a commit that adds no snapshot would change nothing now, whatever its requirements say.
 func (d *Document) InEffect(c *Commit) bool {
-	trial := newDraft(d, time.Time{})
-	return len(c.survivingSnapshots()) == 0 && trial.refsReached(c) && trial.restInEffect(c)
+	trial := newBuilder(d, time.Time{})
+	return len(c.survivingSnapshots()) == 0 && trial.refUpdatesTookEffect(c) && trial.otherUpdatesInEffect(c)
 }
 
 // survivingSnapshots returns the snapshots that the commit adds and does not remove again.
-func (c *Commit) survivingSnapshots() map[int64]*object {
-	added := map[int64]*object{}
+func (c *Commit) survivingSnapshots() map[int64]*rawObject {
+	added := map[int64]*rawObject{}
 	for _, update := range c.updates {
 		switch update.name {
 		case "add-snapshot":
@@ -66,13 +66,13 @@ func (c *Commit) survivingSnapshots() map[int64]*object {
 	return added
 }
 
-func sameManifests(a, b *object) bool {
+func sameManifests(a, b *rawObject) bool {
 	return a.text("manifest-list") == b.text("manifest-list") &&
 		slices.Equal(textsOf(a.get("manifests")), textsOf(b.get("manifests")))
 }
 
-// refsReached reports whether each ref is, or has been, where the commit leaves it.
-func (d *draft) refsReached(c *Commit) bool {
+// refUpdatesTookEffect reports whether each ref is, or has been, where the commit leaves it.
+func (b *builder) refUpdatesTookEffect(c *Commit) bool {
 	seen := map[string]bool{}
 	for _, update := range slices.Backward(c.updates) {
 		name := update.args.text("ref-name")
@@ -80,22 +80,24 @@ func (d *draft) refsReached(c *Commit) bool {
 			continue
 		}
 		seen[name] = true
-		if update.name == "remove-snapshot-ref" && d.refs().has(name) ||
-			update.name == "set-snapshot-ref" && !d.reached(name, update.args.int("snapshot-id")) {
+		if update.name == "remove-snapshot-ref" && b.refs().has(name) ||
+			update.name == "set-snapshot-ref" && !b.refIsOrWasAt(name, update.args.int("snapshot-id")) {
 			return false
 		}
 	}
 	return true
 }
 
-func changesRef(s step) bool { return s.name == "set-snapshot-ref" || s.name == "remove-snapshot-ref" }
+func changesRef(item commitItem) bool {
+	return item.name == "set-snapshot-ref" || item.name == "remove-snapshot-ref"
+}
 
-func (d *draft) reached(name string, id int64) bool {
-	if name == mainBranch && d.edit("snapshot-log").has(id) {
+func (b *builder) refIsOrWasAt(name string, id int64) bool {
+	if name == mainBranch && b.editList("snapshot-log").has(id) {
 		return true
 	}
-	snapshots := d.edit("snapshots")
-	at := objectOf(d.refs().get(name)).get("snapshot-id")
+	snapshots := b.editList("snapshots")
+	at := objectOf(b.refs().get(name)).get("snapshot-id")
 	for range len(snapshots.entries) { // bounded, because parents could form a cycle
 		if at == nil || intOf(at) == id {
 			break
@@ -105,27 +107,28 @@ func (d *draft) reached(name string, id int64) bool {
 	return at != nil && intOf(at) == id
 }
 
-// restInEffect reports whether the commit's other updates would change nothing now.
-func (d *draft) restInEffect(c *Commit) bool {
-	rest := slices.DeleteFunc(slices.Clone(c.updates), func(s step) bool {
-		outdated := s.name == "upgrade-format-version" && s.args.int("format-version") < d.int("format-version")
-		return s.name == "add-snapshot" || changesRef(s) || outdated
+// otherUpdatesInEffect reports whether the commit's other updates would change nothing now.
+func (b *builder) otherUpdatesInEffect(c *Commit) bool {
+	rest := slices.DeleteFunc(slices.Clone(c.updates), func(item commitItem) bool {
+		outdated := item.name == "upgrade-format-version" && item.args.int("format-version") < b.int("format-version")
+		return item.name == "add-snapshot" || changesRef(item) || outdated
 	})
-	if d.update(rest) != nil {
+	if b.applyUpdates(rest) != nil {
 		return false
 	}
-	d.settle()
-	return !d.changed()
+	b.writeBackOpenedObjects()
+	return !b.changed()
 }
 
-// hasChildOf finds the trace of a snapshot that landed and has expired since. Its data files may well be live.
-func (d *draft) hasChildOf(added map[int64]*object) bool {
+// hasChildOfExpired reports whether a stored snapshot has one of the added ones as its parent, although that one is
+// not stored. Then the commit was applied and its snapshot has expired since. Its data files may still be in use.
+func (b *builder) hasChildOfExpired(added map[int64]*rawObject) bool {
 	const member = `"parent-snapshot-id"`
-	for _, e := range d.base.list("snapshots").entries {
+	for _, e := range b.base.list("snapshots").entries {
 		_, rest, _ := bytes.Cut(e.raw, []byte(member))
 		rest = bytes.TrimLeft(rest, ": \t\r\n")
 		digits := rest[:len(rest)-len(bytes.TrimLeft(rest, "-0123456789"))]
-		if parent := intOf(digits); len(digits) > 0 && added[parent] != nil && !d.edit("snapshots").has(parent) {
+		if parent := intOf(digits); len(digits) > 0 && added[parent] != nil && !b.editList("snapshots").has(parent) {
 			return true
 		}
 	}
