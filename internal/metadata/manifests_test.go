@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/stretchr/testify/assert"
@@ -78,17 +79,34 @@ func liveHeap() int {
 	return int(stats.HeapAlloc)
 }
 
-func TestASmallListThatInflatesToGigabytesIsRefused(t *testing.T) {
-	record := listRecord(strings.Repeat("a", 1<<16))
-	list := repeatedRecord(t, listSchema, "zstandard", record, 1<<8, 1<<8) // 4 GiB, in blocks of 16 MiB
-	require.Less(t, len(list), 2<<20)
+// peakHeap samples the live heap while work runs.
+func peakHeap(work func()) (peak int) {
+	before, done := liveHeap(), make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for {
+		select {
+		case <-done:
+			return peak
+		case <-time.After(10 * time.Millisecond):
+			peak = max(peak, liveHeap()-before)
+		}
+	}
+}
 
-	var err error
-	spent := allocated(func() {
-		err = walkList(t, bucket{someList: list}, func([]string) error { return assert.AnError })
-	})
-	requireFault(t, err, fault.TooLarge, someList+" as a manifest or a manifest list: it decompresses to more than 512 MiB")
-	assert.Less(t, spent, uint64(2*maxAvroFileSize), "it stops at the limit")
+func TestASmallListThatInflatesToGigabytesIsRefused(t *testing.T) {
+	record := listRecord(strings.Repeat("a", 1<<20))
+	for _, codec := range []string{"deflate", "zstandard"} {
+		list := repeatedRecord(t, listSchema, codec, record, 4, 400) // 1.6 GiB, in blocks that are within their limit
+		require.Less(t, len(list), 2<<20, codec)
+		var err error
+		assert.Less(t, peakHeap(func() {
+			err = walkList(t, bucket{someList: list}, func([]string) error { return assert.AnError })
+		}), 128<<20, codec)
+		requireFault(t, err, fault.TooLarge, someList+" as a manifest or a manifest list: it decompresses to more than 512 MiB")
+	}
 }
 
 func TestAFilePastALimitOrOfAnotherKindIsRefused(t *testing.T) {
