@@ -224,13 +224,13 @@ func (d *decoder) decodeEntry(pair pair, target reflect.Value, path []string, at
 const strayKey = "there is a key without a value inside { }; put a space after each colon, and quote a value that holds a comma"
 
 func (d *decoder) decodeField(pair pair, target reflect.Value, path []string, at place) {
-	fields := fieldsOf(target.Type())
-	if i := slices.IndexFunc(fields, func(f field) bool { return f.key == pair.key.Value }); i >= 0 {
-		if target.Type() == grantType && pair.value.Kind == yaml.ScalarNode && pair.value.Value == "" && fields[i].kind.Kind() == reflect.String {
+	fields := settings.Fields(target.Type())
+	if i := slices.IndexFunc(fields, func(f settings.Field) bool { return f.Key == pair.key.Value }); i >= 0 {
+		if target.Type() == grantType && pair.value.Kind == yaml.ScalarNode && pair.value.Value == "" && fields[i].Type.Kind() == reflect.String {
 			d.fail(at, path, "it is empty; name one, or remove the key to mean the whole namespace")
 			return
 		}
-		d.decode(pair.value, target.FieldByIndex(fields[i].index), path, at)
+		d.decode(pair.value, target.FieldByIndex(fields[i].Index), path, at)
 		return
 	}
 	parent := path[:len(path)-1]
@@ -240,7 +240,7 @@ func (d *decoder) decodeField(pair pair, target reflect.Value, path []string, at
 	}
 	var keys []string
 	for _, field := range fields {
-		keys = append(keys, field.key)
+		keys = append(keys, field.Key)
 	}
 	d.fail(at, path, "unknown key; %s", suggest(pair.key.Value, keys))
 }

@@ -21,7 +21,7 @@ const (
 type File struct {
 	Server Server `json:"server,omitzero"`
 	// Realm is the default realm.
-	Realm  `json:",inline"`
+	Realm
 	Realms map[string]OtherRealm `json:"realms,omitempty"`
 
 	// Paths lists the folders, files and secret files that were read, for watching.
@@ -31,7 +31,7 @@ type File struct {
 // Realm is what one owner declares in one realm.
 type Realm struct {
 	// RealmSettings also holds the owner of the whole declaration.
-	model.RealmSettings `json:",inline"`
+	model.RealmSettings
 	// Revision is any text. Changing it makes a file that was superseded count as new.
 	Revision   string               `json:"revision,omitempty"`
 	Principals map[string]Principal `json:"principals,omitempty"`
@@ -40,23 +40,23 @@ type Realm struct {
 
 // OtherRealm is a realm besides the default one.
 type OtherRealm struct {
-	RootSecret settings.Secret `json:"root-secret,omitempty"`
-	Realm      `json:",inline"`
+	RootSecret settings.Secret `json:"root-secret,omitempty" secret:"value"`
+	Realm
 }
 
 // Principal is someone who calls the broker. Its name is its client id.
 type Principal struct {
 	// Secret is empty for a principal that signs in through an identity provider.
-	Secret  settings.Secret `json:"secret,omitempty"`
+	Secret  settings.Secret `json:"secret,omitempty" secret:"value"`
 	Roles   []string        `json:"roles,omitempty"`
 	ActsFor []string        `json:"acts-for,omitempty"`
 }
 
 // Catalog declares a catalog and roles in it.
 type Catalog struct {
-	model.CatalogSettings `json:",inline"`
-	Properties            map[string]string `json:"properties,omitempty"`
-	Roles                 map[string]Role   `json:"roles,omitempty"`
+	model.CatalogSettings
+	Properties map[string]string `json:"properties,omitempty"`
+	Roles      map[string]Role   `json:"roles,omitempty"`
 }
 
 // IsReference reports whether the entry only names someone else's catalog, to mount it or to add roles to it.

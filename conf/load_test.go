@@ -253,11 +253,11 @@ func requireRoundTrip(t *testing.T, dir string, realm *Realm) {
 	require.NoError(t, err)
 	again, err := Load(write(t, dir, "out.yaml", string(written)))
 	require.NoError(t, err, string(written))
-	want := Flatten(realm)
+	want := settings.Flatten(realm)
 	for key, setting := range want {
 		if setting.Secret {
-			want[key] = Setting{settings.Masked, true}
+			want[key] = settings.Setting{settings.Masked, true}
 		}
 	}
-	require.Equal(t, want, Flatten(&again.Realm), string(written))
+	require.Equal(t, want, settings.Flatten(&again.Realm), string(written))
 }

@@ -1,11 +1,14 @@
 package conf
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 type schema = map[string]any
@@ -18,7 +21,7 @@ func Schema() ([]byte, error) {
 	root["title"] = "icebroker configuration"
 	root["patternProperties"] = schema{"^x-": true}
 	root["definitions"] = definitions
-	return json.MarshalIndent(root, "", "  ")
+	return json.Marshal(root, json.Deterministic(true), jsontext.WithIndent("  "))
 }
 
 // referenceSchema fits where the value itself would not be text.
@@ -56,10 +59,10 @@ func schemaOf(kind reflect.Type, definitions schema) schema {
 
 func structSchema(kind reflect.Type, definitions schema) schema {
 	properties, required := schema{}, []string{}
-	for _, field := range fieldsOf(kind) {
-		properties[field.key] = schemaOf(field.kind, definitions)
-		if field.required {
-			required = append(required, field.key)
+	for _, field := range settings.Fields(kind) {
+		properties[field.Key] = schemaOf(field.Type, definitions)
+		if field.Required {
+			required = append(required, field.Key)
 		}
 	}
 	group := schema{"type": []string{"object", "null"}, "properties": properties, "additionalProperties": false}

@@ -36,12 +36,12 @@ const minSecretKeyLength = 16
 type Server struct {
 	Listen     string          `json:"listen,omitempty"`
 	DataDir    string          `json:"data-dir,omitempty"`
-	RootSecret settings.Secret `json:"root-secret,omitempty"`
+	RootSecret settings.Secret `json:"root-secret,omitempty" secret:"value"`
 	// Store and Redis are URLs, which may hold passwords.
-	Store              settings.Secret   `json:"store,omitempty"`
-	Redis              settings.Secret   `json:"redis,omitempty"`
-	SecretKey          settings.Secret   `json:"secret-key,omitempty"`
-	PreviousSecretKeys []settings.Secret `json:"previous-secret-keys,omitempty"`
+	Store              settings.Secret   `json:"store,omitempty" secret:"value"`
+	Redis              settings.Secret   `json:"redis,omitempty" secret:"value"`
+	SecretKey          settings.Secret   `json:"secret-key,omitempty" secret:"value"`
+	PreviousSecretKeys []settings.Secret `json:"previous-secret-keys,omitempty" secret:"value"`
 	FileRoots          []string          `json:"file-roots,omitempty"`
 	TLS                *TLS              `json:"tls,omitempty"`
 	AllowPlainHTTP     bool              `json:"allow-plain-http,omitempty"`

@@ -123,7 +123,7 @@ func (a *Authority) callerOf(state *snapshot, token *claims) (*Caller, error) {
 	}
 	roles := state.rolesOf(principal)
 	if len(token.Roles) > 0 {
-		roles = intersect(roles, token.Roles)
+		roles = model.Intersect(roles, token.Roles)
 	}
 	var acting string
 	if token.Actor != nil {
@@ -158,11 +158,5 @@ func (s *snapshot) holder(name, credential string) *model.Principal {
 
 // actedRoles are those of a user's roles in which proxy may act for them. Nobody administers the service by proxy.
 func actedRoles(proxy *model.Principal, roles []string) []string {
-	return slices.DeleteFunc(intersect(roles, proxy.ActsFor), func(role string) bool { return role == model.ServiceAdminRole })
-}
-
-func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-
-func intersect(some, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(some), func(one string) bool { return !slices.Contains(others, one) })
+	return slices.DeleteFunc(model.Intersect(roles, proxy.ActsFor), func(role string) bool { return role == model.ServiceAdminRole })
 }

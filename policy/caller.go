@@ -27,7 +27,7 @@ type Caller struct {
 }
 
 func (a *Authority) newCaller(state *snapshot, name string, roles []string) *Caller {
-	caller := &Caller{authority: a, state: state, name: name, roles: sortedSet(roles), verified: time.Now()}
+	caller := &Caller{authority: a, state: state, name: name, roles: model.SortedSet(roles), verified: time.Now()}
 	for _, role := range caller.roles {
 		caller.trees = append(caller.trees, state.tree(role))
 		if role == model.ServiceAdminRole {

@@ -190,8 +190,8 @@ func (s *snapshot) members() (all []roleMember) {
 	for _, provider := range slices.Sorted(maps.Keys(s.providers())) {
 		settings := s.providers()[provider]
 		groups := slices.AppendSeq(slices.Collect(maps.Keys(settings.Roles)), maps.Keys(s.directory.PrincipalRoles))
-		for _, group := range sortedSet(groups) {
-			all = append(all, roleMember{Holder{Group: provider + ":" + group}, sortedSet(groupRoles(s.directory, settings, []string{group}))})
+		for _, group := range model.SortedSet(groups) {
+			all = append(all, roleMember{Holder{Group: provider + ":" + group}, model.SortedSet(groupRoles(s.directory, settings, []string{group}))})
 		}
 	}
 	return all
@@ -203,5 +203,5 @@ func actorsOf(principal string, roles []string, proxies []*model.Principal) (act
 			actors = append(actors, proxy.Name)
 		}
 	}
-	return sortedSet(actors)
+	return model.SortedSet(actors)
 }

@@ -12,6 +12,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -102,7 +103,7 @@ func (o *outside) query(ctx context.Context, opa *model.OPA, input any) ([]uint,
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, opa.URL, bytes.NewReader(encode(map[string]any{"input": input})))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, opa.URL, bytes.NewReader(settings.Encode(map[string]any{"input": input})))
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,7 @@
 package policy
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"slices"
 
 	"icebroker/internal/location"
@@ -11,11 +10,11 @@ import (
 )
 
 // AdmitSettings applies the rules for a catalog's settings that arrive through the API, and not from the server's own
-// file. It returns them with their secrets filled in as by KeepSecrets. old is nil for a new catalog, and fileRoots
-// holds absolute paths. The caller must hold SERVICE_MANAGE_ACCESS unless SameSettings says that nothing changes.
+// file. It returns them with their stored secrets filled in. old is nil for a new catalog, and fileRoots holds absolute
+// paths. The caller must hold SERVICE_MANAGE_ACCESS unless nothing changes.
 func AdmitSettings(realm string, fileRoots []string, old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems) {
-	next, problems := KeepSecrets(old, next)
-	if len(problems) > 0 || old != nil && SameSettings(old, next) {
+	next, problems := next.WithStoredSecrets(old)
+	if len(problems) > 0 || old != nil && settings.Equal(old, next) {
 		return next, problems
 	}
 	problems = next.Check()
@@ -23,7 +22,7 @@ func AdmitSettings(realm string, fileRoots []string, old, next *model.CatalogSet
 		return next, append(problems, refuseServerIdentity(next)...)
 	}
 	roots := localLocations(fileRoots)
-	for _, storage := range orZero(old).Storages() {
+	for _, storage := range cmp.Or(old, &model.CatalogSettings{}).Storages() {
 		roots = append(roots, localLocations(storage.Locations())...)
 	}
 	for _, storage := range next.Storages() {
@@ -41,22 +40,13 @@ func (c *Caller) AdmitSettings(old, next *model.CatalogSettings) (*model.Catalog
 	return AdmitSettings(c.Realm(), c.authority.options.FileRoots, old, next)
 }
 
-// SameSettings reports whether two settings would be stored alike.
-func SameSettings(a, b *model.CatalogSettings) bool { return bytes.Equal(encode(a), encode(b)) }
-
-// encode is for the model's own types, which always can be.
-func encode(value any) []byte {
-	encoded, _ := json.Marshal(value)
-	return encoded
-}
-
-func refuseServerIdentity(config *model.CatalogSettings) (problems settings.Problems) {
+func refuseServerIdentity(catalog *model.CatalogSettings) (problems settings.Problems) {
 	const refusal = "outside the default realm, only the server's own file may use the server's identity or name its files; " +
 		"give the catalog credentials of its own"
-	if config.Connection != nil && config.Connection.UsesServerIdentity() {
+	if catalog.Connection != nil && catalog.Connection.UsesServerIdentity() {
 		problems.Add("connection", refusal)
 	}
-	if slices.ContainsFunc(config.Storages(), (*settings.Storage).UsesServerIdentity) {
+	if slices.ContainsFunc(catalog.Storages(), (*settings.Storage).UsesServerIdentity) {
 		problems.Add("storage", refusal)
 	}
 	return problems

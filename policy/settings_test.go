@@ -29,17 +29,17 @@ func settingsWithSecrets() *model.CatalogSettings {
 
 func TestMaskedSettingsComeBackWhole(t *testing.T) {
 	stored := settingsWithSecrets()
-	masked := MaskSecrets(stored)
-	assert.NotContains(t, string(encode(masked)), "planted")
+	masked := settings.MaskSecrets(stored)
+	assert.NotContains(t, string(settings.Encode(masked)), "planted")
 	require.True(t, reflect.DeepEqual(settingsWithSecrets(), stored))
 
-	for _, config := range []*model.CatalogSettings{stored, masked} {
-		config.MoreStorage[0], config.MoreStorage[1] = config.MoreStorage[1], config.MoreStorage[0]
-		config.Connection.ReadOnly, config.Storage.AllowedLocations = true, []string{"s3://a/more"}
+	for _, catalog := range []*model.CatalogSettings{stored, masked} {
+		catalog.MoreStorage[0], catalog.MoreStorage[1] = catalog.MoreStorage[1], catalog.MoreStorage[0]
+		catalog.Connection.ReadOnly, catalog.Storage.AllowedLocations = true, []string{"s3://a/more"}
 	}
 	kept, problems := AdmitSettings("tenant", nil, settingsWithSecrets(), masked)
 	assert.Empty(t, problems)
-	assert.JSONEq(t, string(encode(stored)), string(encode(kept)))
+	assert.JSONEq(t, string(settings.Encode(stored)), string(settings.Encode(kept)))
 }
 
 func TestANewEndpointNeedsItsSecretAgain(t *testing.T) {
@@ -56,16 +56,16 @@ func TestANewEndpointNeedsItsSecretAgain(t *testing.T) {
 			s.MoreStorage[1].AllowedLocations = []string{"abfss://c@a.elsewhere.test/x"}
 		},
 	} {
-		next := MaskSecrets(settingsWithSecrets())
+		next := settings.MaskSecrets(settingsWithSecrets())
 		move(next)
 		_, problems := AdmitSettings("", nil, settingsWithSecrets(), next)
 		assert.Contains(t, fmt.Sprint(problems), "give the secret again", name)
 	}
 
 	realm := &model.RealmSettings{OPA: &model.OPA{URL: "https://opa.test", Token: "planted"}, OIDC: map[string]model.OIDCProvider{"corp": {ClientSecret: "planted"}}}
-	masked := MaskSecrets(realm)
+	masked := settings.MaskSecrets(realm)
 	masked.OPA.URL = elsewhere
-	kept, problems := KeepRealmSecrets(realm, masked)
+	kept, problems := masked.WithStoredSecrets(realm)
 	require.Len(t, problems, 1)
 	assert.Equal(t, []string{"opa", "token"}, problems[0].Path)
 	assert.Equal(t, "planted", string(kept.OIDC["corp"].ClientSecret))

@@ -122,6 +122,6 @@ func (a *Authority) codeFlow(ctx context.Context, pending SignIn) (*snapshot, *o
 	}
 	return state, &oauth2.Config{
 		ClientID: settings.ClientID, ClientSecret: string(settings.ClientSecret), Endpoint: found.provider.Endpoint(),
-		RedirectURL: pending.RedirectURL, Scopes: sortedSet(append([]string{oidc.ScopeOpenID}, scopes...)),
+		RedirectURL: pending.RedirectURL, Scopes: model.SortedSet(append([]string{oidc.ScopeOpenID}, scopes...)),
 	}, nil
 }

@@ -128,7 +128,7 @@ func parseScope(scope string) (roles []string, err error) {
 	if all {
 		return nil, nil
 	}
-	return sortedSet(roles), nil
+	return model.SortedSet(roles), nil
 }
 
 func (a *Authority) claimsFor(ctx context.Context, state *snapshot, request TokenRequest) (*claims, error) {

@@ -78,7 +78,7 @@ func (s Session) Export(ctx context.Context, owner model.Owner) (*conf.Realm, er
 		if owner != "" && directory.Sources[owner] == nil {
 			return nil, fault.NotFound.New("No file with owner %q has been applied; the owners are %v", owner, reconcile.Owners(directory))
 		}
-		exported := policy.MaskSecrets(reconcile.Export(directory, owner))
+		exported := settings.MaskSecrets(reconcile.Export(directory, owner))
 		for _, catalog := range exported.Catalogs {
 			for key := range catalog.Properties {
 				if secretProperty.MatchString(key) {

@@ -29,7 +29,7 @@ func FindCatalog(directory *model.Directory, name string) (*model.Catalog, error
 
 // MaskCatalog returns a copy that is safe to show.
 func MaskCatalog(catalog model.Catalog) model.Catalog {
-	masked := policy.MaskSecrets(&catalog)
+	masked := settings.MaskSecrets(&catalog)
 	for key := range masked.Properties {
 		if secretProperty.MatchString(key) {
 			masked.Properties[key] = settings.Masked
@@ -104,7 +104,7 @@ func (s Session) UpdateCatalog(ctx context.Context, name string, version int, ch
 				}
 			}
 			// Comparing masked forms keeps a caller who may not configure from testing guesses at a secret.
-			if policy.SameSettings(policy.MaskSecrets(&old.CatalogSettings), &catalog.CatalogSettings) {
+			if settings.Equal(settings.MaskSecrets(&old.CatalogSettings), &catalog.CatalogSettings) {
 				catalog.CatalogSettings = old.CatalogSettings
 				return nil
 			}

@@ -1,10 +1,10 @@
 package console
 
 import (
-	"encoding/json"
 	"fmt"
 	"iter"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,12 +35,11 @@ func newCatalogForm(catalog *model.Catalog, sections []section) *catalogForm {
 	f := &catalogForm{Sections: sections, settings: tree{}}
 	values := url.Values{}
 	if catalog != nil {
-		encoded, _ := json.Marshal(catalog.CatalogSettings) // the model's types encode and decode
-		_ = json.Unmarshal(encoded, &f.settings)
+		_ = settings.Decode(settings.Encode(catalog.CatalogSettings), &f.settings) // any JSON object fits a tree
 		f.Backend, f.Version = registry.Type(catalog), catalog.Version
 		values = mountValues(catalog.Mounts)
 		values.Set("cloud", cloudOf(catalog.Storage))
-		flatten(values, "", f.settings)
+		settings.Walk(&catalog.CatalogSettings, func(node settings.Node) { values.Set(strings.Join(node.Path, "."), formValue(node)) })
 	}
 	for i, field := range f.fields() {
 		field.ID, field.Stored = "field-"+strconv.Itoa(i), field.isSecret() && values.Has(field.Name)
@@ -62,23 +61,19 @@ func cloudOf(storage *settings.Storage) string {
 	return first.Scheme
 }
 
-func flatten(values url.Values, path string, setting any) {
-	switch setting := setting.(type) {
-	case tree:
-		values.Set(path, "on")
-		for key, inner := range setting {
-			flatten(values, strings.TrimPrefix(path+"."+key, "."), inner)
-		}
-	case []any:
+// formValue is what the field for a setting holds. A checkbox, and the toggle of a group, holds "on".
+func formValue(node settings.Node) string {
+	switch node.Value.Kind() {
+	case reflect.Struct, reflect.Map, reflect.Bool:
+		return "on"
+	case reflect.Slice:
 		var lines []string
-		for _, line := range setting {
-			lines = append(lines, fmt.Sprint(line))
+		for item := range node.Children() {
+			lines = append(lines, item.Text())
 		}
-		values.Set(path, strings.Join(lines, "\n"))
-	case bool:
-		values.Set(path, "on")
+		return strings.Join(lines, "\n")
 	default:
-		values.Set(path, fmt.Sprint(setting))
+		return node.Text()
 	}
 }
 
@@ -132,8 +127,7 @@ func (f *catalogForm) submit(values url.Values) (config model.CatalogSettings, p
 			set(f.settings, path, value)
 		}
 	}
-	encoded, _ := json.Marshal(f.settings) // parse has checked each value's type
-	_ = json.Unmarshal(encoded, &config)
+	_ = settings.Decode(settings.Encode(f.settings), &config) // parse has checked each value's type
 	if slices.ContainsFunc(slices.Collect(f.active()), func(field *field) bool { return field.Name == mountField(0, "name") }) {
 		config.Mounts = readMounts(values, &problems)
 	}

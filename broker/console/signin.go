@@ -3,10 +3,12 @@ package console
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"icebroker/broker"
 	"icebroker/internal/fault"
@@ -31,7 +33,7 @@ type pending struct {
 
 // setCookie removes the cookie if seconds is negative. Lax, unlike Strict, lets a provider send the browser back.
 func (c *Console) setCookie(p *page, name string, value any, seconds int) {
-	plain, _ := json.Marshal(value) // strings always encode
+	plain, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // strings always encode
 	http.SetCookie(p.w, &http.Cookie{
 		Name: name, Value: base64.RawURLEncoding.EncodeToString(c.Keys.Seal(name, plain)), Path: Base, MaxAge: seconds,
 		HttpOnly: true, Secure: strings.HasPrefix(p.origin, "https:"), SameSite: http.SameSiteLaxMode,

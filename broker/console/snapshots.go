@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"icebroker/internal/model"
 )
 
@@ -29,22 +27,21 @@ type ref struct {
 }
 
 // readSnapshot returns nil for a snapshot that is not there.
-func readSnapshot(raw gjson.Result) *snapshot {
-	if !raw.Exists() {
+func readSnapshot(stored *snapshotEntry) *snapshot {
+	if stored == nil {
 		return nil
 	}
-	summary := raw.Get("summary")
-	total := func(key string) float64 {
-		value, err := strconv.ParseUint(summary.Get(key).String(), 10, 64)
+	total := func(text anyText) float64 {
+		value, err := strconv.ParseUint(string(text), 10, 64)
 		if err != nil {
 			return math.NaN()
 		}
 		return float64(value)
 	}
+	summary := stored.Summary
 	return &snapshot{
-		raw.Get("snapshot-id").Int(), raw.Get("parent-snapshot-id").Int(), time.UnixMilli(raw.Get("timestamp-ms").Int()),
-		summary.Get("operation").String(),
-		total("added-records"), total("deleted-records"), total("total-records"), total("total-data-files"), total("total-files-size"),
+		*cmp.Or(stored.ID, new(int64)), stored.ParentID, time.UnixMilli(stored.TimestampMS), string(summary.Operation),
+		total(summary.Added), total(summary.Deleted), total(summary.Rows), total(summary.Files), total(summary.Size),
 	}
 }
 
@@ -55,20 +52,20 @@ func showSnapshots(p *page, on model.Securable) error {
 	}
 	var all []*snapshot
 	byID := map[int64]*snapshot{}
-	for _, raw := range slices.Backward(doc["snapshots"].Array()) {
-		read := readSnapshot(raw)
+	for _, stored := range slices.Backward(doc.Snapshots) {
+		read := readSnapshot(&stored)
 		all, byID[read.ID] = append(all, read), read
 	}
 	slices.SortStableFunc(all, func(a, b *snapshot) int { return b.Time.Compare(a.Time) })
-	p.Data["Snapshots"], p.Data["Refs"] = paged(p, all), readRefs(doc["refs"].Map(), byID)
-	addTimeline(p, byID, doc["current-snapshot-id"].Int())
+	p.Data["Snapshots"], p.Data["Refs"] = paged(p, all), readRefs(doc.Refs, byID)
+	addTimeline(p, byID, doc.CurrentSnapshotID)
 	return nil
 }
 
-func readRefs(all map[string]gjson.Result, byID map[int64]*snapshot) (refs []ref) {
+func readRefs(all map[string]refEntry, byID map[int64]*snapshot) (refs []ref) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		id := all[name].Get("snapshot-id").Int()
-		refs = append(refs, ref{name, all[name].Get("type").String(), id, cmp.Or(byID[id], &snapshot{}).Time})
+		id := all[name].SnapshotID
+		refs = append(refs, ref{name, all[name].Type, id, cmp.Or(byID[id], &snapshot{}).Time})
 	}
 	slices.SortStableFunc(refs, func(a, b ref) int { return cmp.Compare(a.Type, b.Type) })
 	return refs[:min(len(refs), maxRows)]

@@ -1,50 +1,16 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
-	"icebroker/broker"
 	"icebroker/internal/model"
 )
 
 // maxDepth is how many levels of a nested type are shown.
 const maxDepth = 24
-
-// document holds the top-level members of a table's or view's metadata. Whatever is missing or odd in it reads as empty.
-type document map[string]gjson.Result
-
-func loadDocument(p *page, on model.Securable) (document, error) {
-	loaded, err := p.session.Load(p.ctx, on, broker.LoadOptions{})
-	if err != nil {
-		return nil, err
-	}
-	doc := document(gjson.ParseBytes(loaded.Metadata).Map())
-	doc["metadata-location"] = gjson.Result{Type: gjson.String, Str: loaded.MetadataLocation}
-	p.Data["Comment"] = doc["properties"].Get("comment").String()
-	return doc, nil
-}
-
-// pick finds the element of a list whose key has a value.
-func pick(list gjson.Result, key string, value gjson.Result) (found gjson.Result) {
-	list.ForEach(func(_, element gjson.Result) bool {
-		if id := element.Get(key); id.Exists() && id.Int() == value.Int() {
-			found = element
-		}
-		return !found.Exists()
-	})
-	return found
-}
-
-// current is the element in effect or, in format version 1, the only one.
-func (d document) current(list, key, currentKey, legacy string) gjson.Result {
-	if found := pick(d[list], key, d[currentKey]); found.Exists() {
-		return found
-	}
-	return d[legacy]
-}
 
 // column is one row of a schema. Parents names the columns that it is nested in.
 type column struct {
@@ -59,53 +25,43 @@ type schema struct {
 	Cut     bool
 }
 
-func (s *schema) add(parents []string, name string, id, kind, required, doc gjson.Result) {
+// add appends a column, and the columns that are nested in it.
+func (s *schema) add(parents []string, field schemaField) {
 	if len(s.Columns) == maxRows || len(parents) == maxDepth {
 		s.Cut = true
 		return
 	}
-	added := column{id.Int(), parents, name, kind.String(), doc.String(), required.Bool()}
-	if kind.IsObject() {
-		added.Type = kind.Get("type").String()
+	var nested nestedType
+	if field.Type.Kind() == '{' {
+		readLeniently(field.Type, &nested)
+	} else {
+		readLeniently(field.Type, &nested.Name)
 	}
-	s.Columns = append(s.Columns, added)
-	s.addMembers(append(parents[:len(parents):len(parents)], name), kind)
+	s.Columns = append(s.Columns, column{field.ID, parents, string(field.Name), string(nested.Name), string(field.Doc), field.Required})
+	s.addAll(append(slices.Clip(parents), string(field.Name)), nested.members())
 }
 
-func (s *schema) addMembers(parents []string, kind gjson.Result) {
-	if !kind.IsObject() {
-		return
-	}
-	for _, field := range kind.Get("fields").Array() {
-		s.add(parents, field.Get("name").String(), field.Get("id"), field.Get("type"), field.Get("required"), field.Get("doc"))
-	}
-	for _, part := range []string{"element", "key", "value"} {
-		if inner := kind.Get(part); inner.Exists() {
-			required := kind.Get(part + "-required")
-			if part == "key" {
-				required = gjson.Result{Type: gjson.True}
-			}
-			s.add(parents, part, kind.Get(part+"-id"), inner, required, gjson.Result{})
-		}
+func (s *schema) addAll(parents []string, fields []schemaField) {
+	for _, field := range fields {
+		s.add(parents, field)
 	}
 }
 
 // terms writes the fields of a partition spec or a sort order, such as day(placed_at).
-func (s *schema) terms(fields gjson.Result) (terms []string) {
+func (s *schema) terms(fields []layoutField) (terms []string) {
 	names := map[int64]string{}
 	for _, c := range s.Columns {
 		names[c.ID] = strings.Join(append(c.Parents[:len(c.Parents):len(c.Parents)], c.Name), ".")
 	}
-	for _, field := range fields.Array() {
-		id := field.Get("source-id").Int()
-		term, known := names[id]
+	for _, field := range fields {
+		term, known := names[field.SourceID]
 		if !known {
-			term = fmt.Sprintf("column %d", id)
+			term = fmt.Sprintf("column %d", field.SourceID)
 		}
-		if transform := field.Get("transform").String(); transform != "identity" {
-			term = transform + "(" + term + ")"
+		if field.Transform != "identity" {
+			term = field.Transform + "(" + term + ")"
 		}
-		terms = append(terms, strings.TrimSpace(term+" "+field.Get("direction").String()))
+		terms = append(terms, strings.TrimSpace(term+" "+field.Direction))
 	}
 	return terms[:min(len(terms), pageSize)]
 }
@@ -116,14 +72,11 @@ func showSchema(p *page, on model.Securable) error {
 		return err
 	}
 	var columns schema
-	columns.addMembers(nil, doc.current("schemas", "schema-id", "current-schema-id", "schema"))
-	spec := doc.current("partition-specs", "spec-id", "default-spec-id", "partition-spec")
-	if spec.IsObject() {
-		spec = spec.Get("fields")
-	}
-	p.Data["Schema"], p.Data["Partitioning"] = columns, columns.terms(spec)
-	p.Data["Order"] = columns.terms(pick(doc["sort-orders"], "order-id", doc["default-sort-order-id"]).Get("fields"))
-	p.Data["Current"] = readSnapshot(pick(doc["snapshots"], "snapshot-id", doc["current-snapshot-id"]))
+	columns.addAll(nil, cmp.Or(findByID(doc.Schemas, doc.CurrentSchemaID), &doc.OnlySchema).Fields)
+	spec := cmp.Or(findByID(doc.Specs, doc.DefaultSpecID), &partitionSpec{Fields: doc.OnlySpec})
+	p.Data["Schema"], p.Data["Partitioning"] = columns, columns.terms(spec.Fields)
+	p.Data["Order"] = columns.terms(cmp.Or(findByID(doc.SortOrders, doc.DefaultSortOrderID), &sortOrder{}).Fields)
+	p.Data["Current"] = readSnapshot(findByID(doc.Snapshots, doc.CurrentSnapshotID))
 	return nil
 }
 
@@ -132,12 +85,12 @@ func showSQL(p *page, on model.Securable) error {
 	if err != nil {
 		return err
 	}
-	version := pick(doc["versions"], "version-id", doc["current-version-id"])
+	version := cmp.Or(findByID(doc.Versions, doc.CurrentVersionID), &viewVersion{})
 	var columns schema
-	columns.addMembers(nil, pick(doc["schemas"], "schema-id", version.Get("schema-id")))
+	columns.addAll(nil, cmp.Or(findByID(doc.Schemas, version.SchemaID), &schemaVersion{}).Fields)
 	var dialects []fact
-	for _, representation := range version.Get("representations").Array() {
-		dialects = append(dialects, fact{representation.Get("dialect").String(), representation.Get("sql").String()})
+	for _, representation := range version.Representations {
+		dialects = append(dialects, fact{representation.Dialect, representation.SQL})
 	}
 	p.Data["Schema"], p.Data["Dialects"] = columns, dialects
 	return nil
@@ -149,12 +102,15 @@ func showDetails(p *page, on model.Securable) error {
 		return err
 	}
 	all := map[string]string{}
-	for key, value := range doc["properties"].Map() {
-		all[key] = value.String()
+	for key, value := range doc.Properties {
+		all[key] = string(value)
+	}
+	uuid := doc.TableUUID
+	if on.Kind == model.KindView {
+		uuid = doc.ViewUUID
 	}
 	p.Data["Properties"], p.Data["Facts"] = all, []fact{
-		{"Location", doc["location"].String()}, {"Metadata file", doc["metadata-location"].String()},
-		{"UUID", doc[string(on.Kind)+"-uuid"].String()}, {"Format version", doc["format-version"].String()},
+		{"Location", doc.Location}, {"Metadata file", doc.metadataLocation}, {"UUID", uuid}, {"Format version", string(doc.FormatVersion)},
 	}
 	return addPolicies(p, on)
 }

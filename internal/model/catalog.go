@@ -9,8 +9,8 @@ import (
 
 // Catalog is one warehouse that engines can name.
 type Catalog struct {
-	Entity          `json:",inline"`
-	CatalogSettings `json:",inline"`
+	Entity
+	CatalogSettings
 }
 
 // CatalogSettings decide where a catalog's operations go. With neither a connection nor mounts, it is native.
@@ -39,7 +39,7 @@ type Mount struct {
 
 // Fold returns a namespace as the catalog's backend would store it. A metastore folds names to lower case.
 func (c *CatalogSettings) Fold(namespace Namespace) Namespace {
-	if !c.foldsNames() {
+	if !c.Connection.FoldsNames() {
 		return namespace
 	}
 	return NamespaceFromKey(strings.ToLower(namespace.Key()))
@@ -47,14 +47,10 @@ func (c *CatalogSettings) Fold(namespace Namespace) Namespace {
 
 // FoldName is Fold for the name of a table or view.
 func (c *CatalogSettings) FoldName(name string) string {
-	if !c.foldsNames() {
+	if !c.Connection.FoldsNames() {
 		return name
 	}
 	return strings.ToLower(name)
-}
-
-func (c *CatalogSettings) foldsNames() bool {
-	return c.Connection != nil && c.Connection.Type == settings.ConnectionHive
 }
 
 // Storages lists every group of storage settings in the catalog.

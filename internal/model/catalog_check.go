@@ -26,7 +26,7 @@ func (c *CatalogSettings) Check() settings.Problems {
 		problems.Nest(c.checkStorage(c.Storage), "storage")
 	} else if c.IsNative() {
 		problems.Add("storage", "a native catalog needs storage, as in storage: {warehouse: s3://bucket/lake}")
-	} else if slices.Contains([]string{settings.ConnectionHive, settings.ConnectionHadoop, settings.ConnectionStatic}, c.Connection.Type) {
+	} else if c.Connection.NeedsStorage() {
 		problems.Add("storage", "a %s catalog needs storage, because the broker reads its metadata files", c.Connection.Type)
 	}
 	for i := range c.MoreStorage {
@@ -47,7 +47,7 @@ func (c *CatalogSettings) Check() settings.Problems {
 
 func (c *CatalogSettings) checkStorage(storage *settings.Storage) settings.Problems {
 	problems := storage.Check()
-	if c.Connection != nil && c.Connection.Type == settings.ConnectionREST {
+	if c.Connection.VendsCredentials() {
 		return problems
 	}
 	if storage.Provider() == settings.ProviderRelay {

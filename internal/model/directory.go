@@ -80,7 +80,7 @@ func (e *Entity) Common() *Entity { return e }
 
 // Principal is someone or something that calls the broker.
 type Principal struct {
-	Entity   `json:",inline"`
+	Entity
 	ClientID string `json:"client-id"`
 	// SecretHash is empty for a principal that cannot sign in with a secret.
 	SecretHash string `json:"secret-hash,omitempty"`
@@ -92,14 +92,14 @@ type Principal struct {
 
 // PrincipalRole is a group of principals.
 type PrincipalRole struct {
-	Entity `json:",inline"`
+	Entity
 	// Federated gives the role to outside identities whose roles claim names it.
 	Federated bool `json:"federated,omitempty"`
 }
 
 // CatalogRole holds grants within one catalog.
 type CatalogRole struct {
-	Entity `json:",inline"`
+	Entity
 }
 
 // RoleName names a catalog role.
@@ -124,7 +124,7 @@ func (m Membership) BuiltIn() bool { return m == Membership{RootPrincipal, Servi
 // Assignment gives a catalog role to a principal role.
 type Assignment struct {
 	PrincipalRole string `json:"principal-role"`
-	RoleName      `json:",inline"`
+	RoleName
 }
 
 func (a Assignment) String() string { return a.RoleName.String() + " to " + a.PrincipalRole }
@@ -139,8 +139,8 @@ type Privilege string
 
 // Grant gives a catalog role a privilege on an object, by its folded name, and on everything beneath it.
 type Grant struct {
-	RoleName `json:",inline"`
-	Kind     Kind `json:"type"`
+	RoleName
+	Kind Kind `json:"type"`
 	// Namespace is a Namespace.Key, which keeps Grant comparable.
 	Namespace string    `json:"namespace,omitempty"`
 	Name      string    `json:"name,omitempty"`

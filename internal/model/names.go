@@ -168,3 +168,11 @@ func PropertiesSize(properties map[string]string) (size int) {
 	}
 	return size
 }
+
+// SortedSet returns a new list of the names, in order and without repeats.
+func SortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// Intersect returns a new list of the names in some that others has too.
+func Intersect(some, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(some), func(name string) bool { return !slices.Contains(others, name) })
+}

@@ -21,7 +21,7 @@ type RealmSettings struct {
 
 // OIDCProvider is an OpenID Connect provider whose tokens the realm accepts.
 type OIDCProvider struct {
-	Issuer string `json:"issuer"`
+	Issuer string `json:"issuer" secret:"binding"`
 	// Audience must be among a token's audiences.
 	Audience string `json:"audience"`
 	// PrincipalClaim names the user; the default is sub. Dots lead into nested claims.
@@ -33,8 +33,8 @@ type OIDCProvider struct {
 	// Principals makes the listed users act as local principals.
 	Principals map[string]string `json:"principals,omitempty"`
 	// ClientID, ClientSecret and Scopes are the console's, for signing in with an authorization code.
-	ClientID     string          `json:"client-id,omitempty"`
-	ClientSecret settings.Secret `json:"client-secret,omitempty"`
+	ClientID     string          `json:"client-id,omitempty" secret:"binding"`
+	ClientSecret settings.Secret `json:"client-secret,omitempty" secret:"value"`
 	Scopes       []string        `json:"scopes,omitempty"`
 	TLS          *settings.TLS   `json:"tls,omitempty"`
 }
@@ -48,10 +48,10 @@ const (
 // OPA is an Open Policy Agent that decides on requests.
 type OPA struct {
 	// URL is that of the rule which lists the allowed checks, such as http://localhost:8181/v1/data/icebroker/allowed.
-	URL string `json:"url"`
+	URL string `json:"url" secret:"binding"`
 	// Mode is additional, the default, or alternative.
 	Mode    string            `json:"mode,omitempty"`
-	Token   settings.Secret   `json:"token,omitempty"`
+	Token   settings.Secret   `json:"token,omitempty" secret:"value"`
 	Timeout settings.Duration `json:"timeout,omitempty"`
 	TLS     *settings.TLS     `json:"tls,omitempty"`
 }

@@ -18,7 +18,7 @@ const (
 // HiveOptions are the settings of a connection to a Hive Metastore.
 type HiveOptions struct {
 	// HiveSite names a hive-site.xml on the server, which supplies what the connection leaves out.
-	HiveSite string `json:"hive-site,omitempty"`
+	HiveSite string `json:"hive-site,omitempty" secret:"binding"`
 	// Transport is buffered, framed or http. The default is buffered, or http for an http:// or https:// URI.
 	Transport string `json:"transport,omitempty"`
 	// ActAs is the user that an unsecured metastore is asked to act as, and the owner of new tables.
@@ -32,10 +32,10 @@ type HiveOptions struct {
 // HiveAuth holds the credentials for a Hive Metastore.
 type HiveAuth struct {
 	// User and Password are for SASL PLAIN.
-	User     string `json:"user,omitempty"`
-	Password Secret `json:"password,omitempty"`
+	User     string `json:"user,omitempty" secret:"binding"`
+	Password Secret `json:"password,omitempty" secret:"value"`
 
-	Kerberos `json:",inline"`
+	Kerberos
 }
 
 // MetastoreURIs parses a list of metastores that is separated by commas.
@@ -81,6 +81,7 @@ func (c *Connection) checkHive() Problems {
 	}
 	if c.Auth != nil {
 		problems.Nest(c.Auth.checkHive(httpURI || c.Transport == TransportHTTP, c.HiveSite != ""), "auth")
+		problems.Nest(strayKeys(c.Auth.RESTAuth, []string{"token"}, "a hive connection"), "auth")
 	}
 	return problems
 }

@@ -1,12 +1,12 @@
 package settings
 
 import (
-	"encoding/json"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -17,7 +17,7 @@ type RESTOptions struct {
 	// ReaderAuth is a second, read-only identity, whose storage credentials are relayed to callers who may only read.
 	ReaderAuth *Auth `json:"reader-auth,omitempty"`
 	// Headers go with every request to the upstream.
-	Headers map[string]Secret `json:"headers,omitempty"`
+	Headers map[string]Secret `json:"headers,omitempty" secret:"value"`
 	// Proxy leads to the upstream and its token service. The default is the one that HTTPS_PROXY or HTTP_PROXY names.
 	Proxy *Proxy `json:"proxy,omitempty"`
 }
@@ -25,35 +25,35 @@ type RESTOptions struct {
 // Proxy is an HTTP or SOCKS proxy.
 type Proxy struct {
 	// URI starts with http://, https:// or socks5://.
-	URI string `json:"uri"`
+	URI string `json:"uri" secret:"binding"`
 	// User is the name for a proxy that asks for one.
-	User string `json:"user,omitempty"`
+	User string `json:"user,omitempty" secret:"binding"`
 	// Password is the user's password.
-	Password Secret `json:"password,omitempty"`
+	Password Secret `json:"password,omitempty" secret:"value"`
 }
 
 // RESTAuth holds the credentials for an Iceberg REST catalog.
 type RESTAuth struct {
 	// ClientID is the OAuth2 client.
-	ClientID string `json:"client-id,omitempty"`
+	ClientID string `json:"client-id,omitempty" secret:"binding"`
 	// ClientSecret is the OAuth2 client's secret.
-	ClientSecret Secret `json:"client-secret,omitempty"`
+	ClientSecret Secret `json:"client-secret,omitempty" secret:"value"`
 	// TokenURI is the OAuth2 token endpoint. The default is v1/oauth/tokens beneath the connection's URI.
-	TokenURI string `json:"token-uri,omitempty"`
+	TokenURI string `json:"token-uri,omitempty" secret:"binding"`
 	// Scopes default to catalog for OAuth2 (Polaris wants PRINCIPAL_ROLE:ALL), and to cloud-platform for Google.
 	Scopes []string `json:"scopes,omitempty"`
 
 	// Token is a fixed bearer token.
-	Token Secret `json:"token,omitempty"`
+	Token Secret `json:"token,omitempty" secret:"value"`
 
 	// SigningRegion is the AWS region of the upstream.
 	SigningRegion string `json:"signing-region,omitempty"`
 	// SigningName is the AWS service, such as glue or s3tables. The default is execute-api.
 	SigningName string `json:"signing-name,omitempty"`
 	// AccessKeyID is an AWS key. Without one, the server's own cloud identity signs.
-	AccessKeyID string `json:"access-key-id,omitempty"`
+	AccessKeyID string `json:"access-key-id,omitempty" secret:"binding"`
 	// SecretAccessKey is the AWS key's secret.
-	SecretAccessKey Secret `json:"secret-access-key,omitempty"`
+	SecretAccessKey Secret `json:"secret-access-key,omitempty" secret:"value"`
 	// RoleARN is an AWS role to assume before signing.
 	RoleARN string `json:"role-arn,omitempty"`
 	// RoleSessionName appears in AWS's logs. The default is icebroker.
@@ -63,10 +63,10 @@ type RESTAuth struct {
 	// SessionPolicy is an IAM policy, in JSON, that narrows the role.
 	SessionPolicy string `json:"session-policy,omitempty"`
 	// STSEndpoint replaces the region's STS endpoint.
-	STSEndpoint string `json:"sts-endpoint,omitempty"`
+	STSEndpoint string `json:"sts-endpoint,omitempty" secret:"binding"`
 
 	// ServiceAccountKey is the JSON key of a Google service account. Without one, the server's own cloud identity is used.
-	ServiceAccountKey Secret `json:"service-account-key,omitempty"`
+	ServiceAccountKey Secret `json:"service-account-key,omitempty" secret:"value"`
 }
 
 // roleKeys mean something only beside role-arn.
@@ -142,8 +142,7 @@ func (a *Auth) checkREST() (problems Problems) {
 	if !httpguts.ValidHeaderFieldValue(strings.TrimSpace(string(a.Token))) {
 		problems.Add("token", "must not hold a line break or a control character")
 	}
-	var key struct{ Type string }
-	if a.ServiceAccountKey != "" && (json.Unmarshal([]byte(a.ServiceAccountKey), &key) != nil || key.Type != "service_account") {
+	if a.ServiceAccountKey != "" && !isServiceAccountKey(a.ServiceAccountKey) {
 		problems.Add("service-account-key", `must be the text of a JSON key whose type is "service_account"`)
 	}
 	if a.Type == AuthSigV4 {
@@ -161,7 +160,7 @@ func (a *Auth) checkSigV4(inUse []string) (problems Problems) {
 			problems.Add(key, "needs role-arn")
 		}
 	}
-	if a.SessionPolicy != "" && !json.Valid([]byte(a.SessionPolicy)) {
+	if a.SessionPolicy != "" && !jsontext.Value(a.SessionPolicy).IsValid(JSONOptions) {
 		problems.Add("session-policy", "must be an IAM policy in JSON")
 	}
 	if a.STSEndpoint != "" {

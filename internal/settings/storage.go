@@ -15,9 +15,9 @@ type Storage struct {
 	AllowedLocations []string `json:"allowed-locations,omitempty"`
 
 	// Endpoint is the store's URL, if it is not the cloud's usual one. Engines are told it.
-	Endpoint string `json:"endpoint,omitempty"`
+	Endpoint string `json:"endpoint,omitempty" secret:"binding"`
 	// InternalEndpoint is the URL that the server uses, if it differs. Engines never see it.
-	InternalEndpoint string `json:"internal-endpoint,omitempty"`
+	InternalEndpoint string `json:"internal-endpoint,omitempty" secret:"binding"`
 	// TLS is how the server trusts an endpoint with a private certificate authority.
 	TLS *TLS `json:"tls,omitempty"`
 
@@ -26,16 +26,16 @@ type Storage struct {
 	// PathStyleAccess puts the bucket in the URL's path, as most S3-compatible stores need.
 	PathStyleAccess bool `json:"path-style-access,omitempty"`
 	// AccessKeyID is the server's identity on S3 and OSS. On S3 it may be omitted, for the server's own AWS identity.
-	AccessKeyID string `json:"access-key-id,omitempty"`
+	AccessKeyID string `json:"access-key-id,omitempty" secret:"binding"`
 	// SecretAccessKey goes with AccessKeyID.
-	SecretAccessKey Secret `json:"secret-access-key,omitempty"`
+	SecretAccessKey Secret `json:"secret-access-key,omitempty" secret:"value"`
 	// KMSKey is the ARN of the AWS KMS key with which the server and engines encrypt new files.
 	KMSKey string `json:"kms-key,omitempty"`
 	// AllowedKMSKeys are the ARNs of other keys that vended credentials may use, such as the bucket's default key.
 	AllowedKMSKeys []string `json:"allowed-kms-keys,omitempty"`
 
 	// ServiceAccountKey is the text of a Google service account's JSON key. Omitted: the server's own Google identity.
-	ServiceAccountKey Secret `json:"service-account-key,omitempty"`
+	ServiceAccountKey Secret `json:"service-account-key,omitempty" secret:"value"`
 	// ServiceAccount is the e-mail address of a Google service account to impersonate.
 	ServiceAccount string `json:"service-account,omitempty"`
 	// ProjectID is the Google project that engines are told.
@@ -46,13 +46,13 @@ type Storage struct {
 	// TenantID is the Microsoft Entra tenant of the storage account.
 	TenantID string `json:"tenant-id,omitempty"`
 	// ClientID names an Entra application. Omitted, like AccountKey: the server's own Azure identity.
-	ClientID string `json:"client-id,omitempty"`
+	ClientID string `json:"client-id,omitempty" secret:"binding"`
 	// ClientSecret goes with ClientID.
-	ClientSecret Secret `json:"client-secret,omitempty"`
+	ClientSecret Secret `json:"client-secret,omitempty" secret:"value"`
 	// AuthorityHost is Entra's URL in a sovereign cloud.
-	AuthorityHost string `json:"authority-host,omitempty"`
+	AuthorityHost string `json:"authority-host,omitempty" secret:"binding"`
 	// AccountKey is an Azure storage account's shared key, in place of an Entra identity.
-	AccountKey Secret `json:"account-key,omitempty"`
+	AccountKey Secret `json:"account-key,omitempty" secret:"value"`
 
 	// HDFS is how the server reaches hdfs:// locations.
 	HDFS *HDFS `json:"hdfs,omitempty"`
@@ -83,7 +83,7 @@ type Vending struct {
 	// Lifetime is how long a credential lasts: an hour by default. Google decides its own.
 	Lifetime Duration `json:"lifetime,omitempty"`
 	// Endpoint is the URL of the service that mints credentials, if it is not the provider's usual one.
-	Endpoint string `json:"endpoint,omitempty"`
+	Endpoint string `json:"endpoint,omitempty" secret:"binding"`
 	// RoleARN is the role to assume, for sts and oss. A server without keys also assumes it for its own S3 requests.
 	RoleARN string `json:"role-arn,omitempty"`
 	// ExternalID is the one that the role's trust policy demands.
@@ -91,7 +91,7 @@ type Vending struct {
 	// AccountID is the Cloudflare account, for r2.
 	AccountID string `json:"account-id,omitempty"`
 	// APIToken is a Cloudflare API token that may mint R2 credentials.
-	APIToken Secret `json:"api-token,omitempty"`
+	APIToken Secret `json:"api-token,omitempty" secret:"value"`
 	// Jurisdiction is an R2 bucket's, such as eu, if it has one.
 	Jurisdiction string `json:"jurisdiction,omitempty"`
 }

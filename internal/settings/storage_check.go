@@ -2,7 +2,6 @@ package settings
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"maps"
 	"net/url"
 	"regexp"
@@ -127,8 +126,7 @@ func (s *Storage) checkS3(problems *Problems) {
 }
 
 func (s *Storage) checkGCS(problems *Problems) {
-	var key struct{ Type string }
-	if s.ServiceAccountKey != "" && (json.Unmarshal([]byte(s.ServiceAccountKey), &key) != nil || key.Type != "service_account") {
+	if s.ServiceAccountKey != "" && !isServiceAccountKey(s.ServiceAccountKey) {
 		problems.Add("service-account-key", "it must be the text of a service account's JSON key; in a file, write ${file:PATH}")
 	}
 	if s.ServiceAccount != "" && !strings.Contains(s.ServiceAccount, "@") {

@@ -9,7 +9,7 @@ type HDFS struct {
 	// NameServices lists the name nodes, as host:port, of each HA name service.
 	NameServices map[string][]string `json:"name-services,omitempty"`
 	// User is the name given to an unsecured cluster. The default is icebroker.
-	User string `json:"user,omitempty"`
+	User string `json:"user,omitempty" secret:"binding"`
 	// UseDatanodeHostname reaches data nodes by name instead of by address.
 	UseDatanodeHostname bool      `json:"use-datanode-hostname,omitempty"`
 	Kerberos            *Kerberos `json:"kerberos,omitempty"`

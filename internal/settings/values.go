@@ -2,24 +2,9 @@ package settings
 
 import (
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 )
-
-// Masked stands for a secret wherever one would be shown.
-const Masked = "********"
-
-// Secret is a setting that is stored encrypted and never shown. It prints and logs as Masked; JSON holds its value.
-type Secret string
-
-func (Secret) String() string { return Masked }
-
-// GoString hides the value from %#v.
-func (Secret) GoString() string { return Masked }
-
-// LogValue hides the value from log/slog.
-func (Secret) LogValue() slog.Value { return slog.StringValue(Masked) }
 
 // Duration is a time.Duration that is written as "30s".
 type Duration time.Duration

@@ -34,8 +34,8 @@ type Change struct {
 type ChangeRecord struct {
 	Sequence int64     `json:"sequence"`
 	Time     time.Time `json:"time"`
-	Change   `json:",inline"`
-	Items    []ChangeItem `json:"items"`
+	Change
+	Items []ChangeItem `json:"items"`
 }
 
 // ChangeItem is one object, link or grant that an edit touched.

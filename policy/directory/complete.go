@@ -1,7 +1,6 @@
 package directory
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"maps"
@@ -11,6 +10,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // Complete finishes next, an edited copy of base, as Edit does before it writes: it adds what is built in, removes
@@ -110,7 +110,7 @@ func stamp[K comparable, T any, P interface {
 		}
 		entity.Name, entity.ID, entity.CreatedMS = nameOf(key), before.ID, before.CreatedMS
 		entity.Version, entity.Revision, entity.UpdatedMS = before.Version, before.Revision, before.UpdatedMS
-		if bytes.Equal(encode(old), encode(stamped)) {
+		if settings.Equal(old, stamped) {
 			next[key] = old
 			continue
 		}

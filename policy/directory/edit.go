@@ -3,10 +3,11 @@ package directory
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -121,7 +122,7 @@ func (s *Store) resealScope(ctx context.Context, scope string) error {
 		}
 		var batch store.Batch
 		for _, record := range records {
-			var content json.RawMessage
+			var content jsontext.Value
 			if err := s.open(record, &content); err != nil {
 				return err
 			}

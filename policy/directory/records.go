@@ -4,19 +4,21 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // entry is the content of one record: one element of one of a directory's maps.
 type entry struct {
-	Kind  string          `json:"kind"`
-	Key   json.RawMessage `json:"key"`
-	Value json.RawMessage `json:"value"`
+	Kind  string         `json:"kind"`
+	Key   jsontext.Value `json:"key"`
+	Value jsontext.Value `json:"value"`
 }
 
 // name is a digest, since a grant's key can be longer than the store's.
@@ -69,14 +71,14 @@ func sectionOf[K, V comparable](of func(*model.Directory) map[K]V) section {
 func (of mapSection[K, V]) diff(kind string, base, next *model.Directory) []difference {
 	var found []difference
 	note := func(action string, key K, value []byte, fields []string) {
-		found = append(found, difference{entry{kind, encode(key), value}, ChangeItem{action, kind, fmt.Sprint(key), fields}})
+		found = append(found, difference{entry{kind, settings.Encode(key), value}, ChangeItem{action, kind, fmt.Sprint(key), fields}})
 	}
 	before, after := of(base), of(next)
 	for key, value := range after {
 		if old, existed := before[key]; !existed {
-			note("create", key, encode(value), nil)
-		} else if old != value && !bytes.Equal(encode(old), encode(value)) {
-			note("update", key, encode(value), changedFields(encode(old), encode(value)))
+			note("create", key, settings.Encode(value), nil)
+		} else if old != value && !settings.Equal(old, value) {
+			note("update", key, settings.Encode(value), changedFields(settings.Encode(old), settings.Encode(value)))
 		}
 	}
 	for key := range before {
@@ -90,10 +92,10 @@ func (of mapSection[K, V]) diff(kind string, base, next *model.Directory) []diff
 func (of mapSection[K, V]) load(into *model.Directory, stored entry) error {
 	var key K
 	var value V
-	if err := json.Unmarshal(stored.Key, &key); err != nil {
+	if err := settings.Decode(stored.Key, &key); err != nil {
 		return err
 	}
-	err := json.Unmarshal(stored.Value, &value)
+	err := settings.Decode(stored.Value, &value)
 	of(into)[key] = value
 	return err
 }
@@ -111,13 +113,13 @@ func (settingsSection) diff(kind string, base, next *model.Directory) []differen
 }
 
 func (settingsSection) load(into *model.Directory, stored entry) error {
-	return json.Unmarshal(stored.Value, &into.Settings)
+	return settings.Decode(stored.Value, &into.Settings)
 }
 
 // changedFields names what differs between two entities, leaving out what differs at every change.
 func changedFields(before, after []byte) []string {
-	var old, updated map[string]json.RawMessage
-	if json.Unmarshal(before, &old) != nil || json.Unmarshal(after, &updated) != nil {
+	var old, updated map[string]jsontext.Value
+	if settings.Decode(before, &old) != nil || settings.Decode(after, &updated) != nil {
 		return []string{"owner"} // all that a link has
 	}
 	all := maps.Clone(old)
@@ -125,13 +127,4 @@ func changedFields(before, after []byte) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(field string) bool {
 		return bytes.Equal(old[field], updated[field]) || field == "version" || field == "revision" || field == "updated-ms"
 	})
-}
-
-// encode is for this package's and the model's own types, which always can be.
-func encode(value any) []byte {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return encoded
 }

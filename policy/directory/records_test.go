@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -46,7 +45,7 @@ func everyKindOfRecord() *model.Directory {
 func TestRecordsKeepTheirStoredNamesAndContents(t *testing.T) {
 	var written []string
 	for _, changed := range diffDirectories(&model.Directory{}, everyKindOfRecord()) {
-		written = append(written, changed.name()+" "+string(encode(changed.entry)))
+		written = append(written, changed.name()+" "+string(settings.Encode(changed.entry)))
 	}
 	slices.Sort(written)
 	golden, err := os.ReadFile("testdata/format-1.txt")
@@ -58,7 +57,7 @@ func TestRecordsKeepTheirStoredNamesAndContents(t *testing.T) {
 	for _, line := range stored {
 		var record entry
 		_, content, _ := strings.Cut(line, " ")
-		require.NoError(t, json.Unmarshal([]byte(content), &record))
+		require.NoError(t, settings.Decode([]byte(content), &record))
 		require.NoError(t, sections[record.Kind].load(loaded, record))
 		kinds[record.Kind] = true
 	}

@@ -10,7 +10,6 @@ package directory
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/seal"
+	"icebroker/internal/settings"
 	"icebroker/internal/store"
 )
 
@@ -185,10 +185,10 @@ func (s *Store) fetch(ctx context.Context, name string, version store.Version) (
 	return cache.Fetch(ctx, s.cache, key,
 		func(ctx context.Context) ([]byte, error) {
 			stored, err := s.read(ctx, name)
-			return encode(stored), err
+			return settings.Encode(stored), err
 		},
 		func(raw []byte) (stored *image, err error) {
-			err = json.Unmarshal(raw, &stored)
+			err = settings.Decode(raw, &stored)
 			return stored, err
 		})
 }
@@ -216,7 +216,7 @@ func (s *Store) read(ctx context.Context, name string) (*image, error) {
 
 // put seals a value for one key, so that a record cannot be moved to another.
 func (s *Store) put(key store.Key, expect store.Version, value any) store.Write {
-	return store.Write{Key: key, Expect: expect, Value: s.keys.Seal(key.Scope+"/"+key.Name, encode(value))}
+	return store.Write{Key: key, Expect: expect, Value: s.keys.Seal(key.Scope+"/"+key.Name, settings.Encode(value))}
 }
 
 func (s *Store) open(record store.Record, into any) error {
@@ -224,5 +224,5 @@ func (s *Store) open(record store.Record, into any) error {
 	if err != nil {
 		return fmt.Errorf("opening %s: %w", record.Scope, err)
 	}
-	return json.Unmarshal(plain, into)
+	return settings.Decode(plain, into)
 }

@@ -109,7 +109,7 @@ func (r *reach) beyond(other *reach, direction string) []AccessChange {
 	changes := []AccessChange{}
 	for _, people := range slices.Sorted(maps.Keys(byPeople)) {
 		if change := byPeople[people]; len(change.Principals)+len(change.PrincipalRoles) > 0 {
-			change.Privileges = sortedSet(change.Privileges)
+			change.Privileges = model.SortedSet(change.Privileges)
 			changes = append(changes, *change)
 		}
 	}

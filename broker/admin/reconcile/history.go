@@ -3,12 +3,12 @@ package reconcile
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // maxVersions is how many versions of one owner's file are remembered.
@@ -22,11 +22,7 @@ type Version string
 
 // VersionOf returns the version of a declaration.
 func VersionOf(declared ...any) Version {
-	encoded, err := json.Marshal(declared)
-	if err != nil {
-		panic(err) // only for a type that a file cannot hold
-	}
-	digest := sha256.Sum256(encoded)
+	digest := sha256.Sum256(settings.Encode(declared))
 	return Version(hex.EncodeToString(digest[:16]))
 }
 

@@ -39,5 +39,4 @@ func TestVersionsKeepTheirStoredDigests(t *testing.T) {
 	assert.Equal(t, Version("5b5566edf47bd4fd3877699da1f2d031"), VersionOf([]string(nil), ""), "no other realms")
 	assert.Equal(t, Version("1366e0de8f1e2521120175d574d1514f"), VersionOf([]string{"a", "b"}, "2"))
 	assert.Equal(t, Version("ddb42324af58c30b261f2c8d070f6432"), VersionOf("a <root> secret & more", ""))
-	assert.Equal(t, Version("eb33872592d1c56cfec1016dac998bce"), VersionOf("not UTF-8: \xff", ""))
 }

@@ -71,7 +71,7 @@ type FieldChange struct {
 
 // Masked hides both values.
 func (f FieldChange) Masked() FieldChange {
-	secret := conf.Setting{Secret: true}
+	secret := settings.Setting{Secret: true}
 	return FieldChange{f.Key, shown(secret, f.Before != nil), shown(secret, f.After != nil)}
 }
 
@@ -101,7 +101,7 @@ func (r *run) describe() {
 	}
 	plan.Access = accessChanges(base, next)
 	slices.Sort(plan.Unpruned)
-	plan.Warnings = sortedSet(plan.Warnings)
+	plan.Warnings = model.SortedSet(plan.Warnings)
 	for _, objects := range [][]Object{plan.TakenOver, plan.LeftAlone, plan.Beside} {
 		slices.SortFunc(objects, func(a, b Object) int { return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name)) })
 	}
@@ -113,7 +113,7 @@ func catalogView(catalog *model.Catalog) any {
 }
 
 func principalView(principal *model.Principal) any {
-	return conf.Principal{Secret: settings.Secret(principal.SecretHash), ActsFor: sortedSet(principal.ActsFor)}
+	return conf.Principal{Secret: settings.Secret(principal.SecretHash), ActsFor: model.SortedSet(principal.ActsFor)}
 }
 
 func entityChanges[T any](kind string, base, next map[string]*T, view func(*T) any) []Change {
@@ -155,7 +155,7 @@ func byName(changes []Change) []Change {
 }
 
 func fieldChanges(before, after any) []FieldChange {
-	old, next := conf.Flatten(before), conf.Flatten(after)
+	old, next := settings.Flatten(before), settings.Flatten(after)
 	all := maps.Clone(old)
 	maps.Copy(all, next)
 	var changes []FieldChange
@@ -169,7 +169,7 @@ func fieldChanges(before, after any) []FieldChange {
 	return changes
 }
 
-func shown(setting conf.Setting, present bool) *string {
+func shown(setting settings.Setting, present bool) *string {
 	switch {
 	case !present:
 		return nil

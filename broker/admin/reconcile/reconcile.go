@@ -101,7 +101,7 @@ func (r *run) settings() {
 		return
 	}
 	const name = "of the realm"
-	next, problems := policy.KeepRealmSecrets(old, &r.declared.RealmSettings)
+	next, problems := r.declared.WithStoredSecrets(old)
 	if !r.accept(kindSettings, name, problems) || !r.accept(kindSettings, name, next.Check()) {
 		return
 	}
@@ -146,7 +146,7 @@ func (r *run) principals() {
 		case secret != settings.Masked && (next.SecretHash == "" || !policy.VerifySecret(next.SecretHash, secret)):
 			next.SecretHash, next.MustRotate = policy.HashSecret(secret), false
 		}
-		next.Owner, next.ActsFor = r.owner, sortedSet(declared.ActsFor)
+		next.Owner, next.ActsFor = r.owner, model.SortedSet(declared.ActsFor)
 		if old == nil || r.claim(kindPrincipal, name, old.Owner, len(fieldChanges(principalView(old), principalView(&next))) > 0) {
 			r.next.Principals[name] = &next
 		}
@@ -203,7 +203,7 @@ func (r *run) declareCatalog(name string, old *model.Catalog, declared *conf.Cat
 }
 
 func admitTrusted(old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems) {
-	next, problems := policy.KeepSecrets(old, next)
+	next, problems := next.WithStoredSecrets(old)
 	if len(problems) == 0 {
 		problems = next.Check()
 	}
@@ -225,5 +225,3 @@ func (r *run) checkMounts() {
 		r.conflict("catalog %s: %s", problem.Path[0], problem.Message)
 	}
 }
-
-func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -2,7 +2,6 @@
 package icebrokerapi
 
 import (
-	stdjson "encoding/json"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -13,6 +12,7 @@ import (
 	"icebroker/broker/api"
 	"icebroker/broker/api/icebergapi"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/policy"
 )
 
@@ -56,10 +56,8 @@ func route(method, path string, handle handler) api.Route {
 		if err != nil {
 			return err
 		}
-		// The tags of the settings are written for this encoder, which omits what is unset.
-		encoded, err := stdjson.Marshal(answer)
 		x.Header().Set("Cache-Control", "no-store")
-		return x.Reply(http.StatusOK, jsontext.Value(encoded), err)
+		return api.WriteJSON(x, http.StatusOK, jsontext.Value(settings.Encode(answer)))
 	}}
 }
 
@@ -80,7 +78,7 @@ func check(x *api.Exchange) (any, error) {
 	if body, err := x.Body(); err == nil && len(body) == 0 {
 		return x.Inspect().CheckCatalog(x.Context(), name)
 	}
-	return withBody(func(x *api.Exchange, settings *model.CatalogSettings) (any, error) {
-		return x.Inspect().CheckSettings(x.Context(), name, settings)
+	return withBody(func(x *api.Exchange, unsaved *model.CatalogSettings) (any, error) {
+		return x.Inspect().CheckSettings(x.Context(), name, unsaved)
 	})(x)
 }

@@ -69,7 +69,7 @@ func (u catalogUpdate) apply(target *model.Catalog) error {
 	if base := u.Properties[baseLocation]; base != "" {
 		setWarehouse(storage, base)
 	}
-	if u.Storage != nil && (target.Storage == nil || !sameJSON(u.Storage, before.Storage)) {
+	if u.Storage != nil && (target.Storage == nil || !settings.Equal(u.Storage, before.Storage)) {
 		if err := u.Storage.apply(storage); err != nil {
 			return err
 		}
@@ -79,13 +79,13 @@ func (u catalogUpdate) apply(target *model.Catalog) error {
 		delete(target.Properties, baseLocation)
 		takeKeys(target.Properties, storage)
 	}
-	if u.Connection != nil && !sameJSON(u.Connection, before.Connection) {
+	if u.Connection != nil && !settings.Equal(u.Connection, before.Connection) {
 		target.Connection = cmp.Or(target.Connection, &settings.Connection{})
 		if err := u.Connection.apply(target.Connection, storage); err != nil {
 			return err
 		}
 	}
-	if !sameJSON(storage, settings.Storage{}) {
+	if !settings.Equal(storage, settings.Storage{}) {
 		target.Storage = storage
 	}
 	return nil

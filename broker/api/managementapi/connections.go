@@ -111,7 +111,7 @@ func (i *connectionInfo) apply(connection *settings.Connection, storage *setting
 			storage.Notes[hiveWarehouse] = i.Warehouse
 		}
 	}
-	if i.Auth != nil && !sameJSON(i.Auth, fromAuth(connection.Auth)) {
+	if i.Auth != nil && !settings.Equal(i.Auth, fromAuth(connection.Auth)) {
 		if err := i.Auth.apply(connection); err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package managementapi
 
 import (
 	"cmp"
-	stdjson "encoding/json"
 	"net/url"
 	"strconv"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"icebroker/broker/admin"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 	"icebroker/policy"
 	"icebroker/policy/directory"
 )
@@ -43,13 +43,12 @@ var ownRoutes = []route{
 	{"GET /changes", policy.ListChanges, ok, listChanges},
 }
 
-// asStored encodes a value with the encoder that the model's tags are written for, which omits what is unset.
+// asStored encodes a result in the form that the store has, which omits what is unset.
 func asStored(value any, err error) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := stdjson.Marshal(value)
-	return jsontext.Value(encoded), err
+	return jsontext.Value(settings.Encode(value)), nil
 }
 
 func putCatalog(r request) (any, error) {

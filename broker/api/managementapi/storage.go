@@ -1,9 +1,7 @@
 package managementapi
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -134,10 +132,4 @@ func (i *storageInfo) applyS3(storage *settings.Storage) {
 		vending.Provider = settings.ProviderSTS
 	}
 	storage.Vending = vending
-}
-
-func sameJSON(a, b any) bool {
-	first, _ := json.Marshal(a)
-	second, _ := json.Marshal(b)
-	return bytes.Equal(first, second)
 }

@@ -2,12 +2,14 @@ package engines
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
@@ -100,7 +102,7 @@ func (t Target) pyiceberg() *Settings {
 		s.Properties[delegationKey] = "none" // it asks for credentials unless told otherwise
 	}
 	// An object of JSON strings is a Python dict too.
-	arguments, _ := json.MarshalIndent(s.Properties, "", "    ")
+	arguments, _ := json.Marshal(s.Properties, settings.JSONOptions, jsontext.WithIndent("    "))
 	s.Text = comments("#", s.Notes) + fmt.Sprintf("from pyiceberg.catalog import load_catalog\n\ncatalog = load_catalog(%q, **%s)\n", t.Alias, arguments)
 	return s
 }

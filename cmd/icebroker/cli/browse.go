@@ -3,13 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"icebroker/internal/fault"
@@ -65,8 +66,8 @@ func showCommand() *cobra.Command {
 
 // loaded is the part of a load's answer that holds no credential.
 type loaded struct {
-	MetadataLocation string          `json:"metadata-location"`
-	Metadata         json.RawMessage `json:"metadata"`
+	MetadataLocation string         `json:"metadata-location"`
+	Metadata         jsontext.Value `json:"metadata"`
 }
 
 func show(ctx context.Context, c *client, args []string) error {
@@ -170,9 +171,10 @@ func describeLayout(row printer, document *metadata.Document, schema *metadata.S
 	show := func(label string, layout []byte) {
 		var decoded struct {
 			Fields []struct {
-				Source               int32 `json:"source-id"`
-				Transform, Direction string
-			}
+				Source    int32  `json:"source-id"`
+				Transform string `json:"transform"`
+				Direction string `json:"direction"`
+			} `json:"fields"`
 		}
 		_ = json.Unmarshal(layout, &decoded) // a table may have none
 		var terms []string

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +23,7 @@ import (
 	"icebroker/conf"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 const (
@@ -121,7 +121,7 @@ func (c *client) get(ctx context.Context, path string, into any) error {
 }
 
 // call makes one request, with body as JSON unless it is nil. The broker's refusals are faults.
-func (c *client) call(ctx context.Context, method, path string, body, into any) (err error) {
+func (c *client) call(ctx context.Context, method, path string, body, into any) error {
 	if c.token == "" {
 		if err := c.signIn(ctx); err != nil {
 			return err
@@ -129,9 +129,7 @@ func (c *client) call(ctx context.Context, method, path string, body, into any) 
 	}
 	var encoded []byte
 	if body != nil {
-		if encoded, err = json.Marshal(body); err != nil {
-			return err
-		}
+		encoded = settings.Encode(body)
 	}
 	return c.send(ctx, method, path, "application/json", encoded, into)
 }
@@ -163,7 +161,7 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 		return fmt.Errorf("reading the broker's answer: %w", err)
 	case response.StatusCode != http.StatusOK:
 		return refusal(response, answer)
-	case json.Unmarshal(answer, into) != nil:
+	case settings.Decode(answer, into) != nil:
 		return fmt.Errorf("%s does not answer like an icebroker; see --url", base)
 	}
 	return nil
@@ -176,8 +174,8 @@ func refusal(response *http.Response, answer []byte) error {
 		Error       string `json:"error"`
 		Description string `json:"error_description"`
 	}
-	_ = json.Unmarshal(answer, &iceberg)
-	_ = json.Unmarshal(answer, &oauth)
+	_ = settings.Decode(answer, &iceberg)
+	_ = settings.Decode(answer, &oauth)
 	message := cmp.Or(iceberg.Error.Message, oauth.Description, oauth.Error, "the server answered "+response.Status)
 	return fault.Kind{Status: response.StatusCode, Type: iceberg.Error.Type}.New("%s", message)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -12,7 +11,11 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
+
+	"icebroker/internal/settings"
 )
 
 // colour is the parameter of an ANSI escape sequence.
@@ -77,10 +80,11 @@ func (p printer) error(err error) {
 }
 
 func (p printer) json(value any) error {
-	encoder := json.NewEncoder(p)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	encoded, err := json.Marshal(value, settings.JSONOptions, jsontext.EscapeForHTML(false), jsontext.WithIndent("  "))
+	if err == nil {
+		_, err = p.Write(append(encoded, '\n'))
+	}
+	return err
 }
 
 // progress shows status on a terminal, once the work has taken a moment, until stop is called.

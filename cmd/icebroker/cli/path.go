@@ -63,7 +63,9 @@ type entry struct {
 }
 
 func (c *client) catalogs(ctx context.Context) ([]entry, error) {
-	var listed struct{ Catalogs []admin.CatalogSummary }
+	var listed struct {
+		Catalogs []admin.CatalogSummary `json:"catalogs"`
+	}
 	err := c.get(ctx, ownAPI+"/catalogs", &listed)
 	entries := []entry{}
 	for _, catalog := range listed.Catalogs {
@@ -81,7 +83,9 @@ func (c *client) children(ctx context.Context, in path) ([]entry, error) {
 	if len(in) > 1 {
 		route += "?" + url.Values{"parent": {model.Namespace(in[1:]).Key()}}.Encode()
 	}
-	var listed struct{ Namespaces []model.Namespace }
+	var listed struct {
+		Namespaces []model.Namespace `json:"namespaces"`
+	}
 	if err := c.get(ctx, route, &listed); err != nil {
 		return nil, err
 	}
@@ -96,7 +100,9 @@ func (c *client) children(ctx context.Context, in path) ([]entry, error) {
 		return entries, nil
 	}
 	for _, kind := range []model.Kind{model.KindTable, model.KindView} {
-		var listed struct{ Identifiers []model.Ident }
+		var listed struct {
+			Identifiers []model.Ident `json:"identifiers"`
+		}
 		if err := c.get(ctx, in.route()+"/"+string(kind)+"s", &listed); err != nil && !errors.Is(err, fault.Unsupported) {
 			return nil, err
 		}
