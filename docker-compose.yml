@@ -1,13 +1,13 @@
 # Two replicas with PostgreSQL, Redis, an S3 store and a Hive Metastore, for trying on one machine.
-# docs/replicas.md says how to start it.
+# docs/guides/run-replicas.md says how to start it.
 name: icebroker
 
 x-replica: &replica
   build: .
   environment:
-    ROOT_SECRET: ${ROOT_SECRET:?set it in .env, as docs/replicas.md shows}
-    SECRET_KEY: ${SECRET_KEY:?set it in .env, as docs/replicas.md shows}
-    SERVICE_PASSWORD: ${SERVICE_PASSWORD:?set it in .env, as docs/replicas.md shows}
+    ROOT_SECRET: ${ROOT_SECRET:?set it in .env, as docs/guides/run-replicas.md shows}
+    SECRET_KEY: ${SECRET_KEY:?set it in .env, as docs/guides/run-replicas.md shows}
+    SERVICE_PASSWORD: ${SERVICE_PASSWORD:?set it in .env, as docs/guides/run-replicas.md shows}
   volumes:
     - ./conf/examples/compose.yaml:/etc/icebroker/icebroker.yaml:ro
   depends_on:

@@ -136,7 +136,7 @@ func (g *Grant) check() settings.Problems {
 
 func explainPrivilege(privilege model.Privilege, kind model.Kind) (problems settings.Problems) {
 	if slices.ContainsFunc(model.PrivilegeRules, func(rule model.PrivilegeRule) bool { return rule.Name == privilege }) {
-		problems.Add("", "%s cannot be granted on a %s; docs/access.md shows where it can", privilege, kind)
+		problems.Add("", "%s cannot be granted on a %s; docs/reference/privileges.md shows where it can", privilege, kind)
 	} else {
 		problems.Add("", "unknown privilege %q; %s", privilege, suggest(string(privilege), model.Grantable(kind)))
 	}

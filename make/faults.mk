@@ -8,7 +8,7 @@ LONG_TEST = go test -tags integration -count=1 -timeout 2h -v
 faults-hive faults-rest: faults-%:
 	ICEBROKER_FAULT_RUNS=1000 $(LONG_TEST) -run '^TestIntegrationFaults$$' ./backends/$*
 
-# The fault run of docs/replicas.md. STORE is Postgres or MongoDB.
+# The fault run of docs/testing.md. STORE is Postgres or MongoDB.
 STORE ?= Postgres
 faults-replicas:
 	ICEBROKER_REPLICA_OPERATIONS=100000 $(LONG_TEST) -run 'TestIntegrationReplicasOn$(STORE)' ./cmd/icebroker/replicatest

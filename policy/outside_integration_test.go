@@ -24,7 +24,7 @@ import (
 
 // withDocumentedPolicy starts OPA with the policy that the manual shows.
 func withDocumentedPolicy(t *testing.T) *testenv.OPA {
-	manual, err := os.ReadFile(testenv.Root("docs", "access.md"))
+	manual, err := os.ReadFile(testenv.Root("docs", "reference", "opa.md"))
 	require.NoError(t, err)
 	rego := regexp.MustCompile("(?s)```rego\n(.*?)```").FindStringSubmatch(string(manual))[1]
 	opa := testenv.StartOPA(t)

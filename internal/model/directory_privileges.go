@@ -12,7 +12,7 @@ type PrivilegeRule struct {
 	Implies string
 }
 
-// PrivilegeRules are Polaris's privileges. docs/access.md shows the same table.
+// PrivilegeRules are Polaris's privileges. docs/reference/privileges.md shows the same table.
 var PrivilegeRules = []PrivilegeRule{
 	{"SERVICE_MANAGE_ACCESS", "", "CATALOG_FULL_METADATA PRINCIPAL_FULL_METADATA PRINCIPAL_MANAGE_GRANTS_ON_SECURABLE " +
 		"PRINCIPAL_MANAGE_GRANTS_FOR_GRANTEE PRINCIPAL_RESET_CREDENTIALS PRINCIPAL_ROLE_FULL_METADATA " +
