@@ -37,8 +37,8 @@ func (r *Registry) Collect(metrics chan<- prometheus.Metric) {
 	latest := map[[2]string]*Catalog{}
 	for _, value := range r.open.Range {
 		catalog := value.(*Catalog)
-		labels := [2]string{catalog.realm, catalog.settings.Name}
-		if other := latest[labels]; other == nil || other.settings.UpdatedMS < catalog.settings.UpdatedMS {
+		labels := [2]string{catalog.realm, catalog.definition.Name}
+		if other := latest[labels]; other == nil || other.definition.UpdatedMS < catalog.definition.UpdatedMS {
 			latest[labels] = catalog
 		}
 	}

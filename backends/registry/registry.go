@@ -1,5 +1,10 @@
-// Package registry opens the backend, storage and credential provider that a catalog's settings describe. It is the
-// only place that knows every kind of backend.
+// Package registry is the only place that knows every type of backend.
+//
+// Types has a BackendType for each: how it is opened, checked and described. Code outside backends reads that table,
+// and never compares a connection's type. A Registry opens the backend, storage and credential provider that a catalog's
+// settings describe, and keeps them, as a Catalog, between requests. An Explorer looks at an upstream without a broker.
+//
+// It may import the other packages of backends, and policy, cache and internal.
 package registry
 
 import (
@@ -9,17 +14,10 @@ import (
 	"time"
 
 	"icebroker/backends"
-	"icebroker/backends/bridge"
 	"icebroker/backends/guard"
-	"icebroker/backends/hadoop"
-	"icebroker/backends/hive"
-	"icebroker/backends/native"
-	"icebroker/backends/rest"
-	"icebroker/backends/static"
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
-	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/internal/store"
 	"icebroker/policy"
@@ -36,7 +34,8 @@ type Catalog struct {
 	Mirror  backends.Mirror
 
 	realm      string
-	settings   *model.Catalog
+	definition *model.Catalog
+	// superseded says that the last sweep found this revision out of date.
 	superseded bool
 }
 
@@ -57,31 +56,20 @@ func New(s store.Store, c *cache.Cache, observe Observer) *Registry {
 	return &Registry{store: s, cache: c, observe: observe}
 }
 
-// Type names the kind of a catalog's backend, for people to read.
-func Type(catalog *model.Catalog) string {
-	switch {
-	case catalog.Connection != nil:
-		return catalog.Connection.Type
-	case len(catalog.Mounts) > 0:
-		return "mounts"
-	}
-	return "native"
-}
-
 // Open returns the catalog that a permit is for. It does not wait for any upstream.
 func (r *Registry) Open(permit policy.Permit) (*Catalog, error) {
-	config := permit.Catalog()
-	if config == nil {
+	definition := permit.Catalog()
+	if definition == nil {
 		return nil, fault.Forbidden.New("The operation is not authorized on any catalog")
 	}
-	if catalog, found := r.open.Load(config.Revision); found {
+	if catalog, found := r.open.Load(definition.Revision); found {
 		return catalog.(*Catalog), nil
 	}
-	catalog, err := r.Build(permit, config)
+	catalog, err := r.Build(permit, definition)
 	if err != nil {
 		return nil, err
 	}
-	if first, raced := r.open.LoadOrStore(config.Revision, catalog); raced {
+	if first, raced := r.open.LoadOrStore(definition.Revision, catalog); raced {
 		catalog.Close()
 		return first.(*Catalog), nil
 	}
@@ -89,63 +77,50 @@ func (r *Registry) Open(permit policy.Permit) (*Catalog, error) {
 }
 
 // Build opens settings that need not be stored, for the holder of a permit to try. The caller must close the result.
-func (r *Registry) Build(permit policy.Permit, config *model.Catalog) (*Catalog, error) {
-	catalog := &Catalog{Files: storage.Open(&config.CatalogSettings), Vendor: vending.New(config), realm: permit.Realm(), settings: config}
-	if err := r.connect(catalog); err != nil {
-		return nil, fault.Unavailable.Wrap(err, "The connection of catalog %s cannot be set up: %s", config.Name, fault.From(err).Message)
+func (r *Registry) Build(permit policy.Permit, definition *model.Catalog) (*Catalog, error) {
+	catalog := &Catalog{Files: storage.Open(&definition.CatalogSettings), Vendor: vending.New(definition), realm: permit.Realm(), definition: definition}
+	backendType := TypeOf(definition)
+	var err error
+	if backendType.open == nil {
+		err = fmt.Errorf("no backend of type %s", backendType.Name)
+	} else {
+		err = backendType.open(r, catalog)
 	}
-	if config.Connection != nil {
-		guarded := guard.New(catalog.Backend, config)
-		guarded.Observer = func(operation string, took time.Duration, err error) {
-			r.observe(catalog.realm, config.Name, operation, took, err)
-		}
-		if catalog.Backend = guarded; catalog.Generic != nil {
-			catalog.Generic = guarded.Generic(catalog.Generic)
-		}
+	if err != nil {
+		return nil, fault.Unavailable.Wrap(err, "The connection of catalog %s cannot be set up: %s", definition.Name, fault.From(err).Message)
+	}
+	if backendType.Federated {
+		r.addGuard(catalog, backendType.ReadOnly)
 	}
 	return catalog, nil
 }
 
-func (r *Registry) connect(catalog *Catalog) (err error) {
-	config, files := catalog.settings, catalog.Files
-	var driver bridge.Driver
-	switch kind := Type(config); kind {
-	case "native":
-		driver = native.New(config, r.store)
-	case settings.ConnectionREST:
-		catalog.Backend, err = rest.New(config)
-	case settings.ConnectionStatic:
-		mirror := static.New(config, r.store, files, r.cache)
-		if catalog.Backend = mirror; !config.Connection.ReadOnly {
-			catalog.Mirror = mirror
-		}
-	case settings.ConnectionHive:
-		driver, err = hive.New(config)
-	case settings.ConnectionHadoop:
-		driver, err = hadoop.New(config, files)
-	default:
-		err = fmt.Errorf("no backend of type %s", kind)
+func (r *Registry) addGuard(catalog *Catalog, alwaysReadOnly bool) {
+	limits := *catalog.definition
+	limits.Connection = new(*limits.Connection)
+	limits.Connection.ReadOnly = limits.Connection.ReadOnly || alwaysReadOnly
+	guarded := guard.New(catalog.Backend, &limits)
+	guarded.Observer = func(operation string, took time.Duration, err error) {
+		r.observe(catalog.realm, catalog.definition.Name, operation, took, err)
 	}
-	if err == nil && driver != nil {
-		catalog.Backend = bridge.New(driver, config, files, r.cache)
-		catalog.Generic, _ = driver.(backends.GenericTables)
+	if catalog.Backend = guarded; catalog.Generic != nil {
+		catalog.Generic = guarded.Generic(catalog.Generic)
 	}
-	return err
 }
 
 // Close releases the catalog's connections.
 func (c *Catalog) Close() {
 	if err := c.Backend.Close(); err != nil {
-		slog.Warn("a backend did not close cleanly", "catalog", c.settings.Name, "error", err)
+		slog.Warn("a backend did not close cleanly", "catalog", c.definition.Name, "error", err)
 	}
 }
 
 // Sweep closes the catalogs that were not current at the last sweep either, which gave their requests time to end.
 // Only one goroutine may sweep.
-func (r *Registry) Sweep(current func(realm string, config *model.Catalog) bool) {
+func (r *Registry) Sweep(current func(realm string, definition *model.Catalog) bool) {
 	for revision, value := range r.open.Range {
 		catalog := value.(*Catalog)
-		stale := !current(catalog.realm, catalog.settings)
+		stale := !current(catalog.realm, catalog.definition)
 		if stale && catalog.superseded {
 			r.open.Delete(revision)
 			catalog.Close()

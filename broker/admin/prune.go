@@ -33,7 +33,7 @@ func editDeclared(ctx context.Context, b *broker.Broker, realm string, change di
 			}
 			abandoned = slices.DeleteFunc(slices.Collect(maps.Values(before)), func(old *model.Catalog) bool {
 				next := directory.Catalogs[old.Name]
-				return !old.IsNative() || next != nil && next.IsNative() || vacated[old.ID]
+				return !registry.TypeOf(old).StoresTables() || next != nil && registry.TypeOf(next).StoresTables() || vacated[old.ID]
 			})
 			switch {
 			case !save:

@@ -2,8 +2,11 @@ package console
 
 import (
 	"slices"
+	"strings"
 
+	"icebroker/backends/registry"
 	"icebroker/internal/location"
+	"icebroker/internal/settings"
 )
 
 // section is a group of the catalog form's fields. A field's name is the path of its setting, except for the two that
@@ -16,27 +19,34 @@ type section struct {
 }
 
 const (
-	federated = "backend=hive,rest,hadoop,static"
-	upstream  = "upstream"
-	onS3      = "cloud=" + location.S3
-	onGCS     = "cloud=" + location.GCS
-	onAzure   = "cloud=" + location.Azure
-	onOSS     = "cloud=" + location.OSS
-	onHDFS    = "cloud=" + location.HDFS
-	inCloud   = onS3 + "," + location.GCS + "," + location.Azure + "," + location.OSS
-	auth      = "connection.auth."
-	vending   = "storage.vending."
+	upstream = "upstream"
+	onS3     = "cloud=" + location.S3
+	onGCS    = "cloud=" + location.GCS
+	onAzure  = "cloud=" + location.Azure
+	onOSS    = "cloud=" + location.OSS
+	onHDFS   = "cloud=" + location.HDFS
+	inCloud  = onS3 + "," + location.GCS + "," + location.Azure + "," + location.OSS
+	auth     = "connection.auth."
+	vending  = "storage.vending."
 )
+
+// The conditions that hold for several types of catalog.
+var (
+	federated           = backendWhere(func(*settings.Connection) bool { return true })
+	withOwnStorage      = backendWhere((*settings.Connection).NeedsStorage) + ",native"
+	withUpstreamStorage = backendWhere((*settings.Connection).VendsCredentials)
+)
+
+// backendWhere returns the condition that the chosen backend is one of the connection types that pass a test.
+func backendWhere(passes func(*settings.Connection) bool) string {
+	names := slices.DeleteFunc(settings.ConnectionTypes(), func(name string) bool { return !passes(&settings.Connection{Type: name}) })
+	return "backend=" + strings.Join(names, ",")
+}
 
 func identitySections() []section {
 	backend := input(cards, "backend", "Backend", "")
-	backend.Options = []option{
-		{"hive", "Hive Metastore", "Iceberg tables in a metastore that you run"},
-		{"rest", "Iceberg REST", "Polaris, Glue, Unity, Lakekeeper and others"},
-		{"native", "Native", "A new catalog in the broker's own store"},
-		{"hadoop", "Hadoop", "Tables found by their folders"},
-		{"static", "Static", "Tables that another system announces"},
-		{"mounts", "Mounts", "One tree over several catalogs"},
+	for _, backendType := range registry.Types {
+		backend.Options = append(backend.Options, option{backendType.Name, backendType.Label, backendType.Summary})
 	}
 	name := input(text, "name", "Name", "analytics").About("Engines use it as the warehouse.").Needed()
 	return []section{{Title: "Catalog", Hint: "Where its tables are listed. That system stays the source of truth.", Fields: []field{name, backend}}}
@@ -104,8 +114,8 @@ func storageSections() []section {
 		return when("cloud="+cloud, input(text, "storage.warehouse", "Warehouse", example).About("New tables go beneath it."))
 	}
 	return []section{{Title: "Storage", Hint: "Where the tables' files are, and the broker's own keys to them.", Fields: slices.Concat(
-		when("backend=native,hive,hadoop,static", oneOf("cloud", "Storage type", clouds...)),
-		when("backend=rest", oneOf("cloud", "Storage type", append([]string{upstream, "Left to the upstream"}, clouds...)...)),
+		when(withOwnStorage, oneOf("cloud", "Storage type", clouds...)),
+		when(withUpstreamStorage, oneOf("cloud", "Storage type", append([]string{upstream, "Left to the upstream"}, clouds...)...)),
 		warehouse(location.S3, "s3://bucket/warehouse"), warehouse(location.GCS, "gs://bucket/warehouse"),
 		warehouse(location.Azure, "abfss://container@account.dfs.core.windows.net/warehouse"), warehouse(location.OSS, "oss://bucket/warehouse"),
 		warehouse(location.HDFS, "hdfs://namenode:8020/warehouse"), warehouse(location.File, "file:///srv/lake"),

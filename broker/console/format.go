@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"icebroker/backends/registry"
 	"icebroker/broker/inspect"
 	"icebroker/internal/model"
 )
@@ -27,7 +28,6 @@ var functions = template.FuncMap{
 }
 
 var labels = map[string]string{
-	"native": "Native", "hive": "Hive Metastore", "rest": "Iceberg REST", "hadoop": "Hadoop", "static": "Static", "mounts": "Mounts",
 	"catalog": "Catalog", "namespace": "Namespace", "table": "Table", "view": "View", "generic": "Generic table", "policy": "Policy",
 	"namespaces": "Namespaces", "tables": "Tables", "views": "Views", "generics": "Generic tables", "policys": "Policies",
 	"principal": "Principal", "role": "Principal role", "catalog-role": "Catalog role",
@@ -38,6 +38,11 @@ var labels = map[string]string{
 func label(key any) string {
 	if known, found := labels[fmt.Sprint(key)]; found {
 		return known
+	}
+	for _, backendType := range registry.Types {
+		if backendType.Name == fmt.Sprint(key) {
+			return backendType.Label
+		}
 	}
 	return fmt.Sprint(key)
 }

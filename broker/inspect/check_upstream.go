@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"icebroker/backends"
+	"icebroker/backends/registry"
 	"icebroker/broker/admin"
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
@@ -43,7 +44,8 @@ func (c *checker) checkUpstream(ctx context.Context) {
 }
 
 // firstHops lists the addresses that a connection dials: its upstreams', or their proxy's.
-func firstHops(connection *settings.Connection) (addresses []string) {
+func firstHops(catalog *model.Catalog) (addresses []string) {
+	connection := catalog.Connection
 	uris := connection.URI
 	if connection.Proxy != nil {
 		uris = connection.Proxy.URI
@@ -53,7 +55,7 @@ func firstHops(connection *settings.Connection) (addresses []string) {
 		if err != nil || uri.Host == "" {
 			continue
 		}
-		if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: uri}); proxy != nil && connection.Proxy == nil && connection.Type == settings.ConnectionREST {
+		if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: uri}); proxy != nil && connection.Proxy == nil && registry.TypeOf(catalog).UsesEnvironmentProxy {
 			uri = proxy
 		}
 		port := uri.Port()
@@ -72,7 +74,7 @@ func (c *checker) checkNetwork(ctx context.Context) bool {
 	}
 	const fix = "Correct the connection's uri, or let the broker's machine reach that address."
 	var reached, failures []string
-	for _, address := range firstHops(c.settings.Connection) {
+	for _, address := range firstHops(c.settings) {
 		if connection, err := outbound.Dial(ctx, "tcp", address); err != nil {
 			failures = append(failures, err.Error())
 		} else {
@@ -92,16 +94,13 @@ func (c *checker) checkNetwork(ctx context.Context) bool {
 }
 
 func (c *checker) checkSignIn(ctx context.Context) bool {
-	connection := c.settings.Connection
-	if connection == nil || connection.Type != settings.ConnectionREST && connection.Type != settings.ConnectionHive {
+	connection, advice := c.settings.Connection, registry.TypeOf(c.settings).SignInAdvice
+	if advice == "" {
 		c.skip("there is no upstream to sign in to", stepSignIn)
 		return true
 	}
 	if _, err := c.Backend.ListNamespaces(ctx, nil, backends.Page{Size: 1}); err != nil {
-		c.fail(stepSignIn, err, map[string]string{
-			settings.ConnectionREST: "Correct the connection's auth and tls; or its uri, remote-catalog and prefix, if the upstream does not know the route.",
-			settings.ConnectionHive: "Make the connection's auth, tls and transport agree with the metastore's hive-site.xml.",
-		}[connection.Type])
+		c.fail(stepSignIn, err, advice)
 		return false
 	}
 	if connection.Auth == nil {

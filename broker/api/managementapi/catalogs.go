@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"icebroker/backends/registry"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
@@ -21,8 +22,8 @@ type catalog struct {
 }
 
 func fromCatalog(stored model.Catalog) catalog {
-	c := catalog{Type: "EXTERNAL", entity: fromEntity(stored.Entity), Storage: fromStorage(stored.Storage), Connection: fromConnection(&stored.CatalogSettings)}
-	if stored.IsNative() {
+	c := catalog{Type: "EXTERNAL", entity: fromEntity(stored.Entity), Storage: fromStorage(stored.Storage), Connection: fromConnection(&stored)}
+	if registry.TypeOf(&stored).StoresTables() {
 		c.Type = "INTERNAL"
 	}
 	c.Properties = maps.Clone(c.Properties)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"icebroker/backends/registry"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
@@ -42,13 +43,17 @@ const (
 	hiveWarehouse = "hiveWarehouse"
 )
 
-var (
-	connectionTypes = map[string]string{"ICEBERG_REST": settings.ConnectionREST, "HIVE": settings.ConnectionHive, "HADOOP": settings.ConnectionHadoop}
-	authTypes       = map[string]string{"OAUTH": settings.AuthOAuth2, "BEARER": settings.AuthBearer, "SIGV4": settings.AuthSigV4, "GCP": settings.AuthGoogle, "IMPLICIT": ""}
+// Polaris's connection types. Each has fields of its own.
+const (
+	polarisREST   = "ICEBERG_REST"
+	polarisHive   = "HIVE"
+	polarisHadoop = "HADOOP"
 )
 
-func polarisName(names map[string]string, own string) string {
-	for name, candidate := range names {
+var authTypes = map[string]string{"OAUTH": settings.AuthOAuth2, "BEARER": settings.AuthBearer, "SIGV4": settings.AuthSigV4, "GCP": settings.AuthGoogle, "IMPLICIT": ""}
+
+func polarisAuthType(own string) string {
+	for name, candidate := range authTypes {
 		if candidate == own {
 			return name
 		}
@@ -56,13 +61,15 @@ func polarisName(names map[string]string, own string) string {
 	return ""
 }
 
-func fromConnection(config *model.CatalogSettings) *connectionInfo {
-	connection, storage := config.Connection, cmp.Or(config.Storage, &settings.Storage{})
-	if connection == nil || connection.Type == settings.ConnectionStatic {
+// fromConnection returns nil for a type of catalog that has no connection in Polaris.
+func fromConnection(stored *model.Catalog) *connectionInfo {
+	polarisType := registry.TypeOf(stored).PolarisName
+	if polarisType == "" {
 		return nil
 	}
-	info := &connectionInfo{Type: polarisName(connectionTypes, connection.Type), URI: connection.URI, Auth: fromAuth(connection.Auth)}
-	if connection.Type != settings.ConnectionREST {
+	connection, storage := stored.Connection, cmp.Or(stored.Storage, &settings.Storage{})
+	info := &connectionInfo{Type: polarisType, URI: connection.URI, Auth: fromAuth(connection.Auth)}
+	if polarisType != polarisREST {
 		info.Warehouse = cmp.Or(storage.Notes[hiveWarehouse], storage.Warehouse)
 		return info
 	}
@@ -80,7 +87,7 @@ func fromConnection(config *model.CatalogSettings) *connectionInfo {
 func fromAuth(auth *settings.Auth) *authInfo {
 	auth = cmp.Or(auth, &settings.Auth{})
 	info := &authInfo{
-		Type: cmp.Or(polarisName(authTypes, auth.Type), "IMPLICIT"), TokenURI: auth.TokenURI, ClientID: auth.ClientID,
+		Type: cmp.Or(polarisAuthType(auth.Type), "IMPLICIT"), TokenURI: auth.TokenURI, ClientID: auth.ClientID,
 		RoleSessionName: auth.RoleSessionName, ExternalID: auth.ExternalID, SigningRegion: auth.SigningRegion,
 		SigningName: auth.SigningName, SessionPolicy: auth.SessionPolicy,
 	}
@@ -94,15 +101,17 @@ func fromAuth(auth *settings.Auth) *authInfo {
 }
 
 func (i *connectionInfo) apply(connection *settings.Connection, storage *settings.Storage) error {
-	if connection.Type = connectionTypes[i.Type]; connection.Type == "" {
+	row := slices.IndexFunc(registry.Types, func(t registry.BackendType) bool { return t.PolarisName == i.Type })
+	if i.Type == "" || row < 0 {
 		return fault.BadRequest.New("connectionType %q is not supported: use ICEBERG_REST, HIVE or HADOOP. BigQuery has an Iceberg REST endpoint", i.Type)
 	}
-	switch connection.Type {
-	case settings.ConnectionREST:
+	connection.Type = registry.Types[row].Name
+	switch i.Type {
+	case polarisREST:
 		connection.URI, connection.RemoteCatalog = i.URI, i.RemoteCatalog
-	case settings.ConnectionHadoop: // its tables are found in the warehouse, and the URI says nothing more
+	case polarisHadoop: // its tables are found in the warehouse, and the URI says nothing more
 		setWarehouse(storage, cmp.Or(i.Warehouse, storage.Warehouse))
-	case settings.ConnectionHive:
+	case polarisHive:
 		if connection.URI = i.URI; i.Warehouse != "" && !slices.Contains(storage.Locations(), i.Warehouse) {
 			storage.AllowedLocations = append(storage.AllowedLocations, i.Warehouse)
 			if storage.Notes == nil {

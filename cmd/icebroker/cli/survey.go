@@ -13,12 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"icebroker/backends"
-	"icebroker/backends/hive"
-	"icebroker/backends/rest"
+	"icebroker/backends/registry"
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
-	"icebroker/internal/settings"
 )
 
 const (
@@ -41,51 +39,18 @@ type survey struct {
 	config map[string]string
 }
 
-// upstream is what a survey needs of a REST backend or a metastore's driver.
-type upstream struct {
-	lister
-	locate func(context.Context, model.Ident) (places []string, config map[string]string, err error)
-}
-
-type lister interface {
-	backends.NamespaceLister
-	LoadNamespace(ctx context.Context, namespace model.Namespace) (map[string]string, error)
-	List(ctx context.Context, kind model.Kind, namespace model.Namespace, page backends.Page) (backends.Listing, error)
-	Close() error
-}
+// upstream is the live catalog that a survey looks at.
+type upstream struct{ registry.Explorer }
 
 // ListNamespaces adds the deadline that a broker's guard would.
 func (u upstream) ListNamespaces(ctx context.Context, parent model.Namespace, page backends.Page) (backends.Listing, error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyCallTimeout)
 	defer cancel()
-	listing, err := u.lister.ListNamespaces(ctx, parent, page)
+	listing, err := u.Lister.ListNamespaces(ctx, parent, page)
 	if len(parent) > 0 && fault.IsRefusal(err) {
 		return backends.Listing{}, nil // a catalog without nested namespaces
 	}
 	return listing, err
-}
-
-func openUpstream(catalog *model.Catalog) (upstream, error) {
-	if catalog.Connection.Type == settings.ConnectionHive {
-		driver, err := hive.New(catalog)
-		return upstream{driver, func(ctx context.Context, id model.Ident) ([]string, map[string]string, error) {
-			pointer, err := driver.Read(ctx, id)
-			if err == nil && pointer.MetadataLocation == "" {
-				err = model.Missing(model.KindTable, id)
-			}
-			directory := pointer.MetadataLocation[:max(0, strings.LastIndexByte(pointer.MetadataLocation, '/'))]
-			return []string{strings.TrimSuffix(directory, "/metadata")}, nil, err
-		}}, err
-	}
-	backend, err := rest.New(catalog)
-	return upstream{backend, func(ctx context.Context, id model.Ident) ([]string, map[string]string, error) {
-		object, err := backend.Load(ctx, model.KindTable, id, backends.LoadOptions{RefsOnly: true})
-		if err != nil {
-			return nil, nil, err
-		}
-		summary, err := object.Summary()
-		return summary.Locations(), object.Config, err
-	}}, err
 }
 
 func (s *survey) progress() string {
@@ -95,10 +60,11 @@ func (s *survey) progress() string {
 }
 
 func (s *survey) look(ctx context.Context, catalog *model.Catalog) error {
-	u, err := openUpstream(catalog)
+	explorer, err := registry.Explore(catalog)
 	if err != nil {
 		return err
 	}
+	u := upstream{explorer}
 	defer u.Close()
 	var namespaces []model.Namespace
 	for namespace, err := range backends.Namespaces(ctx, u) {
@@ -139,7 +105,7 @@ func (s *survey) lookIn(ctx context.Context, u upstream, namespace model.Namespa
 			callCtx, cancel := context.WithTimeout(ctx, surveyCallTimeout)
 			defer cancel()
 			id := model.Ident{Namespace: namespace, Name: name}
-			places, config, err := u.locate(callCtx, id)
+			places, config, err := u.Locate(callCtx, id)
 			s.add(id, places, config, err)
 			return ctx.Err()
 		})
