@@ -46,10 +46,17 @@ func NewTokenRequest(r *http.Request) TokenRequest {
 		SubjectToken: form.Get("subject_token"), ActorToken: form.Get("actor_token"), RemoteAddr: r.RemoteAddr,
 	}
 	request.BasicUser, request.BasicPassword, _ = r.BasicAuth()
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		request.Bearer = strings.TrimSpace(token)
-	}
+	request.Bearer = BearerToken(r)
 	return request
+}
+
+// BearerToken returns the token in a request's Authorization header, or "" if the header has another scheme.
+func BearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
 }
 
 // Token is the token endpoint's answer.

@@ -13,10 +13,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/oauth2/google"
@@ -144,21 +140,13 @@ type signer struct {
 }
 
 func newSigner(auth *settings.Auth, client *http.Client) (*signer, error) {
-	var keys aws.CredentialsProvider = credentials.NewStaticCredentialsProvider(auth.AccessKeyID, string(auth.SecretAccessKey), "")
-	if auth.AccessKeyID == "" {
-		ambient, err := awsconfig.LoadDefaultConfig(context.Background(), awsconfig.WithRegion(auth.SigningRegion))
-		if err != nil {
-			return nil, err
-		}
-		keys = ambient.Credentials
-	}
-	if auth.RoleARN != "" {
-		service := sts.New(sts.Options{Region: auth.SigningRegion, Credentials: keys, HTTPClient: client, BaseEndpoint: storage.Optional(auth.STSEndpoint)})
-		role := stscreds.NewAssumeRoleProvider(service, auth.RoleARN, func(o *stscreds.AssumeRoleOptions) {
-			o.RoleSessionName, o.Duration = cmp.Or(auth.RoleSessionName, "icebroker"), time.Hour
-			o.ExternalID, o.Policy = storage.Optional(auth.ExternalID), storage.Optional(auth.SessionPolicy)
-		})
-		keys = aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = maxEarlyRenewal })
+	keys, err := storage.AWSIdentity{
+		Region: auth.SigningRegion, PinRegion: true, AccessKeyID: auth.AccessKeyID, SecretAccessKey: auth.SecretAccessKey,
+		Role:        storage.AWSRole{ARN: auth.RoleARN, ExternalID: auth.ExternalID, SessionName: auth.RoleSessionName, SessionPolicy: auth.SessionPolicy},
+		STSEndpoint: auth.STSEndpoint, Client: client,
+	}.Credentials()
+	if err != nil {
+		return nil, err
 	}
 	return &signer{v4.NewSigner(), keys, cmp.Or(auth.SigningName, "execute-api"), auth.SigningRegion}, nil
 }

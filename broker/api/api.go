@@ -16,6 +16,7 @@ import (
 	"icebroker/broker/admin"
 	"icebroker/broker/inspect"
 	"icebroker/internal/fault"
+	"icebroker/policy"
 )
 
 // Headers that every API understands.
@@ -102,17 +103,26 @@ var usableRequestID = regexp.MustCompile(`^[\w.:-]{1,64}$`)
 
 // Identify reads a request's realm and bearer token, and gives it an id, which the answer carries.
 func Identify(w http.ResponseWriter, r *http.Request) broker.Request {
-	request := broker.Request{ID: r.Header.Get(RequestIDHeader), Realm: r.Header.Get(RealmHeader)}
+	request := broker.Request{ID: r.Header.Get(RequestIDHeader), Realm: r.Header.Get(RealmHeader), Token: policy.BearerToken(r)}
 	if request.ID == "" || !usableRequestID.MatchString(request.ID) {
 		var random [8]byte
 		_, _ = rand.Read(random[:]) // it never fails
 		request.ID = hex.EncodeToString(random[:])
 	}
 	w.Header()[RequestIDHeader] = []string{request.ID}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		request.Token = strings.TrimSpace(token)
-	}
 	return request
+}
+
+// Origin returns the server's address as a request's client knows it, without a trailing slash. That is publicURL, if
+// one is configured.
+func Origin(publicURL string, r *http.Request) string {
+	switch {
+	case publicURL != "":
+		return strings.TrimSuffix(publicURL, "/")
+	case r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https":
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
 }
 
 // ErrorBody is the error format of the Iceberg and Polaris specifications.

@@ -5,7 +5,6 @@ package console
 import (
 	"errors"
 	"net/http"
-	"strings"
 
 	"icebroker/broker"
 	"icebroker/broker/api"
@@ -90,7 +89,7 @@ func withSafeHeaders(next http.Handler) http.Handler {
 func (c *Console) serve(handle func(*page) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := &page{
-			traffic: c.traffic, w: w, r: r, ctx: r.Context(), origin: c.origin(r), status: http.StatusOK,
+			traffic: c.traffic, w: w, r: r, ctx: r.Context(), origin: api.Origin(c.PublicURL, r), status: http.StatusOK,
 			RequestID: api.Identify(w, r).ID, Data: map[string]any{}, errors: map[string]string{},
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormSize)
@@ -101,16 +100,6 @@ func (c *Console) serve(handle func(*page) error) http.Handler {
 		}
 		p.write()
 	})
-}
-
-func (c *Console) origin(r *http.Request) string {
-	switch {
-	case c.PublicURL != "":
-		return strings.TrimSuffix(c.PublicURL, "/")
-	case r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https":
-		return "https://" + r.Host
-	}
-	return "http://" + r.Host
 }
 
 func (c *Console) signedIn(p *page, show func(*page) error) error {

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"cmp"
-	"context"
 	"os"
 	"strings"
 	"time"
@@ -10,9 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"icebroker/internal/settings"
@@ -37,20 +33,22 @@ func OnAWS(config *settings.Storage) bool {
 	return endpoint == "" || strings.HasSuffix(endpoint, ".amazonaws.com") || strings.HasSuffix(endpoint, ".amazonaws.com.cn")
 }
 
-// awsConfig takes nothing from the server's environment but an identity, and that only if the settings have no keys.
-func awsConfig(configured *settings.Storage) (aws.Config, error) {
-	client, err := HTTPClient(configured)
-	if err != nil {
-		return aws.Config{}, err
+// s3Identity has a role only if the settings have no keys: the bucket may then be in an account that trusts the server
+// with nothing else. Compatible stores serve STS on their own endpoint.
+func s3Identity(config *settings.Storage) (AWSIdentity, error) {
+	client, err := HTTPClient(config)
+	vending := cmp.Or(config.Vending, new(settings.Vending))
+	identity := AWSIdentity{
+		Region: Region(config), AccessKeyID: config.AccessKeyID, SecretAccessKey: config.SecretAccessKey,
+		STSEndpoint: vending.Endpoint, Client: client, Retryer: newRetryer(),
 	}
-	base := aws.Config{Region: Region(configured), HTTPClient: client, Retryer: newRetryer}
-	if configured.AccessKeyID != "" {
-		base.Credentials = credentials.NewStaticCredentialsProvider(configured.AccessKeyID, string(configured.SecretAccessKey), "")
-		return base, nil
+	if identity.STSEndpoint == "" && !OnAWS(config) {
+		identity.STSEndpoint = serverEndpoint(config)
 	}
-	ambient, err := config.LoadDefaultConfig(context.Background(), config.WithDefaultRegion(base.Region))
-	base.Credentials = ambient.Credentials
-	return base, err
+	if config.AccessKeyID == "" {
+		identity.Role = AWSRole{ARN: vending.RoleARN, ExternalID: vending.ExternalID}
+	}
+	return identity, err
 }
 
 func newRetryer() aws.Retryer {
@@ -61,33 +59,21 @@ func newRetryer() aws.Retryer {
 	return retry.AddWithErrorCodes(standard, "ConditionalRequestConflict")
 }
 
-// NewSTS returns a client of the token service for an S3 store. Compatible stores serve it on their own endpoint.
+// NewSTS returns a client of an S3 store's token service, which signs with the server's own keys.
 func NewSTS(config *settings.Storage) (*sts.Client, error) {
-	base, err := awsConfig(config)
+	identity, err := s3Identity(config)
 	if err != nil {
 		return nil, err
 	}
-	endpoint := config.Vending.Endpoint
-	if endpoint == "" && !OnAWS(config) {
-		endpoint = serverEndpoint(config)
-	}
-	return sts.NewFromConfig(base, func(o *sts.Options) { o.BaseEndpoint = Optional(endpoint) }), nil
+	return identity.sts()
 }
 
-// S3Config returns the server's identity at an S3 store. Without keys it is the role, if there is one: the bucket
-// may be in an account that trusts the server with nothing else.
+// S3Config returns the SDK's configuration for an S3 store, with the server's identity there.
 func S3Config(config *settings.Storage) (aws.Config, error) {
-	base, err := awsConfig(config)
-	if err != nil || config.AccessKeyID != "" || config.Vending == nil || config.Vending.RoleARN == "" {
-		return base, err
-	}
-	tokens, err := NewSTS(config)
+	identity, err := s3Identity(config)
 	if err != nil {
-		return base, err
+		return aws.Config{}, err
 	}
-	role := stscreds.NewAssumeRoleProvider(tokens, config.Vending.RoleARN, func(o *stscreds.AssumeRoleOptions) {
-		o.RoleSessionName, o.ExternalID, o.Duration = "icebroker", Optional(config.Vending.ExternalID), time.Hour
-	})
-	base.Credentials = aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 5 * time.Minute })
-	return base, nil
+	keys, err := identity.Credentials()
+	return aws.Config{Region: identity.Region, Credentials: keys, HTTPClient: identity.Client, Retryer: newRetryer}, err
 }

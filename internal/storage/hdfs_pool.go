@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -34,9 +32,7 @@ type hdfsPool struct {
 	options  hdfs.ClientOptions
 	kerberos *settings.Kerberos
 	slots    chan struct{}
-
-	mu   sync.Mutex
-	idle []*hdfsSession
+	idle     *outbound.IdlePool[*hdfsSession]
 }
 
 func newHDFSPool(route *Route) (*hdfsPool, error) {
@@ -46,6 +42,7 @@ func newHDFSPool(route *Route) (*hdfsPool, error) {
 		return nil, err
 	}
 	p := &hdfsPool{options: hdfs.ClientOptionsFromConf(conf), slots: make(chan struct{}, hdfsSessions)}
+	p.idle = outbound.NewIdlePool(hdfsSessions, func(session *hdfsSession) { go session.close() })
 	p.options.Addresses, p.options.User = namenodes(route.Top.Host, config, conf), cmp.Or(config.User, "icebroker")
 	p.options.UseDatanodeHostname = p.options.UseDatanodeHostname || config.UseDatanodeHostname
 	p.options.NamenodeReadTimeout, p.options.NamenodeWriteTimeout = namenodeTimeout, namenodeTimeout
@@ -108,7 +105,7 @@ func (p *hdfsPool) try(ctx context.Context, attempts int, operation func(*hdfs.C
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for session := p.take(); ; session = nil {
+	for session, _ := p.idle.Take(); ; session = nil {
 		if session == nil {
 			session = newHDFSSession()
 		}
@@ -119,7 +116,7 @@ func (p *hdfsPool) try(ctx context.Context, attempts int, operation func(*hdfs.C
 		}
 		answered := err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrPermission)
 		if stop() && answered {
-			p.put(session)
+			p.idle.Put(session, hdfsSessionLife-time.Since(session.born))
 			return err
 		}
 		session.close()
@@ -154,42 +151,10 @@ func (p *hdfsPool) connect(s *hdfsSession) (err error) {
 	return nil
 }
 
-func (p *hdfsPool) take() *hdfsSession {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.idle) == 0 {
-		return nil
-	}
-	session := p.idle[len(p.idle)-1]
-	p.idle = p.idle[:len(p.idle)-1]
-	session.expiry.Stop()
-	return session
-}
-
-func (p *hdfsPool) put(session *hdfsSession) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	left := hdfsSessionLife - time.Since(session.born)
-	if left <= 0 {
-		go session.close()
-		return
-	}
-	p.idle = append(p.idle, session)
-	session.expiry = time.AfterFunc(left, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if i := slices.Index(p.idle, session); i >= 0 {
-			p.idle = slices.Delete(p.idle, i, i+1)
-			go session.close()
-		}
-	})
-}
-
 // hdfsSession is a client whose sockets can be closed under it, since its calls take no context.
 type hdfsSession struct {
 	client *hdfs.Client
 	born   time.Time
-	expiry *time.Timer
 
 	live, closed        context.Context
 	interrupt, released context.CancelFunc

@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"icebroker/internal/outbound"
 
 	"github.com/apache/thrift/lib/go/thrift"
 )
@@ -23,23 +24,22 @@ var ping = request{method: "getStatus", args: Struct{thrift.STOP}}
 // pool gives each call a socket of its own. The connection's guard bounds how many are in use.
 type pool struct {
 	dialer *dialer
-
-	mu     sync.Mutex
-	idle   []*socket // the most recently used is last
-	closed bool
+	idle   *outbound.IdlePool[*socket]
+	closed atomic.Bool
 }
 
 func newPool(settings *Settings, uri *url.URL) (*pool, error) {
 	dialer, err := newDialer(settings, uri)
-	return &pool{dialer: dialer}, err
+	return &pool{dialer: dialer, idle: outbound.NewIdlePool(maxIdle, (*socket).close)}, err
 }
 
-// roundTrip lets only a harmless call find out that an idle socket has died: a mutation is preceded by a ping.
+// roundTrip sends a call on an idle socket or a new one. An idle socket may have died. A repeatable call is then sent
+// again, but a mutation must not be, so a ping tests the socket first.
 func (p *pool) roundTrip(ctx context.Context, call request) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return reply{}, fmt.Errorf("%w: %w", ErrNotSent, err)
 	}
-	if used := p.take(); used != nil {
+	if used, found := p.idle.Take(); found {
 		if repeatable(call.method) {
 			if answer, err := p.use(ctx, used, call); err == nil || ctx.Err() != nil {
 				return answer, err
@@ -47,7 +47,7 @@ func (p *pool) roundTrip(ctx context.Context, call request) (reply, error) {
 		} else if _, err := used.roundTrip(ctx, ping); err == nil {
 			return p.use(ctx, used, call)
 		}
-		p.closeIdle() // they probably died with it
+		p.idle.CloseIdle() // the other idle sockets are probably dead too
 	}
 	fresh, err := p.dialer.dial(ctx)
 	if err != nil {
@@ -61,55 +61,15 @@ func (p *pool) use(ctx context.Context, s *socket, call request) (reply, error) 
 	if err != nil {
 		return reply{}, fmt.Errorf("%w: %w", ErrNoReply, err)
 	}
-	p.put(s)
+	p.idle.Put(s, idleTime)
+	if p.closed.Load() {
+		p.dialer.close() // a call that outlived the pool may have signed in again
+	}
 	return answer, nil
 }
 
-func (p *pool) take() *socket {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.idle) == 0 {
-		return nil
-	}
-	s := p.idle[len(p.idle)-1]
-	p.idle = p.idle[:len(p.idle)-1]
-	s.expiry.Stop()
-	return s
-}
-
-func (p *pool) put(s *socket) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		p.dialer.close()
-	}
-	if p.closed || len(p.idle) == maxIdle {
-		s.close()
-		return
-	}
-	s.expiry = time.AfterFunc(idleTime, func() { p.expire(s) })
-	p.idle = append(p.idle, s)
-}
-
-func (p *pool) expire(s *socket) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if i := slices.Index(p.idle, s); i >= 0 {
-		p.idle = slices.Delete(p.idle, i, i+1)
-		s.close()
-	}
-}
-
-func (p *pool) closeIdle() {
-	for s := p.take(); s != nil; s = p.take() {
-		s.close()
-	}
-}
-
 func (p *pool) close() {
-	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
-	p.closeIdle()
+	p.closed.Store(true)
+	p.idle.Close()
 	p.dialer.close()
 }

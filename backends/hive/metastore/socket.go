@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"time"
 
 	"icebroker/internal/kerberos"
 )
@@ -23,7 +22,6 @@ type socket struct {
 	framed bool            // each message follows its length, as also after any SASL negotiation
 	layer  *kerberos.Layer // protects each frame, or is nil
 	frame  bytes.Reader    // what is unread of the last frame
-	expiry *time.Timer
 }
 
 func (s *socket) close() { _ = s.tcp.Close() }

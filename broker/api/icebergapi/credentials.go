@@ -29,15 +29,7 @@ func (a *API) delegation(x *api.Exchange) broker.Delegation {
 	return access
 }
 
-func (a *API) baseURI(r *http.Request) string {
-	switch {
-	case a.PublicURL != "":
-		return a.PublicURL + Base
-	case r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https":
-		return "https://" + r.Host + Base
-	}
-	return "http://" + r.Host + Base
-}
+func (a *API) baseURI(r *http.Request) string { return api.Origin(a.PublicURL, r) + Base }
 
 func (a *API) loadCredentials(x *api.Exchange) error {
 	grant, err := x.Session.Credentials(x.Context(), Object(x, model.KindTable), a.baseURI(x.Request))
