@@ -3,16 +3,17 @@ package policy
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
-	"icebroker/internal/settings"
 )
 
 const (
@@ -84,7 +85,7 @@ func (c *Caller) ask(ctx context.Context, opa *model.OPA, checks []check) ([]boo
 	ctx, cancel := context.WithTimeout(ctx, opa.Timeout.Or(defaultOPATimeout))
 	defer cancel()
 	indexes, err := c.authority.outside.query(ctx, opa, map[string]any{
-		"realm": c.state.realm, "principal": c.name, "actor": c.actor, "roles": append([]string{}, c.roles...), "checks": checks,
+		"realm": c.state.realm, "principal": c.name, "actor": c.actor, "roles": c.roles, "checks": checks,
 	})
 	if err != nil {
 		return nil, fault.Unavailable.Wrap(err, "The policy agent gave no decision, so the request is refused")
@@ -103,7 +104,11 @@ func (o *outside) query(ctx context.Context, opa *model.OPA, input any) ([]uint,
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, opa.URL, bytes.NewReader(settings.Encode(map[string]any{"input": input})))
+	query, err := json.Marshal(map[string]any{"input": input}, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, opa.URL, bytes.NewReader(query))
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +129,9 @@ func (o *outside) query(ctx context.Context, opa *model.OPA, input any) ([]uint,
 	if err != nil {
 		return nil, err
 	}
-	var answer struct{ Result []*uint }
+	var answer struct {
+		Result []*uint `json:"result"`
+	}
 	if err := json.Unmarshal(body, &answer); err != nil || answer.Result == nil {
 		return nil, errors.Join(errNoIndexes, err)
 	}

@@ -3,11 +3,12 @@ package storage
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"icebroker/internal/location"
 	"icebroker/internal/outbound"
@@ -65,7 +66,8 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
 
-// Post calls a service that has no SDK here, and decodes its JSON answer. The header is names and values in turn.
+// Post calls a service that has no SDK here, and decodes its JSON answer, whose names may be in any case. The header
+// alternates names and values.
 func Post(ctx context.Context, client *http.Client, url, body string, answer any, header ...string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
 	if err != nil {
@@ -83,5 +85,5 @@ func Post(ctx context.Context, client *http.Client, url, body string, answer any
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 300))
 		return &StatusError{response.StatusCode, string(text)}
 	}
-	return json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(answer)
+	return json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), answer, json.MatchCaseInsensitiveNames(true))
 }

@@ -3,7 +3,6 @@ package vending
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -88,6 +87,6 @@ func accessBoundary(dirs location.Set, write bool) string {
 			Condition: &downscope.AvailabilityCondition{Expression: strings.Join(conditions, " || ")},
 		})
 	}
-	encoded, _ := json.Marshal(map[string]any{"accessBoundary": map[string]any{"accessBoundaryRules": rules}}) // only strings
+	encoded, _ := marshal(map[string]any{"accessBoundary": map[string]any{"accessBoundaryRules": rules}}) // only strings
 	return string(encoded)
 }

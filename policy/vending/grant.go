@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -91,7 +90,7 @@ func (g *Grant) encode(credentialsPath string) {
 	if g.Credentials == nil {
 		g.Credentials = []Credential{}
 	}
-	object, _ := json.Marshal(map[string]any{"config": g.Config, "storage-credentials": g.Credentials}) // only strings
+	object, _ := marshal(map[string]any{"config": g.Config, "storage-credentials": g.Credentials}) // only strings
 	sum := sha256.Sum256(object)
 	g.JSON, g.Tag = object[1:len(object)-1], hex.EncodeToString(sum[:8])
 }

@@ -3,7 +3,6 @@ package vending
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -35,7 +34,7 @@ func (s statement) whenLike(key string, patterns []string) statement {
 
 // encodePolicy writes ASCII, since STS refuses most other characters.
 func encodePolicy(version string, statements []statement, dirs location.Set) (string, error) {
-	encoded, err := json.Marshal(struct {
+	encoded, err := marshal(struct {
 		Version   string
 		Statement []statement
 	}{version, statements})

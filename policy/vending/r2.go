@@ -3,7 +3,6 @@ package vending
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -51,6 +50,6 @@ func r2Request(config *settings.Storage, dirs location.Set, write bool) (string,
 	for bucket, prefixes := range byBucket(dirs) {
 		request["bucket"], request["prefixes"] = bucket, prefixes
 	}
-	body, err := json.Marshal(request)
+	body, err := marshal(request)
 	return string(body), err
 }

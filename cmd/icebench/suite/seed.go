@@ -2,11 +2,11 @@ package suite
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 
+	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
 	"icebroker/backends/bridge"

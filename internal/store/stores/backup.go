@@ -3,10 +3,12 @@ package stores
 import (
 	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"icebroker/internal/store"
 )
@@ -31,8 +33,8 @@ const (
 // It returns the number of records.
 func Backup(ctx context.Context, db DB, out io.Writer) (records int, err error) {
 	compressed := gzip.NewWriter(out)
-	lines := json.NewEncoder(compressed)
-	if err := lines.Encode(backupHeader); err != nil {
+	lines := jsontext.NewEncoder(compressed)
+	if err := json.MarshalEncode(lines, backupHeader); err != nil {
 		return 0, err
 	}
 	err = db.Scan(ctx, func(record store.Record) error {
@@ -40,7 +42,7 @@ func Backup(ctx context.Context, db DB, out io.Writer) (records int, err error) 
 			return errors.New("a restore into this store has not finished")
 		}
 		records++
-		return lines.Encode(backupLine{record.Scope, record.Name, record.Value})
+		return json.MarshalEncode(lines, backupLine{record.Scope, record.Name, record.Value})
 	})
 	if err != nil {
 		return 0, err
@@ -83,14 +85,14 @@ func readBackup(backup io.ReadSeeker, visit func(store.Write) error) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", notBackup, err)
 	}
-	lines := json.NewDecoder(plain)
+	lines := jsontext.NewDecoder(plain)
 	var header string
-	if err := lines.Decode(&header); err != nil || header != backupHeader {
+	if err := json.UnmarshalDecode(lines, &header); err != nil || header != backupHeader {
 		return notBackup
 	}
 	for {
 		var line backupLine
-		if err := lines.Decode(&line); errors.Is(err, io.EOF) {
+		if err := json.UnmarshalDecode(lines, &line); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("the backup is damaged or cut short: %w", err)
