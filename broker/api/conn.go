@@ -1,16 +1,24 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"net/http"
+	"sync"
 )
 
-// serverBuffer is what net/http collects before it writes.
-const serverBuffer = 4 << 10
+// An answer is joined if net/http's own buffer cannot hold it, and if copying it costs less than the writes it saves.
+const (
+	serverBuffer = 4 << 10
+	joinLimit    = 64 << 10
+)
 
-// Serve is server.Serve, with one write for each answer of WriteParts over plain HTTP. net/http needs two or three for
-// a table, and each costs as much as authenticating, authorizing and auditing its load.
+var joinBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Serve is server.Serve, except that over plain HTTP a small answer of WriteParts takes one write to the socket instead
+// of two. In interleaved runs with 32 clients, that gave 12% more loads a second of an 8 KB table. For a 545 KB table
+// the gain was 6%, so large answers are left to net/http.
 func Serve(server *http.Server, listener net.Listener) error {
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, conn)
@@ -30,52 +38,38 @@ func (l joiningListener) Accept() (net.Conn, error) {
 	return conn, err
 }
 
-// joiningConn collects what is written while it has parts.
+// joiningConn collects what is written to it while held is set.
 type joiningConn struct {
 	*net.TCPConn
-	parts  [][]byte
-	held   net.Buffers
-	copies []byte
+	held *bytes.Buffer
 }
 
-// writeJoined reports whether it could write the parts. It cannot over TLS, or to a writer that keeps the answer.
+func (c *joiningConn) Write(data []byte) (int, error) {
+	if c.held != nil {
+		return c.held.Write(data)
+	}
+	return c.TCPConn.Write(data)
+}
+
+// writeJoined sends the headers and the parts in one write. It does nothing and returns false over TLS, or if the
+// answer is being held back from the client.
 func (x *Exchange) writeJoined(parts [][]byte) bool {
 	conn, joins := x.Context().Value(connKey{}).(*joiningConn)
 	flusher, sends := x.ResponseWriter.(http.Flusher)
 	if !joins || !sends {
 		return false
 	}
-	conn.parts = append(conn.parts, parts...)
+	held := joinBuffers.Get().(*bytes.Buffer)
+	defer joinBuffers.Put(held)
+	held.Reset()
+	conn.held = held
 	for _, part := range parts {
-		_, _ = x.Write(part) // it only collects
+		_, _ = x.Write(part) // writing to memory cannot fail
 	}
 	flusher.Flush()
-	conn.release()
+	conn.held = nil
+	if _, err := conn.Write(held.Bytes()); err != nil {
+		_ = conn.Close() // net/http believes that the answer went out
+	}
 	return true
-}
-
-// Write copies all but the rest of a part, which net/http passes on as it is and which outlives release.
-func (c *joiningConn) Write(data []byte) (int, error) {
-	if len(c.parts) == 0 || len(data) == 0 {
-		return c.TCPConn.Write(data)
-	}
-	for _, part := range c.parts {
-		if len(part) > 0 && &part[len(part)-1] == &data[len(data)-1] {
-			c.held = append(c.held, data)
-			return len(data), nil
-		}
-	}
-	c.copies = append(c.copies, data...)
-	c.held = append(c.held, c.copies[len(c.copies)-len(data):])
-	return len(data), nil
-}
-
-func (c *joiningConn) release() {
-	held := c.held
-	if _, err := c.held.WriteTo(c.TCPConn); err != nil {
-		_ = c.Close() // net/http believes that the answer went out
-	}
-	clear(c.parts)
-	clear(held)
-	c.parts, c.held, c.copies = c.parts[:0], held[:0], c.copies[:0]
 }

@@ -24,7 +24,7 @@ func TestJoinedAnswersArriveWhole(t *testing.T) {
 	go func() { _ = Serve(server, listener) }()
 	defer server.Close()
 
-	lengths := []int{0, 2 * serverBuffer, len(text)}
+	lengths := []int{0, 2 * serverBuffer, joinLimit, joinLimit + 1, len(text)}
 	for length := serverBuffer - 150; length < serverBuffer+3; length++ { // wherever the headers end
 		lengths = append(lengths, length, length+serverBuffer)
 	}

@@ -106,7 +106,7 @@ func WriteParts(w http.ResponseWriter, status int, parts ...[]byte) {
 	header := w.Header()
 	header["Content-Type"], header["Content-Length"] = jsonType, []string{strconv.Itoa(length)}
 	w.WriteHeader(status)
-	if x, ok := w.(*Exchange); ok && length > serverBuffer && x.writeJoined(parts) {
+	if x, ok := w.(*Exchange); ok && length > serverBuffer && length <= joinLimit && x.writeJoined(parts) {
 		return
 	}
 	for _, part := range parts {

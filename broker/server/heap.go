@@ -16,15 +16,19 @@ const (
 	minGrowth = 10
 )
 
-// boundGarbage holds for the whole process, unless the operator has set GOGC. A fixed memory limit would instead
-// make the collector spin whenever the work in flight exceeded it.
+// boundGarbage keeps resident memory near server.cache-size. With the default 256 MiB cache full and 32 clients loading
+// tables, the peak was 328 MB with it and 633 MB without, for 10% more processor time per load.
+//
+// It applies to the whole process, unless the operator has set GOGC. A fixed memory limit would instead make the
+// collector spin whenever the work in flight exceeded it.
 var boundGarbage = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		adjustGrowth(100)
 	}
 })
 
-// adjustGrowth runs again after each collection.
+// adjustGrowth sets the collector's target for the heap as it is now, and arranges to run again after the next
+// collection.
 func adjustGrowth(current int) {
 	sizes := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
 	metrics.Read(sizes)
