@@ -1,5 +1,9 @@
-// Package cache saves work without ever deciding an answer. It keeps immutable values and versioned entities in
-// process and, sealed, in Redis.
+// Package cache saves work, and never changes an answer.
+//
+// A Cache keeps immutable values in process and, sealed, in Redis. NewStore caches a store's records by version. A
+// Coalescer lets concurrent reads share one call without getting stale data.
+//
+// It may import internal.
 package cache
 
 import (
@@ -46,7 +50,7 @@ type Cache struct {
 	hits, redisHits, misses atomic.Int64
 
 	mu      sync.Mutex
-	loading map[string]*flight[any]
+	loading map[string]*sharedCall[any]
 }
 
 type entry struct {
@@ -65,7 +69,7 @@ func New(options Options) (*Cache, error) {
 		return nil, errors.New("the cache's size must not be negative")
 	}
 	budget := uint64(cmp.Or(options.Bytes, DefaultBytes))
-	c := &Cache{entityBytes: max(1, budget/entityShare), loading: map[string]*flight[any]{}}
+	c := &Cache{entityBytes: max(1, budget/entityShare), loading: map[string]*sharedCall[any]{}}
 	c.values = otter.Must(&otter.Options[string, entry]{
 		MaximumWeight: budget - budget/entityShare - budget/evictedShare,
 		Weigher:       func(key string, e entry) uint32 { return weight(len(key) + e.bytes) },
@@ -85,7 +89,7 @@ func Fetch[T any](ctx context.Context, c *Cache, key string, load func(context.C
 	if value, ok := Peek[T](c, key); ok {
 		return value, nil
 	}
-	return fill(ctx, c, key, func(ctx context.Context) (value T, err error) {
+	return loadShared(ctx, c, key, func(ctx context.Context) (value T, err error) {
 		if raw, ok := c.redis.get(ctx, valuePrefix+key); ok {
 			if value, err = decode(raw); err == nil {
 				c.redisHits.Add(1)
@@ -117,7 +121,7 @@ func Local[T any](c *Cache, key string, build func() (T, int, error)) (T, error)
 	if value, ok := Peek[T](c, key); ok {
 		return value, nil
 	}
-	return fill(context.Background(), c, key, func(context.Context) (T, error) {
+	return loadShared(context.Background(), c, key, func(context.Context) (T, error) {
 		c.misses.Add(1)
 		value, bytes, err := build()
 		if err == nil {
@@ -147,12 +151,12 @@ func (c *Cache) keep(key string, value any, bytes int) {
 	c.values.Set(key, entry{value, bytes})
 }
 
-// fill joins the load of key that is under way, or starts one.
-func fill[T any](ctx context.Context, c *Cache, key string, load func(context.Context) (T, error)) (T, error) {
+// loadShared joins the load of key that is under way, or starts one.
+func loadShared[T any](ctx context.Context, c *Cache, key string, load func(context.Context) (T, error)) (T, error) {
 	c.mu.Lock()
 	shared := c.loading[key]
 	if shared == nil {
-		shared = newFlight[any](ctx)
+		shared = newSharedCall[any](ctx)
 		c.loading[key] = shared
 		go func() {
 			shared.run(func(ctx context.Context) (any, error) {
@@ -161,13 +165,13 @@ func fill[T any](ctx context.Context, c *Cache, key string, load func(context.Co
 				}
 				return load(ctx)
 			})
-			c.retire(key, shared, false)
+			c.closeLoad(key, shared, false)
 			close(shared.done)
 		}()
 	}
 	shared.waiters++
 	c.mu.Unlock()
-	result, err := shared.wait(ctx, func() { c.retire(key, shared, true) })
+	result, err := shared.wait(ctx, func() { c.closeLoad(key, shared, true) })
 	value, ok := result.(T)
 	if !ok && result != nil && err == nil {
 		return load(ctx) // the key is also used for another type
@@ -175,8 +179,8 @@ func fill[T any](ctx context.Context, c *Cache, key string, load func(context.Co
 	return value, err
 }
 
-// retire closes a load to newcomers when it ends, or when its last waiter leaves.
-func (c *Cache) retire(key string, shared *flight[any], waiterLeft bool) {
+// closeLoad closes a load to newcomers when it ends, or when its last waiter leaves.
+func (c *Cache) closeLoad(key string, shared *sharedCall[any], waiterLeft bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if waiterLeft {

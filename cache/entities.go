@@ -25,8 +25,8 @@ func NewStore(db store.Store, c *Cache) store.Store {
 	return &sharedStore{Store: db, cache: c, records: records}
 }
 
-// written is what a successful Put or Delete leaves.
-func written(write store.Write, version store.Version) store.Record {
+// recordAfter returns the record as it is after a successful Put or Delete.
+func recordAfter(write store.Write, version store.Version) store.Record {
 	if write.Action == store.Delete {
 		return store.Record{Key: write.Key}
 	}
@@ -40,7 +40,7 @@ type sharedStore struct {
 	cache   *Cache
 	records *otter.Cache[store.Key, store.Record]
 	checks  batcher[struct{}, store.Key, map[store.Key]store.Version]
-	reads   Merger[store.Key, store.Record]
+	reads   Coalescer[store.Key, store.Record]
 }
 
 func (s *sharedStore) Get(ctx context.Context, key store.Key) (store.Record, error) {
@@ -96,7 +96,7 @@ func (s *sharedStore) Apply(ctx context.Context, batch store.Batch) (store.Versi
 	for _, write := range batch.Writes {
 		// Records without a value only serve listings.
 		if write.Action == store.Delete || write.Action == store.Put && len(write.Value) > 0 {
-			s.keep(written(write, version))
+			s.keep(recordAfter(write, version))
 		}
 	}
 	return version, nil

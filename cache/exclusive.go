@@ -10,8 +10,9 @@ import (
 	"icebroker/internal/store"
 )
 
-// exclusiveStore caches a store that only this process writes to, so what it holds is current without asking.
-// A key leaves the cache before a write to it begins, and returns only from a call that no other write overlapped.
+// exclusiveStore caches a store that only this process writes to, so a cached record needs no version check. A record
+// is removed from the cache before a write to it begins. It is cached again only by a read or write that no other write
+// overlapped.
 type exclusiveStore struct {
 	store.Store
 	cache   *Cache
@@ -60,8 +61,8 @@ func (s *exclusiveStore) Get(ctx context.Context, key store.Key) (store.Record, 
 }
 
 func (s *exclusiveStore) Apply(ctx context.Context, batch store.Batch) (store.Version, error) {
-	s.noteWriters(batch, 1)
-	defer s.noteWriters(batch, -1)
+	s.countScopeWriters(batch, 1)
+	defer s.countScopeWriters(batch, -1)
 	began := make([]uint64, len(batch.Writes))
 	for i, write := range batch.Writes {
 		if write.Action != store.Check {
@@ -71,7 +72,7 @@ func (s *exclusiveStore) Apply(ctx context.Context, batch store.Batch) (store.Ve
 	version, err := s.Store.Apply(ctx, batch)
 	for i, write := range batch.Writes {
 		if write.Action != store.Check {
-			s.endWrite(written(write, version), began[i], err == nil)
+			s.endWrite(recordAfter(write, version), began[i], err == nil)
 		}
 	}
 	return version, err

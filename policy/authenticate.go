@@ -30,12 +30,13 @@ var (
 // claims are those of the broker's own tokens. They name no privilege: grants are looked up at each request.
 type claims struct {
 	jwt.RegisteredClaims
-	// Credential ties the token to one principal's life and secret, or to an outside identity's issuer.
+	// Credential invalidates the token when its principal is deleted or gets a new secret. For an external identity it
+	// is the issuer.
 	Credential string `json:"cred,omitempty"`
 	// Roles limits the token to some of the principal's roles, unless it is empty.
 	Roles []string `json:"roles,omitempty"`
 	Actor *actor   `json:"act,omitempty"`
-	// Provider and Groups are set for an outside identity that signed in to the console.
+	// Provider and Groups are set for an external identity that signed in to the console.
 	Provider string   `json:"idp,omitempty"`
 	Groups   []string `json:"groups,omitempty"`
 }
@@ -81,7 +82,7 @@ func (a *Authority) verify(ctx context.Context, state *snapshot, bearer string) 
 		return nil, errInvalidToken
 	}
 	if issuer, _ := unverified.GetIssuer(); issuer != tokenIssuer {
-		return a.verifyOutside(ctx, state, issuer, bearer)
+		return a.verifyExternalToken(ctx, state, issuer, bearer)
 	}
 	token, err := a.parse(state, bearer)
 	if err != nil {
@@ -115,9 +116,9 @@ func (a *Authority) callerOf(state *snapshot, token *claims) (*Caller, error) {
 		if state.providers()[token.Provider].Issuer != token.Credential {
 			return nil, errInvalidToken
 		}
-		return a.outsideCaller(state, token.Provider, token.Subject, token.Groups, token.ExpiresAt.Time)
+		return a.externalCaller(state, token.Provider, token.Subject, token.Groups, token.ExpiresAt.Time)
 	}
-	principal := state.holder(token.Subject, token.Credential)
+	principal := state.principalWithCredential(token.Subject, token.Credential)
 	if principal == nil {
 		return nil, errEndedToken
 	}
@@ -127,7 +128,7 @@ func (a *Authority) callerOf(state *snapshot, token *claims) (*Caller, error) {
 	}
 	var acting string
 	if token.Actor != nil {
-		proxy := state.holder(token.Actor.Subject, token.Actor.Credential)
+		proxy := state.principalWithCredential(token.Actor.Subject, token.Actor.Credential)
 		if proxy == nil {
 			return nil, errEndedToken
 		}
@@ -137,7 +138,7 @@ func (a *Authority) callerOf(state *snapshot, token *claims) (*Caller, error) {
 	caller.actor, caller.expires = acting, token.ExpiresAt.Time
 	caller.self = acting == "" && (len(token.Roles) == 0 || principal.MustRotate)
 	if caller.self {
-		caller.mayActFor(principal)
+		caller.loadActedRoles(principal)
 	}
 	return caller, nil
 }
@@ -149,14 +150,14 @@ func (s *snapshot) rolesOf(principal *model.Principal) []string {
 	return s.index().roles[principal.Name]
 }
 
-func (s *snapshot) holder(name, credential string) *model.Principal {
+func (s *snapshot) principalWithCredential(name, credential string) *model.Principal {
 	if principal := s.directory.Principals[name]; principal != nil && credentialOf(principal) == credential {
 		return principal
 	}
 	return nil
 }
 
-// actedRoles are those of a user's roles in which proxy may act for them. Nobody administers the service by proxy.
+// actedRoles returns those of a user's roles in which proxy may act for the user. service_admin is never among them.
 func actedRoles(proxy *model.Principal, roles []string) []string {
 	return slices.DeleteFunc(model.Intersect(roles, proxy.ActsFor), func(role string) bool { return role == model.ServiceAdminRole })
 }

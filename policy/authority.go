@@ -38,7 +38,7 @@ type Authority struct {
 	options   Options
 	snapshots sync.Map // realm → *snapshot
 	throttle  *throttle
-	outside   *outside
+	external  *externalServices
 }
 
 // New returns an Authority. It does not touch the store.
@@ -46,7 +46,7 @@ func New(options Options) *Authority {
 	options.TokenLifetime = cmp.Or(options.TokenLifetime, time.Hour)
 	return &Authority{
 		Store:   directory.NewStore(options.Store, options.Cache, options.Keys),
-		options: options, throttle: newThrottle(), outside: newOutside(),
+		options: options, throttle: newThrottle(), external: newExternalServices(),
 	}
 }
 
@@ -60,6 +60,6 @@ func (a *Authority) current(ctx context.Context, realm string) (*snapshot, error
 		return known.(*snapshot), nil
 	}
 	state := newSnapshot(stored.Realm, stored.Directory)
-	a.snapshots.Store(stored.Realm, state) // one that loses a race to an older one is derived again
+	a.snapshots.Store(stored.Realm, state) // if an older snapshot overwrites this one, the next call rebuilds it
 	return state, nil
 }

@@ -148,13 +148,13 @@ func TestDecisionsAgreeWithAScanOfTheGrants(t *testing.T) {
 			beneath := false
 			for grant := range d.Grants {
 				if grant.Role != "other" && covers(grant.On(), on) {
-					held = held.with(gives[grant.Privilege])
+					held = held.with(implied[grant.Privilege])
 				}
 				beneath = beneath || grant.Role != "other" && covers(on, grant.On())
 			}
-			visible := beneath || held.hasAny(revealing(on.Kind))
+			visible := beneath || held.hasAny(revealingPrivileges(on.Kind))
 			drop := map[model.Kind]*Operation{model.KindNamespace: DropNamespace, model.KindTable: PurgeTable, model.KindView: DropView}[on.Kind]
-			for op, want := range map[*Operation]bool{seeing[on.Kind]: visible, drop: held.hasAll(drop.needs)} {
+			for op, want := range map[*Operation]bool{visibilityOperation[on.Kind]: visible, drop: held.hasAll(drop.needs)} {
 				why, err := caller.Explain(t.Context(), "p", op, on)
 				require.NoError(t, err)
 				require.Equal(t, want, why.Allowed, "%s on %s", op.Name, text)

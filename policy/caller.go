@@ -15,11 +15,11 @@ type Caller struct {
 	name      string
 	actor     string
 	roles     []string
-	trees     []*node
+	trees     []*grantNode
 	service   privileges
 	// actsFor holds the trees of the roles in which the caller could act for a user.
-	actsFor []*node
-	// self says that the token is the principal's own, with no limit on its roles.
+	actsFor []*grantNode
+	// self says that the token was issued to the principal itself, with no limit on its roles.
 	self              bool
 	verified, expires time.Time
 	// system marks the broker itself.
@@ -40,7 +40,7 @@ func (a *Authority) newCaller(state *snapshot, name string, roles []string) *Cal
 // Realm is the name of the caller's realm.
 func (c *Caller) Realm() string { return c.state.realm }
 
-// Name is the principal's name, or provider:user for an outside identity.
+// Name is the principal's name, or provider:user for an external identity.
 func (c *Caller) Name() string { return c.name }
 
 // Actor is the principal that acts for the caller, if one does.
@@ -55,10 +55,10 @@ func (c *Caller) Expires() time.Time { return c.expires }
 // Directory is the realm as the request sees it. It is shared, and holds secrets.
 func (c *Caller) Directory() *model.Directory { return c.state.directory }
 
-// Is reports whether the caller is a principal in person: it signed in with its secret and did not limit its roles.
+// Is reports whether the caller is that principal itself: it signed in with its secret and did not limit its roles.
 func (c *Caller) Is(principal string) bool { return c.self && c.name == principal }
 
-func (c *Caller) mayActFor(principal *model.Principal) {
+func (c *Caller) loadActedRoles(principal *model.Principal) {
 	if !principal.MustRotate {
 		for _, role := range actedRoles(principal, principal.ActsFor) {
 			c.actsFor = append(c.actsFor, c.state.tree(role))
@@ -78,10 +78,10 @@ func (c *Caller) servesUsersOf(catalog string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(c.actsFor, func(tree *node) bool { return tree.child(model.KindCatalog, catalog) != nil })
+	return slices.ContainsFunc(c.actsFor, func(tree *grantNode) bool { return tree.child(model.KindCatalog, catalog) != nil })
 }
 
-func (c *Caller) standing(on model.Securable) (s standing) {
+func (c *Caller) accessTo(on model.Securable) (s grantedAccess) {
 	for _, tree := range c.trees {
 		s.walk(tree, on)
 	}
@@ -91,18 +91,18 @@ func (c *Caller) standing(on model.Securable) (s standing) {
 // Filter keeps the names, of objects of one kind in parent, that the caller may see. It never changes names, and
 // returns that very slice when all are visible. For model.KindCatalog, catalog and parent are ignored.
 func (c *Caller) Filter(ctx context.Context, kind model.Kind, catalog string, parent model.Namespace, names []string) ([]string, error) {
-	opa := c.opaFor(seeing[kind])
+	opa := c.opaFor(visibilityOperation[kind])
 	if opa == nil || opa.Mode != model.OPAAlternative {
 		names = c.granted(kind, catalog, parent, names)
 	}
 	if opa == nil || len(names) == 0 {
 		return names, nil
 	}
-	checks := make([]check, len(names))
+	checks := make([]opaCheck, len(names))
 	for i, name := range names {
-		checks[i] = newCheck(seeing[kind], member(kind, catalog, parent, name))
+		checks[i] = newOPACheck(visibilityOperation[kind], member(kind, catalog, parent, name))
 	}
-	allowed, err := c.ask(ctx, opa, checks)
+	allowed, err := c.askOPA(ctx, opa, checks)
 	if err != nil {
 		return nil, err
 	}
@@ -112,19 +112,19 @@ func (c *Caller) Filter(ctx context.Context, kind model.Kind, catalog string, pa
 func (c *Caller) granted(kind model.Kind, catalog string, parent model.Namespace, names []string) []string {
 	parents := c.trees
 	if kind != model.KindCatalog {
-		var s standing
+		var s grantedAccess
 		parents = nil
 		for _, tree := range c.trees {
 			if at := s.walk(tree, container(catalog, parent)); at != nil {
 				parents = append(parents, at)
 			}
 		}
-		if s.held.hasAny(revealing(kind)) {
+		if s.held.hasAny(revealingPrivileges(kind)) {
 			return names
 		}
 	}
 	return keep(names, func(i int) bool {
-		return slices.ContainsFunc(parents, func(at *node) bool { return at.child(kind, names[i]) != nil })
+		return slices.ContainsFunc(parents, func(at *grantNode) bool { return at.child(kind, names[i]) != nil })
 	})
 }
 

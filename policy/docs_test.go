@@ -25,7 +25,7 @@ func privilegeTable() string {
 
 func operationTable() string {
 	where := map[rule]string{
-		onObject: "object", onParent: "parent", onCatalog: "catalog", bySight: "sight", inPart: "object, or sight",
+		onObject: "object", onParent: "parent", onCatalog: "catalog", ifVisible: "sight", onObjectOrBrowse: "object, or sight",
 		administering: "object or realm", onRealm: "realm",
 	}
 	table := "| Operation | Needs | Held on |\n|---|---|---|\n"

@@ -8,11 +8,11 @@ import (
 	"icebroker/internal/model"
 )
 
-// exchangeByToken is an exchange with no secret: a renewal, where the subject token is its own proof, or an engine
-// asking for an end user's token on the strength of its own.
+// exchangeByToken serves a token exchange that comes without a client secret. Either a client renews its token, which
+// is then its own proof, or an engine presents its own token to get one for an end user.
 func (a *Authority) exchangeByToken(state *snapshot, request TokenRequest) (*claims, error) {
 	proof := request.SubjectToken
-	_, unsigned := peek(proof)
+	_, unsigned := unverifiedClaims(proof)
 	if unsigned {
 		proof = cmp.Or(request.ActorToken, request.Bearer)
 	}
@@ -34,10 +34,10 @@ func (a *Authority) exchangeByToken(state *snapshot, request TokenRequest) (*cla
 	return exchangeFor(state, state.directory.Principals[caller.name], request.SubjectToken)
 }
 
-// exchangeFor serves a client that has proved who it is. The subject only says whom the new token is for, so it may
-// have expired or be unsigned: the client gets nothing that it could not ask for afresh.
+// exchangeFor serves a client that has proved who it is. The subject token only names whom the new token is for, so it
+// may be expired or unsigned: the client could get the same token by naming that user.
 func exchangeFor(state *snapshot, client *model.Principal, subjectToken string) (*claims, error) {
-	subject, unsigned := peek(subjectToken)
+	subject, unsigned := unverifiedClaims(subjectToken)
 	if !unsigned && (subject.Issuer != tokenIssuer || subject.Provider != "") {
 		return nil, badGrant("invalid_grant", "subject_token must be a token of this broker, or an unsigned JWT that names a user")
 	}
@@ -61,8 +61,8 @@ func exchangeFor(state *snapshot, client *model.Principal, subjectToken string) 
 	return token, nil
 }
 
-// peek reads a token's claims without trusting them. They are empty if it is no JWT.
-func peek(text string) (unverified *claims, unsigned bool) {
+// unverifiedClaims reads a token's claims without trusting them. They are empty if it is no JWT.
+func unverifiedClaims(text string) (unverified *claims, unsigned bool) {
 	unverified = &claims{}
 	token, _, err := jwt.NewParser().ParseUnverified(text, unverified)
 	if err != nil {

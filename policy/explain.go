@@ -39,7 +39,8 @@ type Explanation struct {
 	// Needs lists the operation's privileges, and Missing those that no grant gives.
 	Needs   []string `json:"needs"`
 	Missing []string `json:"missing"`
-	// Chains give a needed privilege or, if the operation only takes sight of the object, that.
+	// Chains lead to the grants that give a needed privilege. If the operation needs none, they lead to the grants that
+	// make the object visible.
 	Chains []Chain `json:"chains"`
 	// OPA is the policy agent's mode, if one had a say.
 	OPA string `json:"opa,omitempty"`
@@ -58,21 +59,21 @@ func (c *Caller) Explain(ctx context.Context, principal string, op *Operation, o
 			return nil, fault.NotFound.New("Principal does not exist: %s", principal)
 		}
 		subject = c.authority.newCaller(c.state, principal, c.state.rolesOf(found))
-		subject.mayActFor(found)
+		subject.loadActedRoles(found)
 	}
-	v, err := subject.decide(ctx, op, on, c.state.directory.Catalogs[on.Catalog])
+	d, err := subject.decide(ctx, op, on, c.state.directory.Catalogs[on.Catalog])
 	if err != nil {
 		return nil, err
 	}
 	result := &Explanation{
-		Principal: principal, Roles: append([]string{}, subject.roles...), Operation: op.Name, Object: on, Allowed: v.permits(op),
-		Needs: op.Needs(), Missing: subject.byGrants(op, on).missing.names(), Chains: subject.chainsFor(op, on, v.allowed),
+		Principal: principal, Roles: append([]string{}, subject.roles...), Operation: op.Name, Object: on, Allowed: d.permits(op),
+		Needs: op.Needs(), Missing: subject.byGrants(op, on).missing.names(), Chains: subject.chainsFor(op, on, d.allowed),
 	}
 	if opa := subject.opaFor(op); opa != nil {
 		result.OPA = cmp.Or(opa.Mode, model.OPAAdditional)
 	}
 	if !result.Allowed {
-		refusal := fault.From(subject.refusal(op, on, v))
+		refusal := fault.From(subject.refusal(op, on, d))
 		result.Status, result.Refusal = refusal.Kind.Status, refusal.Message
 	}
 	return result, nil
@@ -84,10 +85,10 @@ func (c *Caller) chainsFor(op *Operation, on model.Securable, inFull bool) []Cha
 		anchor = container(on.Catalog, nil)
 	}
 	helps := func(grant model.Grant) bool {
-		if op.rule == bySight || op.rule == inPart && !inFull {
-			return covers(anchor, grant.On()) || covers(grant.On(), anchor) && gives[grant.Privilege].hasAny(revealing(anchor.Kind))
+		if op.rule == ifVisible || op.rule == onObjectOrBrowse && !inFull {
+			return covers(anchor, grant.On()) || covers(grant.On(), anchor) && implied[grant.Privilege].hasAny(revealingPrivileges(anchor.Kind))
 		}
-		return covers(grant.On(), anchor) && gives[grant.Privilege].hasAny(op.needs)
+		return covers(grant.On(), anchor) && implied[grant.Privilege].hasAny(op.needs)
 	}
 	chains := []Chain{}
 	if op.administers() && c.service.hasAny(op.needs) {
@@ -124,7 +125,7 @@ func (s *snapshot) chains(role, catalog string, wanted func(model.Grant) bool) (
 
 // Holder is someone whose grants reach an object.
 type Holder struct {
-	// Principal is empty for the outside identities in Group.
+	// Principal is empty for the external identities in Group.
 	Principal string `json:"principal,omitempty"`
 	// Group is provider:group.
 	Group string `json:"group,omitempty"`
@@ -150,14 +151,14 @@ func (c *Caller) Who(on model.Securable) *Holders {
 	if directory.Settings != nil && directory.Settings.OPA != nil {
 		result.OPA = cmp.Or(directory.Settings.OPA.Mode, model.OPAAdditional)
 	}
-	relevant := revealing(on.Kind)
+	relevant := revealingPrivileges(on.Kind)
 	if on.Kind == model.KindCatalog {
 		relevant = relevant.with(prefixed("CATALOG_"))
 	}
 	byRole := map[string][]Chain{}
 	for role := range directory.PrincipalRoles {
 		byRole[role] = c.state.chains(role, on.Catalog, func(grant model.Grant) bool {
-			return covers(grant.On(), on) && gives[grant.Privilege].hasAny(relevant)
+			return covers(grant.On(), on) && implied[grant.Privilege].hasAny(relevant)
 		})
 	}
 	proxies := slices.DeleteFunc(slices.Collect(maps.Values(directory.Principals)), func(p *model.Principal) bool { return len(p.ActsFor) == 0 })
@@ -166,7 +167,7 @@ func (c *Caller) Who(on model.Securable) *Holders {
 		var held privileges
 		for _, role := range roles {
 			for _, chain := range byRole[role] {
-				held, member.Chains = held.with(gives[chain.Privilege]), append(member.Chains, chain)
+				held, member.Chains = held.with(implied[chain.Privilege]), append(member.Chains, chain)
 			}
 		}
 		if member.Privileges = held.without(held.without(relevant)).names(); len(roles) > 0 {
@@ -182,7 +183,7 @@ type roleMember struct {
 	roles []string
 }
 
-// members lists the principals and then the outside groups, each with its roles.
+// members lists the principals and then the external groups, each with its roles.
 func (s *snapshot) members() (all []roleMember) {
 	for _, name := range slices.Sorted(maps.Keys(s.directory.Principals)) {
 		all = append(all, roleMember{Holder{Principal: name}, slices.Sorted(slices.Values(s.index().roles[name]))})

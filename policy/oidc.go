@@ -48,9 +48,9 @@ func (i *issuer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func (o *outside) discover(ctx context.Context, config model.OIDCProvider) (*issuer, error) {
+func (e *externalServices) discover(ctx context.Context, providerSettings model.OIDCProvider) (*issuer, error) {
 	load := func(ctx context.Context, key issuerKey) (*issuer, error) {
-		shared, err := o.client(config.TLS)
+		shared, err := e.client(providerSettings.TLS)
 		if err != nil {
 			return nil, err
 		}
@@ -59,8 +59,8 @@ func (o *outside) discover(ctx context.Context, config model.OIDCProvider) (*iss
 		found.provider, err = oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), client), key.url)
 		return found, err
 	}
-	key := issuerKey{config.Issuer, *cmp.Or(config.TLS, &settings.TLS{})}
-	found, err := o.issuers.Get(ctx, key, otter.LoaderFunc[issuerKey, *issuer](load))
+	key := issuerKey{providerSettings.Issuer, *cmp.Or(providerSettings.TLS, &settings.TLS{})}
+	found, err := e.issuers.Get(ctx, key, otter.LoaderFunc[issuerKey, *issuer](load))
 	if err != nil {
 		return nil, fault.Unavailable.Wrap(err, "Discovery of the identity provider failed")
 	}
@@ -76,8 +76,8 @@ type identity struct {
 }
 
 // identify checks a token's signature, issuer, audience and times, and reads its claims.
-func (o *outside) identify(ctx context.Context, config model.OIDCProvider, audience, text string) (identity, error) {
-	found, err := o.discover(ctx, config)
+func (e *externalServices) identify(ctx context.Context, providerSettings model.OIDCProvider, audience, text string) (identity, error) {
+	found, err := e.discover(ctx, providerSettings)
 	if err != nil {
 		return identity{}, err
 	}
@@ -91,7 +91,7 @@ func (o *outside) identify(ctx context.Context, config model.OIDCProvider, audie
 	if err != nil || token.Claims(&all) != nil {
 		return identity{}, fault.Unauthenticated.Wrap(err, "The token's signature, audience or start time is wrong")
 	}
-	userClaim := cmp.Or(config.PrincipalClaim, "sub")
+	userClaim := cmp.Or(providerSettings.PrincipalClaim, "sub")
 	user, _ := claimAt(all, userClaim).(string)
 	if model.CheckName(user) != nil {
 		return identity{}, fault.Unauthenticated.New("The token has no usable %s claim", userClaim)
@@ -99,7 +99,7 @@ func (o *outside) identify(ctx context.Context, config model.OIDCProvider, audie
 	if verified := all["email_verified"]; userClaim == "email" && (verified == false || verified == "false") {
 		return identity{}, fault.Unauthenticated.New("The token's email address is not verified")
 	}
-	rolesClaim := cmp.Or(config.RolesClaim, "groups")
+	rolesClaim := cmp.Or(providerSettings.RolesClaim, "groups")
 	return identity{user, groupsIn(rolesClaim, claimAt(all, rolesClaim)), token.Nonce, token.Expiry}, nil
 }
 
@@ -142,28 +142,28 @@ func (s *snapshot) providers() map[string]model.OIDCProvider {
 	return s.directory.Settings.OIDC
 }
 
-func (a *Authority) verifyOutside(ctx context.Context, state *snapshot, issuerURL, bearer string) (*Caller, error) {
-	for name, config := range state.providers() {
-		if config.Issuer != issuerURL {
+func (a *Authority) verifyExternalToken(ctx context.Context, state *snapshot, issuerURL, bearer string) (*Caller, error) {
+	for name, providerSettings := range state.providers() {
+		if providerSettings.Issuer != issuerURL {
 			continue
 		}
-		who, err := a.outside.identify(ctx, config, config.Audience, bearer)
+		who, err := a.external.identify(ctx, providerSettings, providerSettings.Audience, bearer)
 		if err != nil {
 			return nil, err
 		}
-		return a.outsideCaller(state, name, who.user, who.groups, who.expires)
+		return a.externalCaller(state, name, who.user, who.groups, who.expires)
 	}
 	return nil, errInvalidToken
 }
 
-// outsideCaller gives an outside identity the roles that the realm's settings say, and none by its name alone.
-func (a *Authority) outsideCaller(state *snapshot, provider, user string, groups []string, expires time.Time) (*Caller, error) {
-	config, trusted := state.providers()[provider]
+// externalCaller gives an external identity the roles that the realm's settings say, and none by its name alone.
+func (a *Authority) externalCaller(state *snapshot, provider, user string, groups []string, expires time.Time) (*Caller, error) {
+	providerSettings, trusted := state.providers()[provider]
 	if !trusted {
 		return nil, errInvalidToken
 	}
-	name, roles := provider+":"+user, groupRoles(state.directory, config, groups)
-	if local, linked := config.Principals[user]; linked {
+	name, roles := provider+":"+user, groupRoles(state.directory, providerSettings, groups)
+	if local, linked := providerSettings.Principals[user]; linked {
 		if local == model.RootPrincipal || state.directory.Principals[local] == nil {
 			return nil, fault.Unauthenticated.New("The principal that %s is mapped to is root or does not exist", name)
 		}
@@ -174,9 +174,9 @@ func (a *Authority) outsideCaller(state *snapshot, provider, user string, groups
 	return caller, nil
 }
 
-func groupRoles(directory *model.Directory, config model.OIDCProvider, groups []string) (roles []string) {
+func groupRoles(directory *model.Directory, providerSettings model.OIDCProvider, groups []string) (roles []string) {
 	for _, group := range groups {
-		for _, role := range config.Roles[group] {
+		for _, role := range providerSettings.Roles[group] {
 			if directory.PrincipalRoles[role] != nil {
 				roles = append(roles, role)
 			}

@@ -21,15 +21,15 @@ const (
 	maxOPAAnswer      = 64 << 20
 )
 
-// check is one question to OPA. Every call is a list of them, so one rule serves single decisions and listings.
-type check struct {
+// opaCheck is one question to OPA. Every call is a list of them, so one rule serves single decisions and listings.
+type opaCheck struct {
 	Operation  string           `json:"operation"`
 	Privileges []string         `json:"privileges,omitempty"`
 	Object     *model.Securable `json:"object,omitempty"`
 }
 
-func newCheck(op *Operation, on model.Securable) check {
-	asked := check{Operation: op.Name}
+func newOPACheck(op *Operation, on model.Securable) opaCheck {
+	asked := opaCheck{Operation: op.Name}
 	if !op.needs.empty() {
 		asked.Privileges = op.needs.names()
 	}
@@ -39,8 +39,8 @@ func newCheck(op *Operation, on model.Securable) check {
 	return asked
 }
 
-// opaFor returns the agent that has a say in an operation, or nil. Root can always administer, and so can repair a
-// policy that locks everyone out.
+// opaFor returns the policy agent that takes part in deciding an operation, or nil. OPA is never asked about root's
+// administration, so root can repair a policy that locks everyone out.
 func (c *Caller) opaFor(op *Operation) *model.OPA {
 	settings := c.state.directory.Settings
 	if settings == nil || op.administers() && c.name == model.RootPrincipal {
@@ -49,42 +49,42 @@ func (c *Caller) opaFor(op *Operation) *model.OPA {
 	return settings.OPA
 }
 
-// withOPA combines the verdict of grants with OPA's, in one call.
-func (c *Caller) withOPA(ctx context.Context, opa *model.OPA, op *Operation, on model.Securable, v verdict) (verdict, error) {
+// withOPA combines the decision of the grants with OPA's, which it gets in one call.
+func (c *Caller) withOPA(ctx context.Context, opa *model.OPA, op *Operation, on model.Securable, d decision) (decision, error) {
 	alone := opa.Mode == model.OPAAlternative && !op.administers()
 	if alone {
-		v = verdict{enters: true, sees: true, allowed: true, reads: on.Kind == model.KindTable, writes: on.Kind == model.KindTable}
-	} else if !v.enters || !v.sees {
-		return v, nil
+		d = decision{seesCatalog: true, seesAnchor: true, allowed: true, reads: on.Kind == model.KindTable, writes: on.Kind == model.KindTable}
+	} else if !d.seesCatalog || !d.seesAnchor {
+		return d, nil
 	}
-	checks, answers := []check{newCheck(op, on)}, []*bool{&v.allowed}
+	checks, answers := []opaCheck{newOPACheck(op, on)}, []*bool{&d.allowed}
 	add := func(answer *bool, op *Operation, on model.Securable) {
 		if *answer {
-			checks, answers = append(checks, newCheck(op, on)), append(answers, answer)
+			checks, answers = append(checks, newOPACheck(op, on)), append(answers, answer)
 		}
 	}
 	if anchor := op.anchor(on); !op.administers() {
-		add(&v.enters, GetConfig, container(on.Catalog, nil))
-		add(&v.sees, seeing[anchor.Kind], anchor)
-		add(&v.reads, ReadData, on)
-		add(&v.writes, WriteData, on)
+		add(&d.seesCatalog, GetConfig, container(on.Catalog, nil))
+		add(&d.seesAnchor, visibilityOperation[anchor.Kind], anchor)
+		add(&d.reads, ReadData, on)
+		add(&d.writes, WriteData, on)
 	}
-	allowed, err := c.ask(ctx, opa, checks)
+	allowed, err := c.askOPA(ctx, opa, checks)
 	if err != nil {
-		return verdict{}, err
+		return decision{}, err
 	}
 	for i, answer := range answers {
 		*answer = *answer && allowed[i]
 	}
-	v.allowed = v.allowed && v.sees
-	return v, nil
+	d.allowed = d.allowed && d.seesAnchor
+	return d, nil
 }
 
-// ask returns OPA's answer to each check. A failure is an error, so that it looks neither like consent nor like absence.
-func (c *Caller) ask(ctx context.Context, opa *model.OPA, checks []check) ([]bool, error) {
+// askOPA returns OPA's answer to each check. A failure is an error, so that it looks neither like consent nor like absence.
+func (c *Caller) askOPA(ctx context.Context, opa *model.OPA, checks []opaCheck) ([]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, opa.Timeout.Or(defaultOPATimeout))
 	defer cancel()
-	indexes, err := c.authority.outside.query(ctx, opa, map[string]any{
+	indexes, err := c.authority.external.query(ctx, opa, map[string]any{
 		"realm": c.state.realm, "principal": c.name, "actor": c.actor, "roles": c.roles, "checks": checks,
 	})
 	if err != nil {
@@ -99,8 +99,8 @@ func (c *Caller) ask(ctx context.Context, opa *model.OPA, checks []check) ([]boo
 	return allowed, nil
 }
 
-func (o *outside) query(ctx context.Context, opa *model.OPA, input any) ([]uint, error) {
-	client, err := o.client(opa.TLS)
+func (e *externalServices) query(ctx context.Context, opa *model.OPA, input any) ([]uint, error) {
+	client, err := e.client(opa.TLS)
 	if err != nil {
 		return nil, err
 	}

@@ -25,11 +25,11 @@ const (
 	onParent
 	// onCatalog counts only grants on the whole catalog.
 	onCatalog
-	// bySight needs no privilege beyond seeing the object.
-	bySight
-	// inPart is onObject, but gives a caller who merely sees the object a permit that BrowsesOnly.
-	inPart
-	// administering is onObject, with the service's privileges too. OPA alone can never allow it.
+	// ifVisible needs no privilege: it is enough that the caller may see the object.
+	ifVisible
+	// onObjectOrBrowse is like onObject, but a caller who can only see the object gets a permit that BrowsesOnly.
+	onObjectOrBrowse
+	// administering is like onObject, and also counts the privileges of service_admin. OPA alone can never allow it.
 	administering
 	// onRealm is administering with no object.
 	onRealm
@@ -45,24 +45,24 @@ func define(name string, rule rule, needs string) *Operation {
 
 // Operations on what a catalog holds. A listing's object is the namespace that is listed, or the catalog.
 var (
-	GetConfig      = define("GET_CONFIG", bySight, "")
+	GetConfig      = define("GET_CONFIG", ifVisible, "")
 	ChooseLocation = define("CHOOSE_LOCATION", onCatalog, "TABLE_CREATE TABLE_WRITE_DATA")
 
-	ListNamespaces  = define("LIST_NAMESPACES", bySight, "")
-	NamespaceExists = define("NAMESPACE_EXISTS", bySight, "")
-	LoadNamespace   = define("LOAD_NAMESPACE", inPart, "NAMESPACE_READ_PROPERTIES")
+	ListNamespaces  = define("LIST_NAMESPACES", ifVisible, "")
+	NamespaceExists = define("NAMESPACE_EXISTS", ifVisible, "")
+	LoadNamespace   = define("LOAD_NAMESPACE", onObjectOrBrowse, "NAMESPACE_READ_PROPERTIES")
 	CreateNamespace = define("CREATE_NAMESPACE", onParent, "NAMESPACE_CREATE")
 	UpdateNamespace = define("UPDATE_NAMESPACE", onObject, "NAMESPACE_WRITE_PROPERTIES")
 	DropNamespace   = define("DROP_NAMESPACE", onObject, "NAMESPACE_DROP")
 
-	ListTables          = define("LIST_TABLES", bySight, "")
-	TableExists         = define("TABLE_EXISTS", bySight, "")
+	ListTables          = define("LIST_TABLES", ifVisible, "")
+	TableExists         = define("TABLE_EXISTS", ifVisible, "")
 	LoadTable           = define("LOAD_TABLE", onObject, "TABLE_READ_PROPERTIES")
 	CreateTable         = define("CREATE_TABLE", onParent, "TABLE_CREATE")
 	RegisterTable       = define("REGISTER_TABLE", onCatalog, "TABLE_CREATE TABLE_WRITE_DATA")
 	OverwriteTable      = define("OVERWRITE_TABLE", onCatalog, "TABLE_FULL_METADATA TABLE_WRITE_DATA")
 	UpdateTable         = define("UPDATE_TABLE", onObject, "TABLE_WRITE_PROPERTIES")
-	CommitTransaction   = define("COMMIT_TRANSACTION", bySight, "") // each of its commits is authorized as it would be alone
+	CommitTransaction   = define("COMMIT_TRANSACTION", ifVisible, "") // each of its commits is authorized as it would be alone
 	DropTable           = define("DROP_TABLE", onObject, "TABLE_DROP")
 	PurgeTable          = define("PURGE_TABLE", onObject, "TABLE_DROP TABLE_WRITE_DATA")
 	UnregisterTable     = define("UNREGISTER_TABLE", onObject, "TABLE_DROP TABLE_READ_PROPERTIES")
@@ -77,8 +77,8 @@ var (
 	SendNotification    = define("SEND_NOTIFICATION", onCatalog,
 		"TABLE_CREATE TABLE_WRITE_PROPERTIES TABLE_DROP NAMESPACE_CREATE NAMESPACE_DROP")
 
-	ListViews      = define("LIST_VIEWS", bySight, "")
-	ViewExists     = define("VIEW_EXISTS", bySight, "")
+	ListViews      = define("LIST_VIEWS", ifVisible, "")
+	ViewExists     = define("VIEW_EXISTS", ifVisible, "")
 	LoadView       = define("LOAD_VIEW", onObject, "VIEW_READ_PROPERTIES")
 	CreateView     = define("CREATE_VIEW", onParent, "VIEW_CREATE")
 	RegisterView   = define("REGISTER_VIEW", onCatalog, "VIEW_CREATE TABLE_CREATE TABLE_WRITE_DATA")
@@ -87,8 +87,8 @@ var (
 	RenameView     = define("RENAME_VIEW", onObject, "VIEW_DROP")
 	RenameViewInto = define("RENAME_VIEW_INTO", onParent, "VIEW_CREATE VIEW_LIST")
 
-	ListPolicies         = define("LIST_POLICIES", bySight, "")
-	PolicyExists         = define("POLICY_EXISTS", bySight, "")
+	ListPolicies         = define("LIST_POLICIES", ifVisible, "")
+	PolicyExists         = define("POLICY_EXISTS", ifVisible, "")
 	LoadPolicy           = define("LOAD_POLICY", onObject, "POLICY_READ")
 	CreatePolicy         = define("CREATE_POLICY", onParent, "POLICY_CREATE")
 	UpdatePolicy         = define("UPDATE_POLICY", onObject, "POLICY_WRITE")
@@ -119,7 +119,7 @@ var (
 	ListGrants        = define("LIST_GRANTS", administering, "CATALOG_ROLE_LIST_GRANTS")
 	GrantOn           = perKind("GRANT_ON_*", administering, "*_MANAGE_GRANTS_ON_SECURABLE", allKinds)
 	RevokeOn          = perKind("REVOKE_ON_*", administering, "*_MANAGE_GRANTS_ON_SECURABLE", allKinds)
-	// RevokeFromRole is asked of the catalog, beside RevokeOn.
+	// RevokeFromRole is checked on the catalog, in addition to RevokeOn on the object.
 	RevokeFromRole = define("REVOKE_FROM_ROLE", administering, "CATALOG_ROLE_MANAGE_GRANTS_FOR_GRANTEE")
 	ExplainAccess  = define("EXPLAIN_ACCESS", administering, "CATALOG_ROLE_LIST_GRANTS")
 )
@@ -168,8 +168,8 @@ func perKind(name string, rule rule, needs string, kinds []model.Kind) map[model
 	return all
 }
 
-// seeing is the operation that asks whether a caller may know of an object.
-var seeing = map[model.Kind]*Operation{
+// visibilityOperation holds, for each kind, the operation that decides whether a caller may know of an object.
+var visibilityOperation = map[model.Kind]*Operation{
 	model.KindCatalog: GetConfig, model.KindNamespace: NamespaceExists, model.KindTable: TableExists,
 	model.KindView: ViewExists, model.KindPolicy: PolicyExists,
 }

@@ -63,8 +63,8 @@ func matching(match func(name string) bool) (set privileges) {
 	return set
 }
 
-// gives maps each privilege to itself and all that it implies.
-var gives = func() map[model.Privilege]privileges {
+// implied maps each privilege to itself and all that it implies.
+var implied = func() map[model.Privilege]privileges {
 	all := map[model.Privilege]privileges{}
 	for i, rule := range model.PrivilegeRules {
 		all[rule.Name] = closure(i)
@@ -83,15 +83,15 @@ func closure(index int) privileges {
 }
 
 var (
-	servicePrivileges   = gives["SERVICE_MANAGE_ACCESS"]
+	servicePrivileges   = implied["SERVICE_MANAGE_ACCESS"]
 	tablePrivileges     = prefixed("TABLE_")
 	viewPrivileges      = prefixed("VIEW_")
 	policyPrivileges    = prefixed("POLICY_")
 	namespacePrivileges = prefixed("NAMESPACE_").with(tablePrivileges).with(viewPrivileges).with(policyPrivileges)
 )
 
-// revealing are the privileges of which any one lets its holder know that an object of a kind exists.
-func revealing(kind model.Kind) privileges {
+// revealingPrivileges returns the privileges that make an object of a kind visible. Holding any one is enough.
+func revealingPrivileges(kind model.Kind) privileges {
 	switch kind {
 	case model.KindTable:
 		return tablePrivileges

@@ -11,8 +11,9 @@ import (
 	"strings"
 )
 
-// chosenRounds is SCRAM's default, about a millisecond. A plan checks every declared secret, so more would slow each
-// start; and hashes are stored encrypted, so a copy of the store alone gives nothing to guess against.
+// chosenRounds is the PBKDF2 cost for a secret that a person chose. It is SCRAM's default, about a millisecond. A plan
+// checks every declared secret, so more would slow each start. Hashes are stored encrypted, so a copy of the store
+// alone gives nothing to guess against.
 const chosenRounds = 4096
 
 var generatedSecret = regexp.MustCompile(`^ibs_[A-Z2-7]{26,}$`)

@@ -60,29 +60,29 @@ func (a *Authority) FinishSignIn(ctx context.Context, pending SignIn, returnedSt
 	if err != nil {
 		return nil, err
 	}
-	settings := state.providers()[pending.Provider]
-	who, err := a.redeem(ctx, settings, config, pending, code)
+	providerSettings := state.providers()[pending.Provider]
+	who, err := a.redeem(ctx, providerSettings, config, pending, code)
 	if err != nil {
 		return nil, err
 	}
-	caller, err := a.outsideCaller(state, pending.Provider, who.user, nil, who.expires)
+	caller, err := a.externalCaller(state, pending.Provider, who.user, nil, who.expires)
 	if err != nil {
 		return nil, err
 	}
 	// Only the groups that give a role are kept, so that the token fits a cookie.
 	groups := slices.DeleteFunc(who.groups, func(group string) bool {
-		return len(groupRoles(state.directory, settings, []string{group})) == 0
+		return len(groupRoles(state.directory, providerSettings, []string{group})) == 0
 	})
 	token, err := a.sign(state, &claims{
 		RegisteredClaims: jwt.RegisteredClaims{Subject: who.user},
-		Provider:         pending.Provider, Credential: settings.Issuer, Groups: groups,
+		Provider:         pending.Provider, Credential: providerSettings.Issuer, Groups: groups,
 	})
 	token.Principal = caller.name
 	return token, err
 }
 
-func (a *Authority) redeem(ctx context.Context, settings model.OIDCProvider, config *oauth2.Config, pending SignIn, code string) (identity, error) {
-	client, err := a.outside.client(settings.TLS)
+func (a *Authority) redeem(ctx context.Context, providerSettings model.OIDCProvider, config *oauth2.Config, pending SignIn, code string) (identity, error) {
+	client, err := a.external.client(providerSettings.TLS)
 	if err != nil {
 		return identity{}, err
 	}
@@ -96,7 +96,7 @@ func (a *Authority) redeem(ctx context.Context, settings model.OIDCProvider, con
 		return identity{}, fault.Unavailable.Wrap(err, "The identity provider could not be reached")
 	}
 	idToken, _ := answer.Extra("id_token").(string)
-	who, err := a.outside.identify(ctx, settings, settings.ClientID, idToken)
+	who, err := a.external.identify(ctx, providerSettings, providerSettings.ClientID, idToken)
 	if err == nil && who.nonce != pending.Nonce {
 		err = fault.Unauthenticated.New("The identity provider answered for another sign-in")
 	}
@@ -111,17 +111,17 @@ func (a *Authority) codeFlow(ctx context.Context, pending SignIn) (*snapshot, *o
 	if state == nil || state.providers()[pending.Provider].ClientID == "" {
 		return nil, nil, fault.NotFound.New("Realm %s has no such provider to sign in with", cmp.Or(pending.Realm, model.DefaultRealm))
 	}
-	settings := state.providers()[pending.Provider]
-	found, err := a.outside.discover(ctx, settings)
+	providerSettings := state.providers()[pending.Provider]
+	found, err := a.external.discover(ctx, providerSettings)
 	if err != nil {
 		return nil, nil, err
 	}
-	scopes := settings.Scopes
+	scopes := providerSettings.Scopes
 	if len(scopes) == 0 {
 		scopes = []string{"profile", "email"}
 	}
 	return state, &oauth2.Config{
-		ClientID: settings.ClientID, ClientSecret: string(settings.ClientSecret), Endpoint: found.provider.Endpoint(),
+		ClientID: providerSettings.ClientID, ClientSecret: string(providerSettings.ClientSecret), Endpoint: found.provider.Endpoint(),
 		RedirectURL: pending.RedirectURL, Scopes: model.SortedSet(append([]string{oidc.ScopeOpenID}, scopes...)),
 	}, nil
 }

@@ -32,7 +32,7 @@ func newSnapshot(realm string, directory *model.Directory) *snapshot {
 	}
 }
 
-// index follows a directory's links from the principal's end.
+// index inverts a directory's records, to find a principal by client id, then its roles, and then their grants.
 type index struct {
 	clients      map[string]*model.Principal
 	roles        map[string][]string
@@ -60,16 +60,16 @@ func newIndex(directory *model.Directory) *index {
 }
 
 // tree returns all that a principal role may do, with a branch for each catalog.
-func (s *snapshot) tree(role string) *node {
+func (s *snapshot) tree(role string) *grantNode {
 	if known, ok := s.trees.Load(role); ok {
-		return known.(*node)
+		return known.(*grantNode)
 	}
-	root, x := &node{}, s.index()
+	root, x := &grantNode{}, s.index()
 	for _, catalogRole := range x.catalogRoles[role] {
 		for _, grant := range x.grants[catalogRole] {
 			root.add(grant)
 		}
 	}
 	known, _ := s.trees.LoadOrStore(role, root)
-	return known.(*node)
+	return known.(*grantNode)
 }

@@ -22,9 +22,9 @@ const (
 	maxGuessers      = 100_000
 )
 
-// throttle slows down guessing. An address that has been wrong about a client too often must wait for a turn before it
-// learns whether it is right, and all such addresses share that client's turns. A right secret then still works, so the
-// real client is at worst delayed, and only if it shares the guesser's address.
+// throttle slows down the guessing of client secrets. After too many wrong secrets for a client id, an address must
+// wait its turn to learn whether the next one is right. All such addresses share one rate limit per client id. A right
+// secret still works, so the real client is at worst delayed, and only if it shares the guesser's address.
 type throttle struct {
 	failures cache.Bounded[guesser, *atomic.Int64]
 	turns    cache.Bounded[clientKey, *rate.Limiter]
@@ -47,7 +47,8 @@ func newThrottle() *throttle {
 	}
 }
 
-// admit records an attempt, and reports whether its outcome may be told. Past the free guesses, a wrong one never is.
+// admit records an attempt, and reports whether the caller may be told its result. Once the free guesses are used up, a
+// wrong secret always gets false.
 func (t *throttle) admit(ctx context.Context, realm, clientID, remoteAddr string, right bool) bool {
 	key := guesser{sha256.Sum256([]byte(realm + "/" + clientID)), networkOf(remoteAddr)}
 	var earlier int64

@@ -111,7 +111,7 @@ func (a *Authority) IssueToken(ctx context.Context, realm string, request TokenR
 	if err != nil {
 		return nil, err
 	}
-	if err := narrow(state, token, roles); err != nil {
+	if err := limitToRoles(state, token, roles); err != nil {
 		return nil, err
 	}
 	return a.sign(state, token)
@@ -189,8 +189,8 @@ func formDecoded(text string) string {
 	return text
 }
 
-// narrow limits a token to the roles that were asked for, which it must already have.
-func narrow(state *snapshot, token *claims, roles []string) error {
+// limitToRoles limits a token to the roles that were asked for, which it must already have.
+func limitToRoles(state *snapshot, token *claims, roles []string) error {
 	if len(roles) == 0 {
 		return nil
 	}

@@ -31,7 +31,7 @@ func renewal(token, scope string) TokenRequest {
 
 // forged signs a token's claims again, after a change, with any key.
 func forged(t *testing.T, token string, method jwt.SigningMethod, key any, change func(*claims)) string {
-	content, _ := peek(token)
+	content, _ := unverifiedClaims(token)
 	change(content)
 	text, err := jwt.NewWithClaims(method, content).SignedString(key)
 	require.NoError(t, err)
@@ -52,13 +52,13 @@ func TestScopes(t *testing.T) {
 	for _, scope := range []string{"PRINCIPAL_ROLE:finance", "PRINCIPAL_ROLE:", "everything"} {
 		f.refuses(credentials("ann", scope), "invalid_scope")
 	}
-	narrow := f.token("ann", "PRINCIPAL_ROLE:analysts")
-	assert.False(t, f.caller(narrow).Is("ann"), "or it could rotate the secret and get the other roles")
-	assert.Equal(t, []string{"analysts"}, f.caller(f.issue(renewal(narrow, "PRINCIPAL_ROLE:ALL"))).Roles())
-	f.refuses(renewal(narrow, "PRINCIPAL_ROLE:engineers"), "invalid_scope")
+	limitToRoles := f.token("ann", "PRINCIPAL_ROLE:analysts")
+	assert.False(t, f.caller(limitToRoles).Is("ann"), "or it could rotate the secret and get the other roles")
+	assert.Equal(t, []string{"analysts"}, f.caller(f.issue(renewal(limitToRoles, "PRINCIPAL_ROLE:ALL"))).Roles())
+	f.refuses(renewal(limitToRoles, "PRINCIPAL_ROLE:engineers"), "invalid_scope")
 
 	f.edit(func(d *model.Directory) { delete(d.PrincipalRoles, "analysts") })
-	assert.Empty(t, f.caller(narrow).Roles())
+	assert.Empty(t, f.caller(limitToRoles).Roles())
 }
 
 func TestSecretsArriveInTheFormOrByBasic(t *testing.T) {

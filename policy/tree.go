@@ -2,80 +2,82 @@ package policy
 
 import "icebroker/internal/model"
 
-// node is an object that has a grant on it or beneath it. A nil node is one that has neither.
-type node struct {
+// grantNode is one object in a tree of a role's grants. The tree holds only objects with a grant on or beneath them, so
+// a nil node means that there is no such grant.
+type grantNode struct {
 	granted  privileges
-	children map[step]*node
+	children map[childKey]*grantNode
 }
 
-type step struct {
+type childKey struct {
 	kind model.Kind
 	name string
 }
 
-func (n *node) add(grant model.Grant) {
-	n = n.grow(step{model.KindCatalog, grant.Catalog})
+func (n *grantNode) add(grant model.Grant) {
+	n = n.ensureChild(childKey{model.KindCatalog, grant.Catalog})
 	for _, level := range model.NamespaceFromKey(grant.Namespace) {
-		n = n.grow(step{model.KindNamespace, level})
+		n = n.ensureChild(childKey{model.KindNamespace, level})
 	}
 	if grant.Name != "" {
-		n = n.grow(step{grant.Kind, grant.Name})
+		n = n.ensureChild(childKey{grant.Kind, grant.Name})
 	}
-	n.granted = n.granted.with(gives[grant.Privilege])
+	n.granted = n.granted.with(implied[grant.Privilege])
 }
 
-func (n *node) grow(to step) *node {
+func (n *grantNode) ensureChild(to childKey) *grantNode {
 	if n.children == nil {
-		n.children = map[step]*node{}
+		n.children = map[childKey]*grantNode{}
 	}
 	if n.children[to] == nil {
-		n.children[to] = &node{}
+		n.children[to] = &grantNode{}
 	}
 	return n.children[to]
 }
 
-func (n *node) child(kind model.Kind, name string) *node {
+func (n *grantNode) child(kind model.Kind, name string) *grantNode {
 	if n == nil {
 		return nil
 	}
-	return n.children[step{kind, name}]
+	return n.children[childKey{kind, name}]
 }
 
-// standing is what grants give a caller on one object.
-type standing struct {
-	// held come from grants on the object and above it, and catalogWide from those on the catalog.
+// grantedAccess is what grants give a caller on one object.
+type grantedAccess struct {
+	// held comes from grants on the object and above it, and catalogWide from grants on the catalog.
 	held, catalogWide privileges
 	inCatalog         bool
-	// onPath says that a grant is on the object or beneath it.
-	onPath bool
+	hasGrantAtOrBelow bool
 }
 
 // walk adds what one tree gives on an object, and returns the object's node.
-func (s *standing) walk(root *node, on model.Securable) *node {
-	at := s.pass(root.child(model.KindCatalog, on.Catalog))
+func (a *grantedAccess) walk(root *grantNode, on model.Securable) *grantNode {
+	at := a.inherit(root.child(model.KindCatalog, on.Catalog))
 	if at == nil {
 		return nil
 	}
-	s.inCatalog, s.catalogWide = true, s.catalogWide.with(at.granted)
+	a.inCatalog, a.catalogWide = true, a.catalogWide.with(at.granted)
 	for _, level := range on.Namespace {
-		at = s.pass(at.child(model.KindNamespace, level))
+		at = a.inherit(at.child(model.KindNamespace, level))
 	}
 	if on.Name != "" {
-		at = s.pass(at.child(on.Kind, on.Name))
+		at = a.inherit(at.child(on.Kind, on.Name))
 	}
-	s.onPath = s.onPath || at != nil
+	a.hasGrantAtOrBelow = a.hasGrantAtOrBelow || at != nil
 	return at
 }
 
-func (s *standing) pass(at *node) *node {
+func (a *grantedAccess) inherit(at *grantNode) *grantNode {
 	if at != nil {
-		s.held = s.held.with(at.granted)
+		a.held = a.held.with(at.granted)
 	}
 	return at
 }
 
 // sees reports whether the caller may know that the object exists.
-func (s *standing) sees(kind model.Kind) bool { return s.onPath || s.held.hasAny(revealing(kind)) }
+func (a *grantedAccess) sees(kind model.Kind) bool {
+	return a.hasGrantAtOrBelow || a.held.hasAny(revealingPrivileges(kind))
+}
 
 // container is the namespace at a path, or the catalog if the path is empty.
 func container(catalog string, namespace model.Namespace) model.Securable {
@@ -85,7 +87,8 @@ func container(catalog string, namespace model.Namespace) model.Securable {
 	return model.Securable{Kind: model.KindNamespace, Catalog: catalog, Namespace: namespace}
 }
 
-// anchor is the object that a caller must see, and whose grants count, to do an operation on another.
+// anchor returns the object whose grants decide an operation, and which the caller must be able to see. It is the
+// operation's own object or one that contains it: a create is decided by the namespace, for example.
 func (o *Operation) anchor(on model.Securable) model.Securable {
 	switch {
 	case on.Name != "" && o.rule != onParent && o.rule != onCatalog:

@@ -55,7 +55,7 @@ type Guarded struct {
 	pending    atomic.Int64 // callers, in flight or waiting
 	maxPending int64
 	breaker    *gobreaker.TwoStepCircuitBreaker[struct{}]
-	merger     cache.Merger[readKey, sharedResult]
+	merger     cache.Coalescer[readKey, sharedResult]
 	turns      Turns
 
 	capabilitiesKnown atomic.Bool // inner has stated its capabilities

@@ -1,5 +1,10 @@
-// Package api is what the HTTP APIs have in common: it authenticates a request, and turns an error into the
-// answer that Iceberg and Polaris clients expect.
+// Package api is what the HTTP APIs have in common: it authenticates a request, and turns an error into the answer that
+// Iceberg and Polaris clients expect.
+//
+// Each subpackage serves one protocol as a list of Routes, which Mount adds to a Mux. A route's handler gets an
+// Exchange: the request, its answer and the caller's session.
+//
+// It may import broker, broker/admin, broker/inspect and the layers beneath them, but none of its subpackages.
 package api
 
 import (
@@ -32,7 +37,7 @@ type Route struct {
 	Path string
 	// Handle writes the answer, or returns an error without having written anything.
 	Handle func(*Exchange) error
-	// Commits marks a route on which only a definite refusal may be anything but "state unknown".
+	// Commits marks a route that commits. Every error on it but a definite refusal is answered as "state unknown".
 	Commits bool
 }
 

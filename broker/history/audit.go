@@ -1,4 +1,8 @@
 // Package history writes one JSON line for every access decision.
+//
+// An Entry is one decision and its outcome. A Log buffers entries, and keeps the latest ones in memory to be shown.
+//
+// It may import internal.
 package history
 
 import (

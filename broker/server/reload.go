@@ -36,7 +36,7 @@ func (s *Server) watch(ctx context.Context, load func() (*conf.File, error), pat
 			return
 		case <-time.After(500 * time.Millisecond):
 		}
-		// A file that is still being written would read as the revocation of its second half.
+		// Wait until the files stop changing: a half-written one would revoke whatever its second half declares.
 		previous := seen
 		if seen = stamp(paths); seen != previous || seen == applied {
 			continue

@@ -17,18 +17,18 @@ import (
 
 // Keys returns the server's keyring. A shared store gets no generated key, which other replicas would lack: the ring
 // is then nil, and the store's check says so.
-func Keys(config *conf.Server) (_ *seal.Keyring, err error) {
-	current := config.SecretKey
-	if current == "" && config.Store != "" {
+func Keys(server *conf.Server) (_ *seal.Keyring, err error) {
+	current := server.SecretKey
+	if current == "" && server.Store != "" {
 		return nil, nil
 	}
 	if current == "" {
-		if current, err = generatedSecret(filepath.Join(config.DataDir, conf.SecretKeyFile)); err != nil {
+		if current, err = generatedSecret(filepath.Join(server.DataDir, conf.SecretKeyFile)); err != nil {
 			return nil, err
 		}
 	}
-	previous := make([]string, len(config.PreviousSecretKeys))
-	for i, key := range config.PreviousSecretKeys {
+	previous := make([]string, len(server.PreviousSecretKeys))
+	for i, key := range server.PreviousSecretKeys {
 		previous[i] = string(key)
 	}
 	return seal.New(string(current), previous...)

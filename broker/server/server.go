@@ -1,4 +1,9 @@
 // Package server assembles a broker from its configuration and serves its APIs.
+//
+// Open returns a Server, which has the store, the cache and the routes but no listener. Run adds the listeners, reloads
+// the configuration when it changes, and shuts down gracefully.
+//
+// It may import every package of the project outside cmd.
 package server
 
 import (

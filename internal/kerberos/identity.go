@@ -1,4 +1,9 @@
 // Package kerberos signs in from a keytab and speaks SASL's GSSAPI mechanism, in pure Go.
+//
+// An Identity holds the tickets for one service. Its Negotiate authenticates a connection, and returns the Layer that
+// signs or encrypts later messages. NewClient is for libraries that negotiate by themselves.
+//
+// It may import internal/settings.
 package kerberos
 
 import (
@@ -20,24 +25,24 @@ import (
 
 // NewClient reads the keytab and the configuration, and returns a client that signs in on first use and renews its
 // tickets until it is destroyed. The hosts are those whose services it will ask for.
-func NewClient(configured settings.Kerberos, hosts ...string) (*client.Client, error) {
-	path := cmp.Or(configured.Krb5Conf, "/etc/krb5.conf")
+func NewClient(kerberosSettings settings.Kerberos, hosts ...string) (*client.Client, error) {
+	path := cmp.Or(kerberosSettings.Krb5Conf, "/etc/krb5.conf")
 	conf, err := config.Load(path)
 	if _, harmless := errors.AsType[config.UnsupportedDirective](err); err != nil && !harmless {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
-	keys, err := keytab.Load(configured.Keytab)
+	keys, err := keytab.Load(kerberosSettings.Keytab)
 	if err != nil {
 		// The library's parse errors quote the file's bytes, which are keys.
-		return nil, fmt.Errorf("%s is missing, unreadable or not a keytab", configured.Keytab)
+		return nil, fmt.Errorf("%s is missing, unreadable or not a keytab", kerberosSettings.Keytab)
 	}
 	preferLatestKeys(keys)
 	for _, host := range hosts {
-		if name, realm := service(configured, host); realm != "" {
+		if name, realm := service(kerberosSettings, host); realm != "" {
 			conf.DomainRealm[name[strings.LastIndexByte(name, '/')+1:]] = realm
 		}
 	}
-	name, realm, _ := strings.Cut(configured.Principal, "@")
+	name, realm, _ := strings.Cut(kerberosSettings.Principal, "@")
 	// Active Directory does not answer the library's probe for FAST.
 	return client.NewWithKeytab(name, cmp.Or(realm, conf.LibDefaults.DefaultRealm), keys, conf, client.DisablePAFXFAST(true)), nil
 }
@@ -50,8 +55,8 @@ func preferLatestKeys(keys *keytab.Keytab) {
 	}
 }
 
-func service(config settings.Kerberos, host string) (name, realm string) {
-	name, realm, _ = strings.Cut(config.ServicePrincipal, "@")
+func service(kerberosSettings settings.Kerberos, host string) (name, realm string) {
+	name, realm, _ = strings.Cut(kerberosSettings.ServicePrincipal, "@")
 	return strings.Replace(name, "_HOST", strings.ToLower(host), 1), realm
 }
 
@@ -59,13 +64,14 @@ func service(config settings.Kerberos, host string) (name, realm string) {
 type Identity struct {
 	settings settings.Kerberos
 	host     string
-	// turn holds the current client, or nil before a sign-in. Whoever takes it has the only use of it.
+	// turn is a lock that carries the current client, which is nil before a sign-in. Only its receiver may use the
+	// client.
 	turn chan *client.Client
 }
 
 // NewIdentity neither reads files nor reaches the KDC.
-func NewIdentity(config settings.Kerberos, host string) *Identity {
-	identity := &Identity{settings: config, host: host, turn: make(chan *client.Client, 1)}
+func NewIdentity(kerberosSettings settings.Kerberos, host string) *Identity {
+	identity := &Identity{settings: kerberosSettings, host: host, turn: make(chan *client.Client, 1)}
 	identity.turn <- nil
 	return identity
 }
@@ -80,8 +86,8 @@ func (i *Identity) Forget() {
 	}()
 }
 
-// grant is a ticket with what its holder needs to use it.
-type grant struct {
+// serviceTicket is a ticket with what its holder needs to use it.
+type serviceTicket struct {
 	ticket messages.Ticket
 	key    types.EncryptionKey
 	name   types.PrincipalName
@@ -89,54 +95,54 @@ type grant struct {
 	err    error
 }
 
-// grant returns when ctx ends, although the library's exchange with the KDC cannot be interrupted.
-func (i *Identity) grant(ctx context.Context) grant {
-	result := make(chan grant, 1)
+// serviceTicket gives up when ctx ends, although the library's exchange with the KDC cannot be interrupted.
+func (i *Identity) serviceTicket(ctx context.Context) serviceTicket {
+	result := make(chan serviceTicket, 1)
 	select {
 	case current := <-i.turn:
 		go func() {
-			current, granted := i.fetch(current)
+			current, issued := i.fetch(current)
 			i.turn <- current
-			result <- granted
+			result <- issued
 		}()
 	case <-ctx.Done():
 	}
 	select {
-	case granted := <-result:
-		return granted
+	case issued := <-result:
+		return issued
 	case <-ctx.Done():
-		return grant{err: fmt.Errorf("waiting for the KDC: %w", ctx.Err())}
+		return serviceTicket{err: fmt.Errorf("waiting for the KDC: %w", ctx.Err())}
 	}
 }
 
 // fetch signs in afresh if the current client's tickets can no longer be renewed.
-func (i *Identity) fetch(current *client.Client) (*client.Client, grant) {
+func (i *Identity) fetch(current *client.Client) (*client.Client, serviceTicket) {
 	if current != nil {
-		if granted := i.ask(current); granted.err == nil {
-			return current, granted
+		if issued := i.ask(current); issued.err == nil {
+			return current, issued
 		}
 		current.Destroy()
 	}
 	fresh, err := NewClient(i.settings, i.host)
 	if err != nil {
-		return nil, grant{err: err}
+		return nil, serviceTicket{err: err}
 	}
-	granted := i.ask(fresh)
-	if granted.err != nil {
+	issued := i.ask(fresh)
+	if issued.err != nil {
 		fresh.Destroy()
-		return nil, granted
+		return nil, issued
 	}
-	return fresh, granted
+	return fresh, issued
 }
 
-func (i *Identity) ask(c *client.Client) grant {
+func (i *Identity) ask(c *client.Client) serviceTicket {
 	name, _ := service(i.settings, i.host)
 	if err := c.AffirmLogin(); err != nil {
-		return grant{err: fmt.Errorf("signing in as %s: %w", i.settings.Principal, err)}
+		return serviceTicket{err: fmt.Errorf("signing in as %s: %w", i.settings.Principal, err)}
 	}
 	ticket, key, err := c.GetServiceTicket(name)
 	if err != nil {
-		return grant{err: fmt.Errorf("getting a ticket for %s: %w", name, err)}
+		return serviceTicket{err: fmt.Errorf("getting a ticket for %s: %w", name, err)}
 	}
-	return grant{ticket: ticket, key: key, name: c.Credentials.CName(), realm: c.Credentials.Domain()}
+	return serviceTicket{ticket: ticket, key: key, name: c.Credentials.CName(), realm: c.Credentials.Domain()}
 }

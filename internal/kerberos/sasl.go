@@ -28,11 +28,11 @@ type Step func(message []byte) ([]byte, error)
 // Negotiate runs SASL's GSSAPI mechanism (RFC 4752) with mutual authentication, and takes the strongest protection
 // that the server offers. It returns nil if later messages travel as they are.
 func (i *Identity) Negotiate(ctx context.Context, step Step) (*Layer, error) {
-	granted := i.grant(ctx)
-	if granted.err != nil {
-		return nil, granted.err
+	issued := i.serviceTicket(ctx)
+	if issued.err != nil {
+		return nil, issued.err
 	}
-	layer, err := establish(granted, step)
+	layer, err := establish(issued, step)
 	if err != nil {
 		i.Forget() // the service's key may have changed since the ticket was issued
 		return nil, err
@@ -41,12 +41,12 @@ func (i *Identity) Negotiate(ctx context.Context, step Step) (*Layer, error) {
 }
 
 // establish proves each side to the other (RFC 4121, section 4.1).
-func establish(granted grant, step Step) (*Layer, error) {
-	authenticator, err := newAuthenticator(granted)
+func establish(issued serviceTicket, step Step) (*Layer, error) {
+	authenticator, err := newAuthenticator(issued)
 	if err != nil {
 		return nil, err
 	}
-	request, err := initialToken(granted, authenticator)
+	request, err := initialToken(issued, authenticator)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func establish(granted grant, step Step) (*Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := openReply(answer, granted.key)
+	reply, err := openReply(answer, issued.key)
 	if err != nil {
 		return nil, fmt.Errorf("the server did not prove its identity: %w", err)
 	}
@@ -64,10 +64,10 @@ func establish(granted grant, step Step) (*Layer, error) {
 	return newLayer(authenticator, reply)
 }
 
-func newAuthenticator(granted grant) (types.Authenticator, error) {
+func newAuthenticator(issued serviceTicket) (types.Authenticator, error) {
 	const wanted = gssapi.ContextFlagMutual | gssapi.ContextFlagReplay | gssapi.ContextFlagSequence |
 		gssapi.ContextFlagConf | gssapi.ContextFlagInteg
-	authenticator, err := types.NewAuthenticator(granted.realm, granted.name)
+	authenticator, err := types.NewAuthenticator(issued.realm, issued.name)
 	if err != nil {
 		return authenticator, err
 	}
@@ -75,12 +75,12 @@ func newAuthenticator(granted grant) (types.Authenticator, error) {
 	binary.LittleEndian.PutUint32(checksum, 16)
 	binary.LittleEndian.PutUint32(checksum[20:], wanted)
 	authenticator.Cksum = types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: checksum}
-	err = authenticator.GenerateSeqNumberAndSubKey(granted.key.KeyType, len(granted.key.KeyValue))
+	err = authenticator.GenerateSeqNumberAndSubKey(issued.key.KeyType, len(issued.key.KeyValue))
 	return authenticator, err
 }
 
-func initialToken(granted grant, authenticator types.Authenticator) ([]byte, error) {
-	request, err := messages.NewAPReq(granted.ticket, granted.key, authenticator)
+func initialToken(issued serviceTicket, authenticator types.Authenticator) ([]byte, error) {
+	request, err := messages.NewAPReq(issued.ticket, issued.key, authenticator)
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,9 @@
 // Package location parses and compares storage locations. Iceberg locations only look like URLs: their paths are
 // literal, and nothing in them is percent-decoded.
+//
+// A Location is one file or directory in canonical form, and a Set is a list of directories.
+//
+// It may import internal/fault.
 package location
 
 import (

@@ -27,11 +27,11 @@ var shared = &http.Client{Transport: newTransport(nil), CheckRedirect: CheckRedi
 func Client() *http.Client { return shared }
 
 // ClientWith returns Client for nil settings, and otherwise a client like it with a pool of its own.
-func ClientWith(config *settings.TLS) (*http.Client, error) {
-	if config == nil {
+func ClientWith(tlsSettings *settings.TLS) (*http.Client, error) {
+	if tlsSettings == nil {
 		return shared, nil
 	}
-	transport, err := Transport(config)
+	transport, err := Transport(tlsSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +39,8 @@ func ClientWith(config *settings.TLS) (*http.Client, error) {
 }
 
 // Transport returns a transport with a pool of its own; settings may be nil. It uses the proxy that the environment names.
-func Transport(configured *settings.TLS) (*http.Transport, error) {
-	config, err := configured.Config()
+func Transport(tlsSettings *settings.TLS) (*http.Transport, error) {
+	config, err := tlsSettings.Config()
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func Proxy(choose func(*http.Request) (*url.URL, error)) func(*http.Request) (*u
 		}
 		host := request.URL.Hostname()
 		if cleared := recent.Load(); cleared == nil || cleared.host != host || time.Since(cleared.at) > clearanceLife {
-			// A lookup that the caller cut short would clear the host for others.
+			// The result is remembered for other requests, so a cancelled lookup must not count as a host that passed.
 			if err := checkHost(context.WithoutCancel(request.Context()), host, net.DefaultResolver.LookupNetIP); err != nil {
 				return nil, err
 			}

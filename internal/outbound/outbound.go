@@ -1,5 +1,10 @@
-// Package outbound is the one policy for connections to addresses that an administrator configures: link-local and
-// cloud metadata addresses are refused, and redirects never leave the server that was asked.
+// Package outbound connects to addresses that an administrator configures, under one policy: link-local and cloud
+// metadata addresses are refused, and redirects never leave the server that was asked.
+//
+// Dial opens a socket, Client and Transport serve HTTP, and an IdlePool keeps other protocols' connections between
+// uses.
+//
+// It may import internal/settings.
 package outbound
 
 import (

@@ -1,4 +1,8 @@
 // Package seal encrypts what the server keeps outside its own memory, under keys that can be rotated.
+//
+// A Keyring seals a value for a named purpose, opens it again, and derives keys for other uses.
+//
+// It imports no other package of the project.
 package seal
 
 import (

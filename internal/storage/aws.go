@@ -15,37 +15,37 @@ import (
 )
 
 // Region returns the region for which S3 requests are signed.
-func Region(config *settings.Storage) string {
+func Region(storageSettings *settings.Storage) string {
 	switch {
-	case config.Region != "":
-		return config.Region
-	case config.Provider() == settings.ProviderR2:
+	case storageSettings.Region != "":
+		return storageSettings.Region
+	case storageSettings.Provider() == settings.ProviderR2:
 		return "auto"
-	case config.AccessKeyID == "":
+	case storageSettings.AccessKeyID == "":
 		return cmp.Or(os.Getenv("AWS_REGION"), "us-east-1")
 	}
 	return "us-east-1"
 }
 
 // OnAWS reports whether an S3 store is Amazon's own, as opposed to a compatible one.
-func OnAWS(config *settings.Storage) bool {
-	endpoint := serverEndpoint(config)
+func OnAWS(storageSettings *settings.Storage) bool {
+	endpoint := serverEndpoint(storageSettings)
 	return endpoint == "" || strings.HasSuffix(endpoint, ".amazonaws.com") || strings.HasSuffix(endpoint, ".amazonaws.com.cn")
 }
 
 // s3Identity has a role only if the settings have no keys: the bucket may then be in an account that trusts the server
 // with nothing else. Compatible stores serve STS on their own endpoint.
-func s3Identity(config *settings.Storage) (AWSIdentity, error) {
-	client, err := HTTPClient(config)
-	vending := cmp.Or(config.Vending, new(settings.Vending))
+func s3Identity(storageSettings *settings.Storage) (AWSIdentity, error) {
+	client, err := HTTPClient(storageSettings)
+	vending := cmp.Or(storageSettings.Vending, new(settings.Vending))
 	identity := AWSIdentity{
-		Region: Region(config), AccessKeyID: config.AccessKeyID, SecretAccessKey: config.SecretAccessKey,
+		Region: Region(storageSettings), AccessKeyID: storageSettings.AccessKeyID, SecretAccessKey: storageSettings.SecretAccessKey,
 		STSEndpoint: vending.Endpoint, Client: client, Retryer: newRetryer(),
 	}
-	if identity.STSEndpoint == "" && !OnAWS(config) {
-		identity.STSEndpoint = serverEndpoint(config)
+	if identity.STSEndpoint == "" && !OnAWS(storageSettings) {
+		identity.STSEndpoint = serverEndpoint(storageSettings)
 	}
-	if config.AccessKeyID == "" {
+	if storageSettings.AccessKeyID == "" {
 		identity.Role = AWSRole{ARN: vending.RoleARN, ExternalID: vending.ExternalID}
 	}
 	return identity, err
@@ -60,8 +60,8 @@ func newRetryer() aws.Retryer {
 }
 
 // NewSTS returns a client of an S3 store's token service, which signs with the server's own keys.
-func NewSTS(config *settings.Storage) (*sts.Client, error) {
-	identity, err := s3Identity(config)
+func NewSTS(storageSettings *settings.Storage) (*sts.Client, error) {
+	identity, err := s3Identity(storageSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -69,8 +69,8 @@ func NewSTS(config *settings.Storage) (*sts.Client, error) {
 }
 
 // S3Config returns the SDK's configuration for an S3 store, with the server's identity there.
-func S3Config(config *settings.Storage) (aws.Config, error) {
-	identity, err := s3Identity(config)
+func S3Config(storageSettings *settings.Storage) (aws.Config, error) {
+	identity, err := s3Identity(storageSettings)
 	if err != nil {
 		return aws.Config{}, err
 	}

@@ -35,8 +35,8 @@ func AzureNames(at location.Location) (container, account, host string) {
 
 // AzureService returns a client of a route's storage account. It uses the blob API, which every account serves.
 func AzureService(route *Route) (*service.Client, error) {
-	config := route.Settings
-	client, err := clientWith(config, route.authorize)
+	storageSettings := route.Settings
+	client, err := clientWith(storageSettings, route.authorize)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func AzureService(route *Route) (*service.Client, error) {
 	options.Transport = client
 	options.Retry = policy.RetryOptions{MaxRetries: 2, RetryDelay: 100 * time.Millisecond, MaxRetryDelay: time.Second}
 	identityOptions := options.ClientOptions
-	if endpoint := serverEndpoint(config); endpoint != "" {
+	if endpoint := serverEndpoint(storageSettings); endpoint != "" {
 		options.PerCallPolicies = []policy.Policy{azureEndpoint(endpoint)}
 	}
 	_, account, host := AzureNames(route.Top)
@@ -52,28 +52,28 @@ func AzureService(route *Route) (*service.Client, error) {
 	switch {
 	case route.authorize != nil:
 		return service.NewClientWithNoCredential(address, &options)
-	case config.AccountKey != "":
-		key, err := service.NewSharedKeyCredential(account, string(config.AccountKey))
+	case storageSettings.AccountKey != "":
+		key, err := service.NewSharedKeyCredential(account, string(storageSettings.AccountKey))
 		if err != nil {
 			return nil, err
 		}
 		return service.NewClientWithSharedKeyCredential(address, key, &options)
 	}
-	identity, err := azureIdentity(config, identityOptions)
+	identity, err := azureIdentity(storageSettings, identityOptions)
 	if err != nil {
 		return nil, err
 	}
 	return service.NewClient(address, identity, &options)
 }
 
-func azureIdentity(config *settings.Storage, options azcore.ClientOptions) (azcore.TokenCredential, error) {
-	if config.ClientSecret == "" {
-		ambient := &azidentity.DefaultAzureCredentialOptions{TenantID: config.TenantID}
-		ambient.Cloud.ActiveDirectoryAuthorityHost = config.AuthorityHost
+func azureIdentity(storageSettings *settings.Storage, options azcore.ClientOptions) (azcore.TokenCredential, error) {
+	if storageSettings.ClientSecret == "" {
+		ambient := &azidentity.DefaultAzureCredentialOptions{TenantID: storageSettings.TenantID}
+		ambient.Cloud.ActiveDirectoryAuthorityHost = storageSettings.AuthorityHost
 		return azidentity.NewDefaultAzureCredential(ambient)
 	}
-	options.Cloud.ActiveDirectoryAuthorityHost = cmp.Or(config.AuthorityHost, cloud.AzurePublic.ActiveDirectoryAuthorityHost)
-	return azidentity.NewClientSecretCredential(config.TenantID, config.ClientID, string(config.ClientSecret),
+	options.Cloud.ActiveDirectoryAuthorityHost = cmp.Or(storageSettings.AuthorityHost, cloud.AzurePublic.ActiveDirectoryAuthorityHost)
+	return azidentity.NewClientSecretCredential(storageSettings.TenantID, storageSettings.ClientID, string(storageSettings.ClientSecret),
 		&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 }
 

@@ -16,25 +16,25 @@ import (
 )
 
 // HTTPClient returns a client for a storage's services that obeys the outbound policy.
-func HTTPClient(config *settings.Storage) (*http.Client, error) {
-	return outbound.ClientWith(config.TLS)
+func HTTPClient(storageSettings *settings.Storage) (*http.Client, error) {
+	return outbound.ClientWith(storageSettings.TLS)
 }
 
 // Endpoint returns the URL at which engines reach a store, or "" for the usual one of AWS, Google or Azure.
-func Endpoint(config *settings.Storage) string {
+func Endpoint(storageSettings *settings.Storage) string {
 	switch {
-	case config.Endpoint != "":
-		return strings.TrimRight(config.Endpoint, "/")
-	case config.Cloud() == location.OSS:
-		return "https://oss-" + config.Region + ".aliyuncs.com"
-	case config.Provider() == settings.ProviderR2:
-		return "https://" + strings.TrimSuffix(config.Vending.AccountID+"."+config.Vending.Jurisdiction, ".") + ".r2.cloudflarestorage.com"
+	case storageSettings.Endpoint != "":
+		return strings.TrimRight(storageSettings.Endpoint, "/")
+	case storageSettings.Cloud() == location.OSS:
+		return "https://oss-" + storageSettings.Region + ".aliyuncs.com"
+	case storageSettings.Provider() == settings.ProviderR2:
+		return "https://" + strings.TrimSuffix(storageSettings.Vending.AccountID+"."+storageSettings.Vending.Jurisdiction, ".") + ".r2.cloudflarestorage.com"
 	}
 	return ""
 }
 
-func serverEndpoint(config *settings.Storage) string {
-	return cmp.Or(strings.TrimRight(config.InternalEndpoint, "/"), Endpoint(config))
+func serverEndpoint(storageSettings *settings.Storage) string {
+	return cmp.Or(strings.TrimRight(storageSettings.InternalEndpoint, "/"), Endpoint(storageSettings))
 }
 
 // Optional is nil for an empty text, which is how the clouds' SDKs omit a field.
@@ -46,8 +46,8 @@ func Optional(text string) *string {
 }
 
 // clientWith returns a client that calls authorize on each request.
-func clientWith(config *settings.Storage, authorize func(*http.Request) error) (*http.Client, error) {
-	base, err := HTTPClient(config)
+func clientWith(storageSettings *settings.Storage, authorize func(*http.Request) error) (*http.Client, error) {
+	base, err := HTTPClient(storageSettings)
 	if err != nil || authorize == nil {
 		return base, err
 	}

@@ -18,8 +18,8 @@ import (
 	"icebroker/internal/location"
 )
 
-// Directories is what the Files of Open also do, for a catalog whose tables are directories. Only local disks and
-// HDFS have real ones; an object store refuses to change them with fault.Unsupported.
+// Directories holds further operations of the Files that Open returns, for a catalog whose tables are directories. Only
+// local disks and HDFS have real directories; an object store refuses to change them with fault.Unsupported.
 type Directories interface {
 	Files
 	// Stat describes a file or a real directory. Anything else is fault.NotFound.

@@ -15,7 +15,8 @@ import (
 	"google.golang.org/api/googleapi"
 )
 
-// isMissing looks at one layer only: deep in an SDK's error, a missing file is a token file or a socket.
+// isMissing does not unwrap further than a path error: deep in an SDK's error, the missing file is a token file or a
+// socket, not the object.
 func isMissing(err error) bool {
 	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // see above
 		return errors.Is(pathErr.Err, fs.ErrNotExist)

@@ -26,7 +26,7 @@ const (
 )
 
 // Open returns the files of a catalog. It makes no request: each client is built on first use.
-func Open(config *model.CatalogSettings) Files { return open(NewRoutes(config)) }
+func Open(catalog *model.CatalogSettings) Files { return open(NewRoutes(catalog)) }
 
 // OpenAs returns the files of one route in an object store as an engine would reach them: with no identity but what
 // authorize adds to each request.
@@ -136,7 +136,7 @@ func (f *files) Delete(ctx context.Context, texts ...string) error {
 }
 
 func remove(ctx context.Context, store driver, at location.Location) error {
-	if at.Path == "" { // the request would be one to delete the bucket
+	if at.Path == "" { // with an empty key, the request would delete the bucket
 		return nil
 	}
 	return unlessMissing(store.remove(ctx, at))

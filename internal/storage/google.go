@@ -21,10 +21,10 @@ const (
 )
 
 // GoogleTokens returns the server's identity at Google.
-func GoogleTokens(config *settings.Storage, client *http.Client) oauth2.TokenSource {
+func GoogleTokens(storageSettings *settings.Storage, client *http.Client) oauth2.TokenSource {
 	bounded := *client
 	bounded.Timeout = tokenTimeout
-	return oauth2.ReuseTokenSourceWithExpiry(nil, googleIdentity{config, &bounded}, googleRenewal)
+	return oauth2.ReuseTokenSourceWithExpiry(nil, googleIdentity{storageSettings, &bounded}, googleRenewal)
 }
 
 // googleIdentity fetches a new token on every call.

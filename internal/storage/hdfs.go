@@ -172,7 +172,7 @@ func (h hdfsStore) makeDir(ctx context.Context, at location.Location) error {
 	})
 }
 
-// move is not repeated, because by then another directory could have the name.
+// move is not retried, because by the second attempt another directory could have the source's name.
 func (h hdfsStore) move(ctx context.Context, from, to location.Location) error {
 	if parent, _ := to.Parent(); parent.Path != "" {
 		if err := h.makeDir(ctx, parent); err != nil {

@@ -36,23 +36,23 @@ type hdfsPool struct {
 }
 
 func newHDFSPool(route *Route) (*hdfsPool, error) {
-	config := cmp.Or(route.Settings.HDFS, new(settings.HDFS))
-	conf, err := loadHadoopConf(config.ConfDir)
+	hdfsSettings := cmp.Or(route.Settings.HDFS, new(settings.HDFS))
+	conf, err := loadHadoopConf(hdfsSettings.ConfDir)
 	if err != nil {
 		return nil, err
 	}
 	p := &hdfsPool{options: hdfs.ClientOptionsFromConf(conf), slots: make(chan struct{}, hdfsSessions)}
 	p.idle = outbound.NewIdlePool(hdfsSessions, func(session *hdfsSession) { go session.close() })
-	p.options.Addresses, p.options.User = namenodes(route.Top.Host, config, conf), cmp.Or(config.User, "icebroker")
-	p.options.UseDatanodeHostname = p.options.UseDatanodeHostname || config.UseDatanodeHostname
+	p.options.Addresses, p.options.User = namenodes(route.Top.Host, hdfsSettings, conf), cmp.Or(hdfsSettings.User, "icebroker")
+	p.options.UseDatanodeHostname = p.options.UseDatanodeHostname || hdfsSettings.UseDatanodeHostname
 	p.options.NamenodeReadTimeout, p.options.NamenodeWriteTimeout = namenodeTimeout, namenodeTimeout
-	if config.Kerberos == nil {
+	if hdfsSettings.Kerberos == nil {
 		if p.options.KerberosClient != nil {
 			return nil, fault.Unavailable.New("The cluster in hdfs.conf-dir uses Kerberos; set the storage's hdfs.kerberos")
 		}
 		return p, nil
 	}
-	p.kerberos = new(*config.Kerberos)
+	p.kerberos = new(*hdfsSettings.Kerberos)
 	p.kerberos.ServicePrincipal = cmp.Or(p.kerberos.ServicePrincipal, conf["dfs.namenode.kerberos.principal"])
 	p.options.KerberosServicePrincipleName, _, _ = strings.Cut(p.kerberos.ServicePrincipal, "@")
 	// The names of the levels sort by strength.
@@ -76,8 +76,8 @@ func loadHadoopConf(dir string) (hadoopconf.HadoopConf, error) {
 }
 
 // namenodes resolves a location's host, which is in lower case.
-func namenodes(host string, config *settings.HDFS, conf hadoopconf.HadoopConf) []string {
-	for service, nodes := range config.NameServices {
+func namenodes(host string, hdfsSettings *settings.HDFS, conf hadoopconf.HadoopConf) []string {
+	for service, nodes := range hdfsSettings.NameServices {
 		if strings.EqualFold(service, host) {
 			return nodes
 		}
@@ -116,7 +116,7 @@ func (p *hdfsPool) try(ctx context.Context, attempts int, operation func(*hdfs.C
 		}
 		answered := err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrPermission)
 		if stop() && answered {
-			p.idle.Put(session, hdfsSessionLife-time.Since(session.born))
+			p.idle.Put(session, hdfsSessionLife-time.Since(session.created))
 			return err
 		}
 		session.close()
@@ -153,15 +153,15 @@ func (p *hdfsPool) connect(s *hdfsSession) (err error) {
 
 // hdfsSession is a client whose sockets can be closed under it, since its calls take no context.
 type hdfsSession struct {
-	client *hdfs.Client
-	born   time.Time
+	client  *hdfs.Client
+	created time.Time
 
 	live, closed        context.Context
 	interrupt, released context.CancelFunc
 }
 
 func newHDFSSession() *hdfsSession {
-	s := &hdfsSession{born: time.Now()}
+	s := &hdfsSession{created: time.Now()}
 	s.live, s.interrupt = context.WithCancel(context.Background())
 	s.closed, s.released = context.WithCancel(context.Background())
 	return s

@@ -23,9 +23,9 @@ type Route struct {
 type Routes []*Route
 
 // NewRoutes lists the allowed locations of every Storage in the settings. An invalid one allows nothing.
-func NewRoutes(config *model.CatalogSettings) Routes {
+func NewRoutes(catalog *model.CatalogSettings) Routes {
 	var routes Routes
-	for _, storage := range config.Storages() {
+	for _, storage := range catalog.Storages() {
 		for _, text := range storage.Locations() {
 			if top, err := location.Parse(text); err == nil {
 				routes = append(routes, &Route{Top: top, Settings: storage})

@@ -1,4 +1,10 @@
 // Package storage reads and writes a catalog's files with the server's own identity.
+//
+// Open returns a catalog's Files. Each Route is one allowed location, and is served by the driver for its scheme: S3,
+// Google Cloud Storage, Azure, HDFS or a local disk. AWSIdentity and GoogleTokens build the server's cloud credentials,
+// for other packages too.
+//
+// It may import internal.
 package storage
 
 import "context"

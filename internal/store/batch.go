@@ -68,10 +68,10 @@ func (b Batch) Ordered() (Batch, error) {
 
 func isText(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
 
-// Refused reports whether err is a store's own verdict on a batch, as opposed to a failure.
+// Refused reports whether err says that the store rejected a batch, as opposed to failing.
 func Refused(err error) bool { return errors.Is(err, ErrConflict) || errors.Is(err, ErrNotEmpty) }
 
-// Unavailable marks a failure that changed nothing. It passes nil and verdicts through.
+// Unavailable marks a failure that changed nothing. It passes nil and refusals through.
 func Unavailable(err error) error {
 	if err == nil || Refused(err) {
 		return err
@@ -79,7 +79,7 @@ func Unavailable(err error) error {
 	return fault.Unavailable.Wrap(err, "The store is unavailable")
 }
 
-// Unknown marks the failure of a write that may have been applied. It passes nil and verdicts through.
+// Unknown marks the failure of a write that may have been applied. It passes nil and refusals through.
 func Unknown(err error) error {
 	if err == nil || Refused(err) {
 		return err

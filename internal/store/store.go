@@ -1,4 +1,10 @@
 // Package store is the contract of the broker's durable state: ordered keys, versioned values, atomic batches.
+//
+// A Store reads a Record by its Key or in a Range, and applies a Batch of Writes, each of which names the Version that
+// it expects. The subpackages implement the contract (sqlstore, mongostore), open and back up a store (stores), and
+// test one (storetest).
+//
+// It may import internal/fault.
 package store
 
 import (

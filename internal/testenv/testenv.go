@@ -2,7 +2,10 @@
 // port, keeps its state in a temporary folder, and is killed when its owner ends.
 //
 // StartX gives the caller a server of its own. SharedX gives the one that the whole test binary
-// shares, and needs Main.
+// shares, and needs Main. A Command starts a Process, a Proxy injects faults in front of a server,
+// and a Scope owns servers outside a test.
+//
+// It imports no other package of the project.
 package testenv
 
 import (

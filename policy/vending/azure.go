@@ -23,27 +23,27 @@ const clockSkew = 15 * time.Minute
 // narrowest that it takes would open the whole container.
 //
 //nolint:unparam // the table of providers sets the signature
-func newAzure(config *settings.Storage) (minter, error) {
+func newAzure(storageSettings *settings.Storage) (minter, error) {
 	accounts := map[string]func() (*service.Client, error){}
-	for _, route := range storage.NewRoutes(&model.CatalogSettings{Storage: config}) {
+	for _, route := range storage.NewRoutes(&model.CatalogSettings{Storage: storageSettings}) {
 		accounts[route.Top.Host] = storage.Lazy(func() (*service.Client, error) { return storage.AzureService(route) })
 	}
-	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
+	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
 		dir := dirs[0]
-		values, err := directorySAS(dir, who.write, lifetime(config))
+		values, err := directorySAS(dir, who.write, lifetime(storageSettings))
 		if err != nil {
 			return nil, err
 		}
 		var signed sas.QueryParameters
-		if config.AccountKey != "" {
-			signed, err = signWithAccountKey(values, dir, config.AccountKey)
+		if storageSettings.AccountKey != "" {
+			signed, err = signWithAccountKey(values, dir, storageSettings.AccountKey)
 		} else {
 			signed, err = signWithDelegation(ctx, values, accounts[dir.Host])
 		}
 		if err != nil {
 			return nil, err
 		}
-		return azureLease(dir, signed.Encode(), values.ExpiryTime), nil
+		return azureCredential(dir, signed.Encode(), values.ExpiryTime), nil
 	}, nil
 }
 
@@ -84,14 +84,14 @@ func signWithDelegation(ctx context.Context, values sas.BlobSignatureValues, acc
 	return values.SignWithUserDelegation(key)
 }
 
-// azureLease spells each key in the three ways that clients look for it.
-func azureLease(dir location.Location, token string, expires time.Time) *lease {
+// azureCredential spells each key in the three ways that clients look for it.
+func azureCredential(dir location.Location, token string, expires time.Time) *mintedCredential {
 	_, account, host := storage.AzureNames(dir)
 	config := map[string]string{"adls.account-name": account}
 	for _, suffix := range []string{"", "." + account, "." + host} {
 		config["adls.sas-token"+suffix], config["adls.sas-token-expires-at-ms"+suffix] = token, millis(expires)
 	}
-	return &lease{config: config, expires: expires, authorize: func(request *http.Request) error {
+	return &mintedCredential{config: config, expires: expires, authorize: func(request *http.Request) error {
 		request.URL.RawQuery = strings.TrimPrefix(request.URL.RawQuery+"&"+token, "&")
 		return nil
 	}}

@@ -12,32 +12,32 @@ import (
 )
 
 // clientConfig lists all that engines are told about a store.
-func clientConfig(configured *settings.Storage) map[string]string {
+func clientConfig(storageSettings *settings.Storage) map[string]string {
 	config := map[string]string{}
-	endpoint := storage.Endpoint(configured)
-	switch configured.Cloud() {
+	endpoint := storage.Endpoint(storageSettings)
+	switch storageSettings.Cloud() {
 	case location.S3:
 		config["s3.endpoint"] = endpoint
 		// Engines that bring their own AWS keys keep their own region, unless the catalog names one.
-		if cmp.Or(configured.Region, endpoint) != "" || minters[configured.Provider()] != nil {
-			config["s3.region"], config["client.region"] = storage.Region(configured), storage.Region(configured)
+		if cmp.Or(storageSettings.Region, endpoint) != "" || minters[storageSettings.Provider()] != nil {
+			config["s3.region"], config["client.region"] = storage.Region(storageSettings), storage.Region(storageSettings)
 		}
-		if configured.PathStyleAccess {
+		if storageSettings.PathStyleAccess {
 			config["s3.path-style-access"] = "true"
 		}
-		if configured.KMSKey != "" {
-			config["s3.sse.type"], config["s3.sse.key"] = "kms", configured.KMSKey
+		if storageSettings.KMSKey != "" {
+			config["s3.sse.type"], config["s3.sse.key"] = "kms", storageSettings.KMSKey
 		}
 	case location.OSS:
 		config["oss.endpoint"], config["s3.endpoint"] = endpoint, endpoint
-		config["s3.region"], config["client.region"] = configured.Region, configured.Region
-		if !configured.PathStyleAccess {
+		config["s3.region"], config["client.region"] = storageSettings.Region, storageSettings.Region
+		if !storageSettings.PathStyleAccess {
 			config["s3.force-virtual-addressing"] = "true"
 		}
 	case location.GCS:
-		config["gcs.service.host"], config["gcs.project-id"] = endpoint, configured.ProjectID
+		config["gcs.service.host"], config["gcs.project-id"] = endpoint, storageSettings.ProjectID
 	case location.Azure:
-		dirs, _ := location.ParseSet(configured.Locations()...)
+		dirs, _ := location.ParseSet(storageSettings.Locations()...)
 		for _, dir := range dirs {
 			if _, _, host := storage.AzureNames(dir); dir.Scheme == location.Azure {
 				config["adls.connection-string."+host] = endpoint // Java takes its endpoint from this key
@@ -54,8 +54,8 @@ func commonConfig(stores map[*settings.Storage]*store) map[string]string {
 	for _, s := range stores {
 		maps.Copy(common, s.config)
 	}
-	for config, s := range stores {
-		families := configFamilies[config.Cloud()]
+	for storageSettings, s := range stores {
+		families := configFamilies[storageSettings.Cloud()]
 		maps.DeleteFunc(common, func(key, value string) bool {
 			family, _, _ := strings.Cut(key, ".")
 			return slices.Contains(families, family) && s.config[key] != value

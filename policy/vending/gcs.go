@@ -22,14 +22,14 @@ const (
 )
 
 // newGCS makes the exchange itself, because the downscope package takes neither a deadline nor an endpoint.
-func newGCS(config *settings.Storage) (minter, error) {
-	client, err := storage.HTTPClient(config)
+func newGCS(storageSettings *settings.Storage) (minter, error) {
+	client, err := storage.HTTPClient(storageSettings)
 	if err != nil {
 		return nil, err
 	}
-	tokens := storage.GoogleTokens(config, client)
-	address := cmp.Or(config.Vending.Endpoint, "https://sts.googleapis.com/v1/token")
-	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
+	tokens := storage.GoogleTokens(storageSettings, client)
+	address := cmp.Or(storageSettings.Vending.Endpoint, "https://sts.googleapis.com/v1/token")
+	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
 		source, err := tokens.Token()
 		if err != nil {
 			return nil, err
@@ -47,17 +47,17 @@ func newGCS(config *settings.Storage) (minter, error) {
 			return nil, err
 		}
 		if answer.Seconds == 0 { // only a service account's token is told its expiry
-			return gcsLease(answer.Token, source.Expiry)
+			return gcsCredential(answer.Token, source.Expiry)
 		}
-		return gcsLease(answer.Token, asked.Add(time.Duration(answer.Seconds)*time.Second))
+		return gcsCredential(answer.Token, asked.Add(time.Duration(answer.Seconds)*time.Second))
 	}, nil
 }
 
-func gcsLease(token string, expires time.Time) (*lease, error) {
+func gcsCredential(token string, expires time.Time) (*mintedCredential, error) {
 	if token == "" {
 		return nil, errNoCredential
 	}
-	return &lease{
+	return &mintedCredential{
 		expires: expires, config: map[string]string{"gcs.oauth2.token": token, "gcs.oauth2.token-expires-at": millis(expires)},
 		authorize: func(request *http.Request) error {
 			request.Header.Set("Authorization", "Bearer "+token)

@@ -48,17 +48,17 @@ func Relayed(config map[string]string, credentials []Credential, credentialsPath
 }
 
 // credentialGrant also puts the first credential in the table's settings, where older clients look.
-func credentialGrant(config map[string]string, leases []*lease, who caller, request Request) *Grant {
+func credentialGrant(config map[string]string, credentials []*mintedCredential, who caller, request Request) *Grant {
 	grant := &Grant{Config: merged(config), Write: who.write}
-	for _, lease := range slices.Backward(leases) {
-		if lease.config == nil {
+	for _, minted := range slices.Backward(credentials) {
+		if minted.config == nil {
 			continue
 		}
-		maps.Copy(grant.Config, lease.config)
-		grant.Credentials = slices.Insert(grant.Credentials, 0, Credential{lease.scope.prefix, merged(lease.scope.config, lease.config)})
-		grant.KeyID = cmp.Or(lease.keys.AccessKeyID, grant.KeyID)
-		if grant.Expires.IsZero() || lease.expires.Before(grant.Expires) {
-			grant.Expires = lease.expires
+		maps.Copy(grant.Config, minted.config)
+		grant.Credentials = slices.Insert(grant.Credentials, 0, Credential{minted.scope.prefix, merged(minted.scope.config, minted.config)})
+		grant.KeyID = cmp.Or(minted.keys.AccessKeyID, grant.KeyID)
+		if grant.Expires.IsZero() || minted.expires.Before(grant.Expires) {
+			grant.Expires = minted.expires
 		}
 	}
 	grant.encode(request.CredentialsPath)

@@ -56,7 +56,7 @@ func (l lake) url(path string) string {
 // withGrant reaches the store with nothing but a table's vended keys.
 func (l lake) withGrant(who caller, table string) storage.Files {
 	config := mustVend(l.t, l.vendor, who, l.at(table)).Config
-	minted, err := s3Lease(config["s3.access-key-id"], config["s3.secret-access-key"], config["s3.session-token"], time.Now())
+	minted, err := s3Credential(config["s3.access-key-id"], config["s3.secret-access-key"], config["s3.session-token"], time.Now())
 	require.NoError(l.t, err)
 	return storage.OpenAs(*l.vendor.routes[0], func(request *http.Request) error {
 		request.Header.Set(payloadHeader, unsignedPayload)

@@ -18,20 +18,20 @@ import (
 	"icebroker/internal/storage"
 )
 
-func newOSS(config *settings.Storage) (minter, error) {
-	client, err := storage.HTTPClient(config)
-	address := cmp.Or(config.Vending.Endpoint, "https://sts."+config.Region+".aliyuncs.com")
-	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
+func newOSS(storageSettings *settings.Storage) (minter, error) {
+	client, err := storage.HTTPClient(storageSettings)
+	address := cmp.Or(storageSettings.Vending.Endpoint, "https://sts."+storageSettings.Region+".aliyuncs.com")
+	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
 		policy, err := ossPolicy(dirs, who.write)
 		if err != nil {
 			return nil, err
 		}
 		form := url.Values{
-			"RoleArn": {config.Vending.RoleARN}, "RoleSessionName": {sessionName(who.principal)}, "Policy": {policy},
-			"DurationSeconds": {strconv.Itoa(int(lifetime(config).Seconds()))},
+			"RoleArn": {storageSettings.Vending.RoleARN}, "RoleSessionName": {sessionName(who.principal)}, "Policy": {policy},
+			"DurationSeconds": {strconv.Itoa(int(lifetime(storageSettings).Seconds()))},
 		}
-		if config.Vending.ExternalID != "" {
-			form.Set("ExternalId", config.Vending.ExternalID)
+		if storageSettings.Vending.ExternalID != "" {
+			form.Set("ExternalId", storageSettings.Vending.ExternalID)
 		}
 		var answer struct {
 			Credentials struct {
@@ -39,12 +39,12 @@ func newOSS(config *settings.Storage) (minter, error) {
 				Expiration                                  time.Time
 			}
 		}
-		err = storage.Post(ctx, client, address+"?"+ossAssumeRole(config, form), form.Encode(), &answer, "Content-Type", formEncoded)
+		err = storage.Post(ctx, client, address+"?"+ossAssumeRole(storageSettings, form), form.Encode(), &answer, "Content-Type", formEncoded)
 		if err != nil {
 			return nil, err
 		}
 		got := answer.Credentials
-		minted, err := s3Lease(got.AccessKeyID, got.AccessKeySecret, got.SecurityToken, got.Expiration)
+		minted, err := s3Credential(got.AccessKeyID, got.AccessKeySecret, got.SecurityToken, got.Expiration)
 		if err == nil { // Java's OSS client has keys of its own
 			minted.config["client.access-key-id"], minted.config["client.access-key-secret"] = got.AccessKeyID, got.AccessKeySecret
 			minted.config["client.security-token"] = got.SecurityToken
@@ -54,15 +54,15 @@ func newOSS(config *settings.Storage) (minter, error) {
 }
 
 // ossAssumeRole returns the call's query, with Alibaba's RPC signature over it and the form.
-func ossAssumeRole(config *settings.Storage, form url.Values) string {
+func ossAssumeRole(storageSettings *settings.Storage, form url.Values) string {
 	query := url.Values{
 		"Action": {"AssumeRole"}, "Version": {"2015-04-01"}, "Format": {"JSON"},
-		"AccessKeyId": {config.AccessKeyID}, "SignatureMethod": {"HMAC-SHA1"}, "SignatureVersion": {"1.0"},
+		"AccessKeyId": {storageSettings.AccessKeyID}, "SignatureMethod": {"HMAC-SHA1"}, "SignatureVersion": {"1.0"},
 		"SignatureNonce": {rand.Text()}, "Timestamp": {time.Now().UTC().Format(time.RFC3339)},
 	}
 	all := maps.Clone(query)
 	maps.Copy(all, form)
-	mac := hmac.New(sha1.New, []byte(config.SecretAccessKey+"&"))
+	mac := hmac.New(sha1.New, []byte(storageSettings.SecretAccessKey+"&"))
 	mac.Write([]byte("POST&%2F&" + url.QueryEscape(strings.ReplaceAll(all.Encode(), "+", "%20"))))
 	query.Set("Signature", base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 	return query.Encode()

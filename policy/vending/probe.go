@@ -19,11 +19,11 @@ import (
 // ProbeStorage proves that a storage's provider gives a credential that works inside a scratch directory and is
 // refused outside it, and that a reader's cannot write. It removes the files that it writes. If readOnly is set it
 // writes nothing, and tries only a reader's listings. The error's message is safe to show.
-func ProbeStorage(ctx context.Context, config *settings.Storage, readOnly bool) error {
-	if minters[config.Provider()] == nil || config.Cloud() == "" {
+func ProbeStorage(ctx context.Context, storageSettings *settings.Storage, readOnly bool) error {
+	if minters[storageSettings.Provider()] == nil || storageSettings.Cloud() == "" {
 		return fault.BadRequest.New("The storage has no provider that mints credentials")
 	}
-	p := newProbe(*config, cloudTop(config))
+	p := newProbe(*storageSettings, firstCloudLocation(storageSettings))
 	if !readOnly {
 		return p.run(ctx)
 	}
@@ -41,9 +41,9 @@ func ProbeStorage(ctx context.Context, config *settings.Storage, readOnly bool) 
 // probePrefix starts the name of every scratch file and directory.
 const probePrefix = "icebroker-probe-"
 
-// cloudTop returns the first location in an object store, which a storage with a minting provider has.
-func cloudTop(config *settings.Storage) location.Location {
-	for _, text := range config.Locations() {
+// firstCloudLocation returns the first location in an object store, which a storage with a minting provider has.
+func firstCloudLocation(storageSettings *settings.Storage) location.Location {
+	for _, text := range storageSettings.Locations() {
 		if top, err := location.Parse(text); err == nil && settings.IsCloud(top.Scheme) {
 			return top
 		}
@@ -55,16 +55,17 @@ type probe struct {
 	vendor *Vendor
 	route  storage.Route
 	server storage.Files
-	// table is a directory whose name the outside one starts with, as orders2 does with orders.
+	// The name of outside starts with that of table, as orders2 does with orders, to catch a policy that matches by
+	// prefix.
 	table, outside string
 }
 
 // newProbe works on a copy of the settings in which engines use the server's endpoint, the one reachable from here.
-func newProbe(config settings.Storage, top location.Location) *probe {
-	config.Endpoint = cmp.Or(config.InternalEndpoint, config.Endpoint)
-	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Storage: &config}}
+func newProbe(storageSettings settings.Storage, top location.Location) *probe {
+	storageSettings.Endpoint = cmp.Or(storageSettings.InternalEndpoint, storageSettings.Endpoint)
+	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Storage: &storageSettings}}
 	table := top.String() + "/" + probePrefix + rand.Text()
-	return &probe{New(catalog), storage.Route{Top: top, Settings: &config}, storage.Open(&catalog.CatalogSettings), table, table + "2"}
+	return &probe{New(catalog), storage.Route{Top: top, Settings: &storageSettings}, storage.Open(&catalog.CatalogSettings), table, table + "2"}
 }
 
 func (p *probe) run(ctx context.Context) (err error) {
@@ -93,19 +94,19 @@ func (p *probe) run(ctx context.Context) (err error) {
 	)
 }
 
-// authorizer does to a request what an engine would.
+// authorizer returns a function that authorizes a request as an engine would, with a vended credential or a signature.
 func (p *probe) authorizer(ctx context.Context, write bool) (func(*http.Request) error, error) {
 	who, locations := caller{"probe", write}, []string{p.table}
-	leases, _, err := p.vendor.leases(ctx, who, locations)
+	credentials, _, err := p.vendor.credentialsFor(ctx, who, locations)
 	switch {
 	case err != nil:
 		return nil, err
-	case leases[0].authorize != nil:
-		return leases[0].authorize, nil
-	case !leases[0].unconfined:
+	case credentials[0].authorize != nil:
+		return credentials[0].authorize, nil
+	case !credentials[0].unconfined:
 		return func(request *http.Request) error {
 			request.Header.Set(payloadHeader, unsignedPayload)
-			return signWith(ctx, leases[0].keys, p.route.Settings, request)
+			return signWith(ctx, credentials[0].keys, p.route.Settings, request)
 		}, nil
 	}
 	return func(request *http.Request) error {

@@ -55,19 +55,19 @@ func parseCall(request SignRequest) (*s3Call, error) {
 			call.header.Add(name, value)
 		}
 	}
-	if call.query.Has("delete") && !call.deletesUnseen() {
+	if call.query.Has("delete") && !call.deletesWithoutBody() {
 		call.deleted, err = parseDeleted(request.Body)
 	}
 	return call, err
 }
 
-// writes reports whether the call is one for writers, which listing an upload's parts is too.
+// writes reports whether the call needs write access. Listing the parts of an upload does.
 func (c *s3Call) writes() bool {
 	return c.method != http.MethodGet && c.method != http.MethodHead || c.query.Has("uploadId")
 }
 
-// deletesUnseen reports a batch delete without its body, which is how PyIceberg asks.
-func (c *s3Call) deletesUnseen() bool { return c.query.Has("delete") && c.body == "" }
+// deletesWithoutBody reports a batch delete without its body, which is how PyIceberg asks.
+func (c *s3Call) deletesWithoutBody() bool { return c.query.Has("delete") && c.body == "" }
 
 // plainDelete is the one shape of a batch delete that is signed. It leaves no room for two XML parsers to find
 // different keys, nor for a version id, which would delete for good.
@@ -85,8 +85,8 @@ func parseDeleted(body string) ([]string, error) {
 }
 
 // address finds the bucket and the key, if the URL is one of the store's.
-func (c *s3Call) address(config *settings.Storage) (bucket, key string, ok bool) {
-	for _, endpoint := range endpoints(config) {
+func (c *s3Call) address(storageSettings *settings.Storage) (bucket, key string, ok bool) {
+	for _, endpoint := range endpoints(storageSettings) {
 		path, found := strings.CutPrefix(c.url.Path, endpoint.Path)
 		path, rooted := strings.CutPrefix(path, "/")
 		if !found || !rooted && path != "" || c.url.Scheme != endpoint.Scheme {
@@ -98,7 +98,7 @@ func (c *s3Call) address(config *settings.Storage) (bucket, key string, ok bool)
 		}
 		// A store that knows only path style would ignore the host, and take the key's first segment for the bucket.
 		_, notIP := netip.ParseAddr(endpoint.Hostname())
-		if bucket, ok = strings.CutSuffix(hostOf(c.url), "."+hostOf(endpoint)); ok && notIP != nil && !config.PathStyleAccess {
+		if bucket, ok = strings.CutSuffix(hostOf(c.url), "."+hostOf(endpoint)); ok && notIP != nil && !storageSettings.PathStyleAccess {
 			return bucket, path, true
 		}
 	}
@@ -106,14 +106,14 @@ func (c *s3Call) address(config *settings.Storage) (bucket, key string, ok bool)
 }
 
 // endpoints lists the URLs at which engines may reach a store.
-func endpoints(config *settings.Storage) []*url.URL {
-	if endpoint := storage.Endpoint(config); endpoint != "" {
+func endpoints(storageSettings *settings.Storage) []*url.URL {
+	if endpoint := storage.Endpoint(storageSettings); endpoint != "" {
 		if parsed, err := url.Parse(endpoint); err == nil {
 			return []*url.URL{parsed}
 		}
 		return nil
 	}
-	region, domain := storage.Region(config), ".amazonaws.com"
+	region, domain := storage.Region(storageSettings), ".amazonaws.com"
 	if strings.HasPrefix(region, "cn-") {
 		domain += ".cn"
 	}

@@ -103,7 +103,8 @@ func (c *s3Call) keys(inPath string) []string {
 	return []string{c.query.Get("prefix")}
 }
 
-// inside demands the directory's slash, since a listing of "orders" would show "orders2" too.
+// inside reports whether a key lies in one of the directories. It requires the directory's trailing slash, since a
+// listing of "orders" would show "orders2" too.
 func inside(dirs location.Set, bucket, key string) bool {
 	_, err := location.Parse("s3://" + bucket + "/" + key)
 	return err == nil && slices.ContainsFunc(dirs, func(dir location.Location) bool {

@@ -28,8 +28,8 @@ type scope struct {
 	prefix string
 }
 
-// lease is one minted credential.
-type lease struct {
+// mintedCredential is one minted credential.
+type mintedCredential struct {
 	scope *scope
 	// config holds the credential under the keys that clients read. It is nil for one that only signs.
 	config  map[string]string
@@ -37,20 +37,20 @@ type lease struct {
 	// keys is set for an S3 API; authorize, for any other.
 	keys      aws.Credentials
 	authorize func(*http.Request) error
-	// unconfined marks the server's own keys, with which only the signer's rules keep a caller in.
+	// unconfined marks the server's own keys. With those, only the signer's checks keep a caller inside the table.
 	unconfined bool
 }
 
 // minter asks a cloud for a credential that opens the directories and nothing else.
-type minter func(ctx context.Context, who caller, dirs location.Set) (*lease, error)
+type minter func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error)
 
 var minters = map[string]func(*settings.Storage) (minter, error){
 	settings.ProviderSTS: newSTS, settings.ProviderSign: newSigningKeys, settings.ProviderR2: newR2,
 	settings.ProviderGCS: newGCS, settings.ProviderAzure: newAzure, settings.ProviderOSS: newOSS,
 }
 
-func newMinter(config *settings.Storage) (minter, error) {
-	return minters[config.Provider()](config)
+func newMinter(storageSettings *settings.Storage) (minter, error) {
+	return minters[storageSettings.Provider()](storageSettings)
 }
 
 // scopes checks locations against the current settings and groups them. Those with nothing to vend are left out.
@@ -120,8 +120,8 @@ func (s *store) provider() string { return s.settings.Provider() }
 
 func (s *store) canSign() bool { return s.settings.Cloud() == location.S3 }
 
-func (s *scope) mint(ctx context.Context, who caller) (*lease, error) {
-	var minted *lease
+func (s *scope) mint(ctx context.Context, who caller) (*mintedCredential, error) {
+	var minted *mintedCredential
 	mint, err := s.minter()
 	if err == nil {
 		minted, err = mint(ctx, who, s.dirs)
@@ -138,8 +138,8 @@ func (s *scope) mint(ctx context.Context, who caller) (*lease, error) {
 
 var errNoCredential = errors.New("the answer holds no credential")
 
-func lifetime(config *settings.Storage) time.Duration {
-	return config.Vending.Lifetime.Or(defaultLifetime)
+func lifetime(storageSettings *settings.Storage) time.Duration {
+	return storageSettings.Vending.Lifetime.Or(defaultLifetime)
 }
 
 // byBucket returns each bucket, in order, with the key prefixes of its directories.

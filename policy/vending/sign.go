@@ -56,17 +56,17 @@ func (v *Vendor) sign(ctx context.Context, who caller, locations []string, reque
 			continue
 		}
 		// A writer's reads need no more than a reader's keys.
-		leases, _, err := v.leases(ctx, caller{who.principal, call.writes()}, locations)
+		credentials, _, err := v.credentialsFor(ctx, caller{who.principal, call.writes()}, locations)
 		if err != nil {
 			return nil, err
 		}
-		return call.sign(ctx, vetted, leases[i])
+		return call.sign(ctx, vetted, credentials[i])
 	}
 	return nil, err
 }
 
-func (c *s3Call) sign(ctx context.Context, vetted *http.Request, with *lease) (*SignResponse, error) {
-	if c.deletesUnseen() && with.unconfined {
+func (c *s3Call) sign(ctx context.Context, vetted *http.Request, with *mintedCredential) (*SignResponse, error) {
+	if c.deletesWithoutBody() && with.unconfined {
 		return nil, fault.BadRequest.New("A batch delete is signed only with its body, unless storage.vending names a role-arn to confine it")
 	}
 	if err := signWith(ctx, with.keys, with.scope.settings, vetted); err != nil {
@@ -75,24 +75,24 @@ func (c *s3Call) sign(ctx context.Context, vetted *http.Request, with *lease) (*
 	return &SignResponse{URI: vetted.URL.String(), Headers: vetted.Header, Write: c.writes()}, nil
 }
 
-func signWith(ctx context.Context, keys aws.Credentials, config *settings.Storage, request *http.Request) error {
-	return signer.SignHTTP(ctx, keys, request, request.Header.Get(payloadHeader), "s3", storage.Region(config), time.Now())
+func signWith(ctx context.Context, keys aws.Credentials, storageSettings *settings.Storage, request *http.Request) error {
+	return signer.SignHTTP(ctx, keys, request, request.Header.Get(payloadHeader), "s3", storage.Region(storageSettings), time.Now())
 }
 
-// newSigningKeys mints the keys that the provider sign signs with. They never leave the server. Wherever the store
-// can confine keys to the table, those sign, since not every store is strict about signatures.
-func newSigningKeys(config *settings.Storage) (minter, error) {
-	confined, stsErr := newSTS(config)
-	own, ownErr := newOwnKeys(config)
-	hasRole := config.Vending.RoleARN != ""
-	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
-		if !hasRole && storage.OnAWS(config) {
+// newSigningKeys mints the keys for remote signing, which never leave the server. It prefers keys that the store has
+// confined to the table, because some stores obey parts of a request that are not signed.
+func newSigningKeys(storageSettings *settings.Storage) (minter, error) {
+	confined, stsErr := newSTS(storageSettings)
+	own, ownErr := newOwnKeys(storageSettings)
+	hasRole := storageSettings.Vending.RoleARN != ""
+	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
+		if !hasRole && storage.OnAWS(storageSettings) {
 			return own(ctx, who, dirs)
 		}
 		minted, err := confined(ctx, who, dirs)
 		switch status := storage.Status(err); {
 		case err == nil:
-			return &lease{keys: minted.keys, expires: minted.expires}, nil
+			return &mintedCredential{keys: minted.keys, expires: minted.expires}, nil
 		case hasRole || status == 0 || isTransient(status):
 			return nil, err
 		}
@@ -100,11 +100,11 @@ func newSigningKeys(config *settings.Storage) (minter, error) {
 	}, errors.Join(stsErr, ownErr)
 }
 
-func newOwnKeys(config *settings.Storage) (minter, error) {
-	own, err := storage.S3Config(config)
-	strict := storage.Lazy(func() (bool, error) { return isStrict(config, own.Credentials) })
-	return func(ctx context.Context, who caller, _ location.Set) (*lease, error) {
-		if who.write && !storage.OnAWS(config) {
+func newOwnKeys(storageSettings *settings.Storage) (minter, error) {
+	own, err := storage.S3Config(storageSettings)
+	strict := storage.Lazy(func() (bool, error) { return enforcesSignatures(storageSettings, own.Credentials) })
+	return func(ctx context.Context, who caller, _ location.Set) (*mintedCredential, error) {
+		if who.write && !storage.OnAWS(storageSettings) {
 			if ok, err := strict(); !ok {
 				return nil, cmp.Or(err, errLaxStore)
 			}
@@ -113,7 +113,7 @@ func newOwnKeys(config *settings.Storage) (minter, error) {
 		if !keys.CanExpire {
 			keys.Expires = time.Now().Add(defaultLifetime)
 		}
-		return &lease{keys: keys, expires: keys.Expires, unconfined: true}, err
+		return &mintedCredential{keys: keys, expires: keys.Expires, unconfined: true}, err
 	}, err
 }
 

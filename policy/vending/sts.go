@@ -18,17 +18,17 @@ import (
 // anyRole satisfies the SDK where a compatible store takes no role. MinIO ignores it.
 const anyRole = "arn:aws:iam::000000000000:role/icebroker"
 
-func newSTS(config *settings.Storage) (minter, error) {
-	client, err := storage.NewSTS(config)
-	return func(ctx context.Context, who caller, dirs location.Set) (*lease, error) {
-		policy, err := s3Policy(config, dirs, who.write)
+func newSTS(storageSettings *settings.Storage) (minter, error) {
+	client, err := storage.NewSTS(storageSettings)
+	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
+		policy, err := s3Policy(storageSettings, dirs, who.write)
 		if err != nil {
 			return nil, err
 		}
 		answer, err := client.AssumeRole(ctx, &sts.AssumeRoleInput{
-			RoleArn: new(cmp.Or(config.Vending.RoleARN, anyRole)), ExternalId: storage.Optional(config.Vending.ExternalID),
+			RoleArn: new(cmp.Or(storageSettings.Vending.RoleARN, anyRole)), ExternalId: storage.Optional(storageSettings.Vending.ExternalID),
 			RoleSessionName: new(sessionName(who.principal)), Policy: &policy,
-			DurationSeconds: new(int32(lifetime(config).Seconds())),
+			DurationSeconds: new(int32(lifetime(storageSettings).Seconds())),
 		})
 		switch {
 		case storage.AWSCode(err) == "PackedPolicyTooLarge":
@@ -39,15 +39,15 @@ func newSTS(config *settings.Storage) (minter, error) {
 			return nil, errNoCredential
 		}
 		got := answer.Credentials
-		return s3Lease(aws.ToString(got.AccessKeyId), aws.ToString(got.SecretAccessKey), aws.ToString(got.SessionToken), aws.ToTime(got.Expiration))
+		return s3Credential(aws.ToString(got.AccessKeyId), aws.ToString(got.SecretAccessKey), aws.ToString(got.SessionToken), aws.ToTime(got.Expiration))
 	}, err
 }
 
-func s3Lease(id, secret, token string, expires time.Time) (*lease, error) {
+func s3Credential(id, secret, token string, expires time.Time) (*mintedCredential, error) {
 	if id == "" || secret == "" || token == "" || expires.IsZero() {
 		return nil, errNoCredential
 	}
-	return &lease{
+	return &mintedCredential{
 		keys: aws.Credentials{AccessKeyID: id, SecretAccessKey: secret, SessionToken: token}, expires: expires,
 		config: map[string]string{
 			"s3.access-key-id": id, "s3.secret-access-key": secret, "s3.session-token": token,
@@ -58,12 +58,12 @@ func s3Lease(id, secret, token string, expires time.Time) (*lease, error) {
 
 var awsLiteral = strings.NewReplacer("*", "${*}", "?", "${?}", "$", "${$}")
 
-func s3Policy(config *settings.Storage, dirs location.Set, write bool) (string, error) {
-	if err := refuseWildcards(dirs); err != nil && !storage.OnAWS(config) {
+func s3Policy(storageSettings *settings.Storage, dirs location.Set, write bool) (string, error) {
+	if err := refuseWildcards(dirs); err != nil && !storage.OnAWS(storageSettings) {
 		return "", err
 	}
 	var (
-		arn              = "arn:" + partition(config.Vending.RoleARN) + ":s3:::"
+		arn              = "arn:" + partition(storageSettings.Vending.RoleARN) + ":s3:::"
 		objects, buckets []string
 		listing          []statement
 	)
@@ -79,19 +79,19 @@ func s3Policy(config *settings.Storage, dirs location.Set, write bool) (string, 
 	if write {
 		files.Action = append(files.Action, "s3:PutObject", "s3:PutObjectTagging", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts")
 	}
-	statements := slices.Concat([]statement{files, allow(buckets, "s3:GetBucketLocation")}, listing, kmsStatements(config, write))
+	statements := slices.Concat([]statement{files, allow(buckets, "s3:GetBucketLocation")}, listing, kmsStatements(storageSettings, write))
 	return encodePolicy("2012-10-17", statements, dirs)
 }
 
 // kmsStatements lets keys be used only by S3 on the caller's behalf, so they open no file that S3 would not.
 // With none named, that is every key that the role may use, so a bucket's default key just works.
-func kmsStatements(config *settings.Storage, write bool) []statement {
-	keys := config.AllowedKMSKeys
-	if config.KMSKey != "" {
-		keys = append([]string{config.KMSKey}, keys...)
+func kmsStatements(storageSettings *settings.Storage, write bool) []statement {
+	keys := storageSettings.AllowedKMSKeys
+	if storageSettings.KMSKey != "" {
+		keys = append([]string{storageSettings.KMSKey}, keys...)
 	}
 	if len(keys) == 0 {
-		if !storage.OnAWS(config) {
+		if !storage.OnAWS(storageSettings) {
 			return nil
 		}
 		keys = []string{"*"}

@@ -1,5 +1,11 @@
 // Package vending gives engines short-lived access to one table's files: as a credential that the cloud itself
 // confines, or as a signature on one S3 request.
+//
+// A Vendor serves one catalog. Given a policy.Permit, it answers a Request with a Grant, or a SignRequest with a
+// SignResponse. It groups a table's directories into scopes, and has the provider's minter make one credential for
+// each.
+//
+// It may import policy, cache and internal.
 package vending
 
 import (
@@ -19,12 +25,13 @@ type Vendor struct {
 	routes  storage.Routes
 	stores  map[*settings.Storage]*store
 	common  map[string]string
-	// minted is apart from grants so that a new name or route for the same files mints nothing.
-	minted *reuse[mintKey, []*lease]
-	grants *reuse[grantKey, *Grant]
+	// minted is cached separately from grants, so that renaming a table does not mint new credentials for the same
+	// files.
+	minted *expiringCache[mintKey, []*mintedCredential]
+	grants *expiringCache[grantKey, *Grant]
 }
 
-// store is what is kept for one settings.Storage.
+// store holds the client settings and the minter of one settings.Storage.
 type store struct {
 	settings *settings.Storage
 	config   map[string]string
@@ -64,10 +71,11 @@ type Request struct {
 func New(catalog *model.Catalog) *Vendor {
 	v := &Vendor{
 		catalog: catalog, routes: storage.NewRoutes(&catalog.CatalogSettings), stores: map[*settings.Storage]*store{},
-		minted: newReuse[mintKey, []*lease](), grants: newReuse[grantKey, *Grant](),
+		minted: newExpiringCache[mintKey, []*mintedCredential](), grants: newExpiringCache[grantKey, *Grant](),
 	}
-	for _, config := range catalog.Storages() {
-		v.stores[config] = &store{config, clientConfig(config), storage.Lazy(func() (minter, error) { return newMinter(config) })}
+	for _, storageSettings := range catalog.Storages() {
+		mint := storage.Lazy(func() (minter, error) { return newMinter(storageSettings) })
+		v.stores[storageSettings] = &store{storageSettings, clientConfig(storageSettings), mint}
 	}
 	v.common = commonConfig(v.stores)
 	return v
@@ -115,38 +123,38 @@ func (v *Vendor) vend(ctx context.Context, who caller, request Request) (*Grant,
 		if len(scopes) > 0 && (scopes[0].provider() == settings.ProviderSign || key.signing && scopes[0].canSign()) {
 			return signingGrant(scopes[0], who, request), time.Now().Add(defaultLifetime), nil
 		}
-		leases, until, err := v.leases(ctx, who, request.Locations)
+		credentials, until, err := v.credentialsFor(ctx, who, request.Locations)
 		if err != nil {
 			return nil, until, err
 		}
-		return credentialGrant(v.TableConfig(request.Locations[0]), leases, who, request), until, nil
+		return credentialGrant(v.TableConfig(request.Locations[0]), credentials, who, request), until, nil
 	})
 	return grant, err
 }
 
-// newMintKey joins with a character that no valid location holds.
+// newMintKey joins the locations with a newline, which no valid location holds.
 func newMintKey(who caller, locations []string) mintKey {
 	return mintKey{who, strings.Join(locations, "\n")}
 }
 
-// leases returns a credential for each scope of a table, and the time until which they may be handed out.
-func (v *Vendor) leases(ctx context.Context, who caller, locations []string) ([]*lease, time.Time, error) {
-	return v.minted.get(ctx, newMintKey(who, locations), func(ctx context.Context) ([]*lease, time.Time, error) {
+// credentialsFor returns a credential for each scope of a table, and the time until which they may be handed out.
+func (v *Vendor) credentialsFor(ctx context.Context, who caller, locations []string) ([]*mintedCredential, time.Time, error) {
+	return v.minted.get(ctx, newMintKey(who, locations), func(ctx context.Context) ([]*mintedCredential, time.Time, error) {
 		until := time.Now().Add(defaultLifetime)
 		scopes, err := v.scopes(locations)
 		if err != nil {
 			return nil, until, err
 		}
-		leases := make([]*lease, len(scopes))
+		credentials := make([]*mintedCredential, len(scopes))
 		for i, scope := range scopes {
-			if leases[i], err = scope.mint(ctx, who); err != nil {
+			if credentials[i], err = scope.mint(ctx, who); err != nil {
 				return nil, until, err
 			}
-			if own := reusableUntil(leases[i].expires); i == 0 || own.Before(until) {
+			if own := reusableUntil(credentials[i].expires); i == 0 || own.Before(until) {
 				until = own
 			}
 		}
-		return leases, until, nil
+		return credentials, until, nil
 	})
 }
 

@@ -62,7 +62,7 @@ func signByLocation(x *api.Exchange) error {
 	return writeSigned(x, signed, err)
 }
 
-// writeSigned lets Java reuse a read's signature, which it does by method and URI alone, for half a minute.
+// writeSigned marks only a read's signature as cacheable. Java caches one for half a minute, by method and URI alone.
 func writeSigned(x *api.Exchange, signed *vending.SignResponse, err error) error {
 	if x.Header().Set("Cache-Control", "no-cache"); err == nil && !signed.Write {
 		x.Header()["Cache-Control"] = private

@@ -34,7 +34,8 @@ func wantsGzip(r *http.Request, size int) bool {
 	return false
 }
 
-// writeCompressed compresses each metadata file once, although every caller's answer ends differently.
+// writeCompressed compresses each metadata file once and caches the result. What follows the metadata differs by
+// caller, and is appended uncompressed.
 func (a *API) writeCompressed(x *api.Exchange, loaded *broker.Loaded) error {
 	if !wantsGzip(x.Request, len(loaded.Metadata)) || loaded.MetadataKey() == "" {
 		return writePlain(x, loaded)

@@ -81,16 +81,17 @@ func (o objects) replayCreate(x *api.Exchange) error {
 		return o.create(x)
 	}
 	loaded, err := x.Session.Load(x.Context(), Member(x, o.kind, body.Name), broker.LoadOptions{Access: o.delegation(x)})
-	return writeLoaded(x, loaded, applied(err))
+	return writeLoaded(x, loaded, failureAfterApplied(err))
 }
 
 func (o objects) replayCommit(x *api.Exchange) error {
 	loaded, err := x.Session.Load(x.Context(), Object(x, o.kind), broker.LoadOptions{})
-	return writeLoaded(x, loaded, applied(err))
+	return writeLoaded(x, loaded, failureAfterApplied(err))
 }
 
-// applied keeps a failure to load from reading as a refusal of the change.
-func applied(err error) error {
+// failureAfterApplied turns a replay's failure to load into a 500. A 4xx would tell the client that the change was not
+// applied.
+func failureAfterApplied(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -1,4 +1,8 @@
 // Package polarisapi serves what Polaris adds to the catalog API: policies, generic tables and notifications.
+//
+// Routes lists the handlers, and Endpoints names them for a config response.
+//
+// It may import broker/api, broker/api/icebergapi and whatever they may.
 package polarisapi
 
 import (

@@ -1,4 +1,9 @@
 // Package measure generates load, times it and reports the result. It knows nothing of catalogs.
+//
+// A Schedule races Contenders in alternating rounds, each with its own Clients. A Result gives a Series of timings, and
+// a Row compares two of those against a Target.
+//
+// It imports no other package of the project.
 package measure
 
 import (

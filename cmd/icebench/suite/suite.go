@@ -1,4 +1,8 @@
 // Package suite holds icebench's workloads, and starts the servers that they need.
+//
+// Run takes Options, runs the chosen groups of workloads, and prints a row for each measurement.
+//
+// It may import any package of the project but cmd/icebroker, which it runs as a program.
 package suite
 
 import (

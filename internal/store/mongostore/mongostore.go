@@ -1,4 +1,8 @@
 // Package mongostore keeps the store in a MongoDB replica set.
+//
+// Open returns a Store, which keeps each record as one document.
+//
+// It may import internal/store.
 package mongostore
 
 import (

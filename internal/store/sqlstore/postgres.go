@@ -69,8 +69,8 @@ func connectPostgres(url string) (*sql.DB, error) {
 	return db, nil
 }
 
-// migrateInTurn keeps replicas that start together apart. Its lock belongs to a transaction, not to a session as
-// goose's does, and waiting for it holds no connection of a pooler.
+// migrateInTurn lets only one replica migrate at a time. Its lock belongs to a transaction, not to a session as goose's
+// does, and waiting for it holds no connection of a pooler.
 func migrateInTurn(ctx context.Context, db *sql.DB) error {
 	ctx, cancel := context.WithTimeout(ctx, migrationTimeout)
 	defer cancel()

@@ -85,7 +85,8 @@ func connectSQLite(path, pragmas string) (*sql.DB, error) {
 	return db, nil
 }
 
-// sqlite commits the batches that arrive during one flush together in the next, so they share its fsync.
+// sqlite does group commit: the batches that arrive during one flush are committed together in the next, and share its
+// fsync.
 type sqlite struct {
 	db   *sql.DB
 	lock *flock.Flock
@@ -135,7 +136,7 @@ func (s *sqlite) flush() {
 		case err == nil:
 			queued.done <- queued.verdict
 		case queued.verdict != nil:
-			// The verdict may rest on a batch of this group, whose fate is now in doubt.
+			// The refusal may be due to an earlier batch of this group, which may now not be committed.
 			queued.done <- store.Unavailable(err)
 		default:
 			queued.done <- err

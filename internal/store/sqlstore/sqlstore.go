@@ -1,4 +1,8 @@
 // Package sqlstore keeps the store in SQLite or PostgreSQL, with one set of queries.
+//
+// OpenSQLite and OpenPostgres return a Store. An engine holds what differs between the two databases.
+//
+// It may import internal/store.
 package sqlstore
 
 import (

@@ -103,7 +103,7 @@ func readBackup(backup io.ReadSeeker, visit func(store.Write) error) error {
 	}
 }
 
-// loader writes batches for as long as the mark of its own restore stands.
+// loader writes a restore in batches. Each batch checks the restore's mark, so it fails once another restore has begun.
 type loader struct {
 	db     DB
 	mark   store.Version

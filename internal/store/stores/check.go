@@ -31,7 +31,7 @@ func Check(ctx context.Context, db store.Store, keys *seal.Keyring) error {
 	if err != nil {
 		return err
 	}
-	// Asked after the format is there, from when on no restore can begin.
+	// This comes after the format is written, because from then on no restore can begin.
 	if restoring, err := db.Get(ctx, restoringKey); err != nil {
 		return err
 	} else if restoring.Version != store.Absent {

@@ -1,4 +1,9 @@
 // Package stores opens the store that a server's settings name, checks that the server may use it, and backs it up.
+//
+// Open returns a DB. Check refuses a store of another format or key. Backup and Restore copy a store through a file,
+// also from one kind of database to another.
+//
+// It may import internal/seal, internal/store and the store's implementations.
 package stores
 
 import (

@@ -1,4 +1,6 @@
 // Package storetest gives tests a store, and holds the suite that every store passes.
+//
+// Only tests import it. It may import internal.
 package storetest
 
 import (

@@ -22,30 +22,30 @@ import (
 	"icebroker/internal/storage"
 )
 
-// strictness tries whether a store holds a request to its signature, on two scratch files.
+// signatureProbe tests, on two scratch files, whether a store refuses a request that was changed after it was signed.
 //
-// AWS does. MinIO and SeaweedFS obey an x-amz-copy-source header that was added to a signed upload, and a batch
-// delete whose body is not the signed one. A signature from the server's own keys then opens every table.
-type strictness struct {
+// AWS does. MinIO and SeaweedFS obey an x-amz-copy-source header that was added to a signed upload, and a batch delete
+// whose body is not the signed one. A signature from the server's own keys then opens every table.
+type signatureProbe struct {
 	route storage.Route
 	keys  aws.CredentialsProvider
 	// file is the one that the changed requests aim at, and copy the one that they are signed for.
 	file, copy location.Location
 }
 
-func isStrict(config *settings.Storage, keys aws.CredentialsProvider) (strict bool, err error) {
+func enforcesSignatures(storageSettings *settings.Storage, keys aws.CredentialsProvider) (strict bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), mintTimeout)
 	defer cancel()
-	top := cloudTop(config)
-	s := strictness{storage.Route{Top: top, Settings: config}, keys, top, top}
+	top := firstCloudLocation(storageSettings)
+	s := signatureProbe{storage.Route{Top: top, Settings: storageSettings}, keys, top, top}
 	s.file.Path = storage.KeyPrefix(top) + probePrefix + rand.Text()
 	s.copy.Path = s.file.Path + "-copy"
-	server, content := storage.Open(&model.CatalogSettings{Storage: config}), []byte(s.file.Path)
+	server, content := storage.Open(&model.CatalogSettings{Storage: storageSettings}), []byte(s.file.Path)
 	defer func() { _ = server.Delete(context.WithoutCancel(ctx), s.file.String(), s.copy.String()) }()
 	if err := server.Create(ctx, s.file.String(), content); err != nil {
 		return false, err
 	}
-	if err := cmp.Or(unanswered(s.copyUnsigned(ctx)), unanswered(s.deleteSwapped(ctx))); err != nil {
+	if err := cmp.Or(inconclusive(s.tryUnsignedCopy(ctx)), inconclusive(s.trySwappedDelete(ctx))); err != nil {
 		return false, err
 	}
 	// Stores refuse in many ways, so what counts is what happened to the files.
@@ -59,8 +59,8 @@ func isStrict(config *settings.Storage, keys aws.CredentialsProvider) (strict bo
 	return err == nil, err
 }
 
-// unanswered keeps the errors that leave open what the store would have done.
-func unanswered(err error) error {
+// inconclusive returns err only if it does not show what the store does with the request, as after a timeout or a 503.
+func inconclusive(err error) error {
 	if status := storage.Status(err); status != 0 && !isTransient(status) {
 		return nil
 	}
@@ -71,14 +71,14 @@ func isTransient(status int) bool {
 	return status == http.StatusTooManyRequests || status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }
 
-func (s strictness) copyUnsigned(ctx context.Context) error {
+func (s signatureProbe) tryUnsignedCopy(ctx context.Context) error {
 	return storage.OpenAs(s.route, func(request *http.Request) error {
 		defer request.Header.Set("X-Amz-Copy-Source", (&url.URL{Path: s.file.Host + "/" + s.file.Path}).EscapedPath())
 		return s.sign(request, unsignedPayload)
 	}).Create(ctx, s.copy.String(), nil)
 }
 
-func (s strictness) deleteSwapped(ctx context.Context) error {
+func (s signatureProbe) trySwappedDelete(ctx context.Context) error {
 	body := deleteBody(s.file)
 	sum := md5.Sum([]byte(body))
 	return storage.OpenAs(s.route, func(request *http.Request) error {
@@ -91,7 +91,7 @@ func (s strictness) deleteSwapped(ctx context.Context) error {
 	}).Delete(ctx, s.copy.String())
 }
 
-func (s strictness) sign(request *http.Request, payload string) error {
+func (s signatureProbe) sign(request *http.Request, payload string) error {
 	keys, err := s.keys.Retrieve(request.Context())
 	if err != nil {
 		return err

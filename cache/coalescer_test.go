@@ -29,7 +29,7 @@ func numbered(calls *atomic.Int32, takes time.Duration) func(context.Context) (i
 
 func TestMergedCallersShareOnlyALaterCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var merger Merger[string, int32]
+		var merger Coalescer[string, int32]
 		var calls atomic.Int32
 		storetest.Together(20, func(i int) {
 			time.Sleep(time.Duration(i) * time.Millisecond)
@@ -40,17 +40,17 @@ func TestMergedCallersShareOnlyALaterCall(t *testing.T) {
 		})
 		assert.EqualValues(t, 2, calls.Load())
 		synctest.Wait()
-		assert.Empty(t, merger.batcher.lanes)
+		assert.Empty(t, merger.batcher.queues)
 	})
 }
 
 func TestAHungCallDelaysOthersOnlyBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var merger Merger[string, int32]
+		var merger Coalescer[string, int32]
 		var calls atomic.Int32
 		go merger.Do(t.Context(), "key", numbered(&calls, time.Hour)) //nolint:errcheck // ends with the test
 		synctest.Wait()
-		for key, wait := range map[string]time.Duration{"key": patience, "other": 0} {
+		for key, wait := range map[string]time.Duration{"key": maxBatchWait, "other": 0} {
 			start := time.Now()
 			_, err := merger.Do(t.Context(), key, numbered(&calls, 0))
 			require.NoError(t, err)
@@ -70,7 +70,7 @@ func TestASharedCallEndsWithItsLastWaiter(t *testing.T) {
 		"all leave under it": {[]time.Duration{30 * ms, 40 * ms}, 2},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var merger Merger[string, int32]
+			var merger Coalescer[string, int32]
 			var calls atomic.Int32
 			go merger.Do(t.Context(), "key", numbered(&calls, 20*ms)) //nolint:errcheck // only holds the others up
 			synctest.Wait()
@@ -86,21 +86,21 @@ func TestASharedCallEndsWithItsLastWaiter(t *testing.T) {
 			})
 			time.Sleep(15 * ms)
 			synctest.Wait()
-			assert.Empty(t, merger.batcher.lanes, name)
+			assert.Empty(t, merger.batcher.queues, name)
 			assert.Equal(t, c.calls, calls.Load(), name)
 		})
 	}
 }
 
-func TestAPanicDoesNotJamTheMerger(t *testing.T) {
+func TestAPanicDoesNotJamTheCoalescer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var merger Merger[string, int]
+		var merger Coalescer[string, int]
 		broken := func(context.Context) (int, error) { time.Sleep(time.Millisecond); panic("bug") }
 		go assert.Panics(t, func() { _, _ = merger.Do(t.Context(), "key", broken) })
 		synctest.Wait()
 		_, err := merger.Do(t.Context(), "key", broken)
 		require.ErrorContains(t, err, "bug")
 		synctest.Wait()
-		assert.Empty(t, merger.batcher.lanes)
+		assert.Empty(t, merger.batcher.queues)
 	})
 }
