@@ -67,16 +67,19 @@ type Backend interface {
 	Close() error
 }
 
-// FreshLocation is a new table's or view's place in its namespace's location. It has a random part, because a renamed
-// or dropped table leaves its files behind.
-func FreshLocation(base, name string) string { return Fresh(location.Join(base, name)) }
+// FreshLocation returns a location for a new table or view inside its namespace's location. It has a random suffix,
+// because a renamed or dropped table leaves its files behind.
+func FreshLocation(base, name string) string { return WithRandomSuffix(location.Join(base, name)) }
 
-// Fresh returns an unused sibling of a directory.
-func Fresh(directory string) string { return directory + "-" + strings.ToLower(rand.Text()[:12]) }
+// WithRandomSuffix returns an unused sibling of a directory.
+func WithRandomSuffix(directory string) string {
+	return directory + "-" + strings.ToLower(rand.Text()[:12])
+}
 
-// Mirror is offered by a backend that is read-only, except to the system that it follows.
+// Mirror is implemented by a backend that only the catalog it follows may change, by sending notifications.
 type Mirror interface {
-	// Notified returns a Backend for one change to a table, which it refuses unless the timestamp is the table's latest.
+	// Notified returns a Backend for applying one notification about a table. That Backend refuses the change unless
+	// timestamp is later than that of every notification applied to the table before.
 	Notified(id model.Ident, timestamp int64) Backend
 }
 
@@ -86,7 +89,7 @@ type Capabilities struct {
 	Endpoints EndpointSet
 	// Purges is set if the upstream deletes a purged table's files itself. Otherwise the broker does.
 	Purges bool
-	// Relays is set if the backend can pass on its upstream's storage credentials.
+	// Relays is set if the backend can pass on to clients the storage credentials that its upstream vends.
 	Relays bool
 }
 

@@ -15,8 +15,8 @@ type GenericTable struct {
 	Properties map[string]string `json:"properties"`
 }
 
-// GenericTables is offered by the backends that have such tables. They share their names with tables and views, and
-// follow Backend's rules.
+// GenericTables is implemented by the backends that have such tables. A generic table cannot have the name of a table
+// or view. The methods follow Backend's rules for names and errors.
 type GenericTables interface {
 	ListGeneric(ctx context.Context, namespace model.Namespace, page Page) (Listing, error)
 	// LoadGeneric returns a table that the caller must not change.

@@ -15,7 +15,7 @@ func (p Page) After(names []string) []string {
 // Full reports whether enough names are at hand to fill the page and to know that another follows.
 func (p Page) Full(names []string) bool { return p.Size > 0 && len(names) > p.Size }
 
-// Cut makes a page of what After returned, or of a selection from it. The token is the page's last name.
+// Cut returns the first page of names, which are sorted and follow the token. The next token is the page's last name.
 func (p Page) Cut(names []string) Listing {
 	if !p.Full(names) {
 		return Listing{Names: names}

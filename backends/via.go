@@ -36,7 +36,7 @@ func Via(ctx context.Context) string {
 	return header
 }
 
-// Hop stands for one catalog in a ViaHeader. It is the same on every replica, and says nothing about the catalog.
+// Hop identifies one catalog in a ViaHeader. It is a digest, so it is the same on every replica and reveals nothing.
 type Hop string
 
 // HopOf returns the hop of a catalog with a connection.

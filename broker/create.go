@@ -56,7 +56,7 @@ func (t *Target) create(ctx context.Context, request *metadata.Create, access De
 	}
 	if create.Location == "" && fault.Is(err, fault.Forbidden) {
 		// An upstream that derives a location from the name offers that of a renamed table, or of a rival's staged one.
-		return t.create(ctx, request, access, backends.Fresh(strings.TrimRight(summary.Location, "/")))
+		return t.create(ctx, request, access, backends.WithRandomSuffix(strings.TrimRight(summary.Location, "/")))
 	}
 	if err != nil {
 		return nil, err

@@ -112,6 +112,7 @@ func TestMounts(t *testing.T) {
 	root.Post("all/namespaces/sales/tables/orders", bt.Append("main", 0, 1, 1)).Want(200)
 	require.EqualValues(t, 1, root.Get(f.table("orders")).Get("metadata.current-snapshot-id").Int())
 	root.Post("all/tables/rename", `{"source":{"namespace":["sales"],"name":"orders"},"destination":{"namespace":["lake","db"],"name":"o"}}`).Want(400, "different catalogs")
+	root.Post("all/tables/rename", bt.Rename([]string{"sales"}, "orders", "hidden")).Want(409, "Cannot rename sales.orders to sales.hidden. Table already exists")
 	root.Post("all/transactions/commit", `{"table-changes":[{"identifier":{"namespace":["sales"],"name":"orders"},"requirements":[],"updates":[]},
 		{"identifier":{"namespace":["lake","db"],"name":"t"},"requirements":[],"updates":[]}]}`).Want(400, "different catalogs")
 

@@ -3,12 +3,14 @@ package backendtest
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -62,9 +64,9 @@ func (f *fixture) tryCreate(kind model.Kind, id model.Ident, stage bool) (*backe
 	if err != nil {
 		return nil, err
 	}
-	fields := map[string]any{"name": id.Name, "schema": json.RawMessage(schema), "properties": map[string]string{"colour": "red"}}
+	fields := map[string]any{"name": id.Name, "schema": jsontext.Value(schema), "properties": map[string]string{"colour": "red"}}
 	if kind == view {
-		fields["view-version"] = json.RawMessage(viewVersion(1, "select 1 as id"))
+		fields["view-version"] = jsontext.Value(viewVersion(1, "select 1 as id"))
 	} else {
 		fields["stage-create"] = stage
 	}
@@ -105,7 +107,7 @@ func (f *fixture) whole(listing backends.Listing, err error) []string {
 	return listing.Names
 }
 
-// absent demands the very error that hides an object from a caller, so that the two cannot be told apart.
+// absent requires exactly the error with which the broker hides an object, so that a caller cannot tell the two apart.
 func (f *fixture) absent(kind model.Kind, id model.Ident) {
 	f.t.Helper()
 	_, err := f.backend.Load(f.ctx, kind, id, backends.LoadOptions{})

@@ -1,13 +1,14 @@
 package backendtest
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"

@@ -1,4 +1,9 @@
 // Package backendtest holds the tests that define a correct backends.Backend.
+//
+// Run checks the contract, except for each Feature that the backend lacks. RunFaults checks that commits are answered
+// truly over a faulty network, and RunBeside that none is lost beside an engine that writes directly.
+//
+// Only tests import it. It may import backends and internal, and no implementation of the contract.
 package backendtest
 
 import (

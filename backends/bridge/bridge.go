@@ -22,8 +22,8 @@ type bridge struct {
 	// keyPrefix confines cached files to one catalog with one set of storage settings.
 	keyPrefix string
 	turns     guard.Turns
-	// doubts holds, by name, the latest commit whose swap may still land.
-	doubts sync.Map
+	// unconfirmed maps the key of a name to the latest unconfirmedCommit on it.
+	unconfirmed sync.Map
 }
 
 // New returns the backend of a catalog whose pointers are kept by driver, and whose metadata files are in files.
@@ -88,7 +88,7 @@ func (b *bridge) List(ctx context.Context, kind model.Kind, namespace model.Name
 }
 
 func (b *bridge) Exists(ctx context.Context, kind model.Kind, id model.Ident) error {
-	_, err := b.pointer(ctx, kind, id)
+	_, err := b.readPointer(ctx, kind, id)
 	return err
 }
 
@@ -102,10 +102,10 @@ func (b *bridge) ReportMetrics(ctx context.Context, id model.Ident, _ []byte) er
 	return b.Exists(ctx, model.KindTable, id)
 }
 
-// NewLocation never repeats itself, because a renamed or dropped table leaves its files behind.
+// NewLocation returns a location that no table has had, unless the driver is PathBased.
 func (b *bridge) NewLocation(ctx context.Context, id model.Ident) (string, error) {
-	if placer, places := b.driver.(Placer); places {
-		return placer.TableLocation(ctx, id)
+	if pathBased, ok := b.driver.(PathBased); ok {
+		return pathBased.TableLocation(ctx, id)
 	}
 	properties, err := b.driver.LoadNamespace(ctx, id.Namespace)
 	if err != nil {
@@ -114,8 +114,8 @@ func (b *bridge) NewLocation(ctx context.Context, id model.Ident) (string, error
 	return backends.FreshLocation(properties["location"], id.Name), nil
 }
 
-// pointer reads the pointer of a table or view that must exist.
-func (b *bridge) pointer(ctx context.Context, kind model.Kind, id model.Ident) (Pointer, error) {
+// readPointer reads the pointer of a table or view that must exist.
+func (b *bridge) readPointer(ctx context.Context, kind model.Kind, id model.Ident) (Pointer, error) {
 	pointer, err := b.driver.Read(ctx, id)
 	if err == nil && pointer.Kind != kind {
 		err = model.Missing(kind, id)

@@ -21,7 +21,7 @@ func (b *bridge) Commit(ctx context.Context, kind model.Kind, id model.Ident, co
 }
 
 func (b *bridge) CommitAll(ctx context.Context, changes []backends.TableChange) error {
-	if _, atomic := b.driver.(Transactor); !atomic && len(changes) > 1 {
+	if _, atomic := b.driver.(Transactional); !atomic && len(changes) > 1 {
 		return fault.Unsupported.New("This catalog cannot commit to several tables at once; commit to each on its own")
 	}
 	seen := map[string]bool{}
@@ -37,82 +37,82 @@ func (b *bridge) CommitAll(ctx context.Context, changes []backends.TableChange) 
 
 // commit applies changes, all or none, and returns the state in which each name is left.
 func (b *bridge) commit(ctx context.Context, kind model.Kind, changes []backends.TableChange) ([]*file, error) {
-	ids, steps := make([]model.Ident, len(changes)), make([]step, len(changes))
+	ids, planned := make([]model.Ident, len(changes)), make([]plannedSwap, len(changes))
 	for i, change := range changes {
 		ids[i] = change.Ident
 	}
 	err := b.inTurn(ctx, func() (err error) {
 		for i, change := range changes {
-			if steps[i], err = b.plan(ctx, kind, change); err != nil {
+			if planned[i], err = b.planCommit(ctx, kind, change); err != nil {
 				return err
 			}
 		}
-		return b.track(changes, steps, b.publish(ctx, steps...))
+		return b.trackUnconfirmed(changes, planned, b.publish(ctx, planned...))
 	}, ids...)
 	if fault.IsRefusal(err) {
-		return b.unlessLanded(ctx, kind, changes, err)
+		return b.checkEarlierAttempts(ctx, kind, changes, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	results := make([]*file, len(steps))
-	for i, s := range steps {
+	results := make([]*file, len(planned))
+	for i, s := range planned {
 		results[i] = s.result
 		b.deleteObsolete(ctx, s)
 	}
 	return results, nil
 }
 
-// plan applies a change to the current metadata, in memory.
-func (b *bridge) plan(ctx context.Context, kind model.Kind, change backends.TableChange) (step, error) {
+// planCommit applies a change to the current metadata, in memory.
+func (b *bridge) planCommit(ctx context.Context, kind model.Kind, change backends.TableChange) (plannedSwap, error) {
 	id, commit := change.Ident, change.Commit
-	base, current, err := b.current(ctx, kind, id)
+	base, current, err := b.readCurrent(ctx, kind, id)
 	switch {
 	case err != nil:
-		return step{}, err
+		return plannedSwap{}, err
 	case current == nil && kind == model.KindTable && commit.Creates():
 		return b.planCreate(ctx, id, base, commit)
 	case current == nil:
-		return step{}, model.Missing(kind, id)
+		return plannedSwap{}, model.Missing(kind, id)
 	}
 	old, err := current.document()
 	if err != nil {
-		return step{}, fault.Unsupported.New("Cannot commit to %s: %s", id, fault.From(err).Message)
+		return plannedSwap{}, fault.Unsupported.New("Cannot commit to %s: %s", id, fault.From(err).Message)
 	}
 	doc, err := old.Apply(commit, base.MetadataLocation, time.Now())
 	switch {
 	case err != nil:
-		return step{}, err
+		return plannedSwap{}, err
 	case doc == old:
-		return step{Swap: Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: base.MetadataLocation, AssertOnly: true, Old: old, New: old}, result: current}, nil
+		return plannedSwap{Swap: Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: base.MetadataLocation, AssertOnly: true, Old: old, New: old}, result: current}, nil
 	}
-	return b.newStep(kind, id, base, old, doc), nil
+	return b.planSwap(kind, id, base, old, doc), nil
 }
 
-func (b *bridge) planCreate(ctx context.Context, id model.Ident, holder Pointer, commit *metadata.Commit) (step, error) {
+func (b *bridge) planCreate(ctx context.Context, id model.Ident, holder Pointer, commit *metadata.Commit) (plannedSwap, error) {
 	if holder.Kind != "" {
-		return step{}, model.Taken(model.KindTable, holder.Kind, id)
+		return plannedSwap{}, model.Taken(model.KindTable, holder.Kind, id)
 	}
 	location, err := b.NewLocation(ctx, id)
 	if err != nil {
-		return step{}, err
+		return plannedSwap{}, err
 	}
 	doc, err := metadata.NewTableFromCommit(commit, location, time.Now())
 	if err != nil {
-		return step{}, err
+		return plannedSwap{}, err
 	}
-	return b.newStep(model.KindTable, id, Pointer{}, nil, doc), nil
+	return b.planSwap(model.KindTable, id, Pointer{}, nil, doc), nil
 }
 
-// unlessLanded keeps a refusal only if no earlier attempt at the same commit was applied. A refused client deletes
-// the files that it wrote.
-func (b *bridge) unlessLanded(ctx context.Context, kind model.Kind, changes []backends.TableChange, refusal error) ([]*file, error) {
-	if !leavesProof(changes) {
+// checkEarlierAttempts turns the refusal of a resent commit into success if an earlier attempt was applied. A client
+// that is refused deletes the files that it wrote, which would destroy the table.
+func (b *bridge) checkEarlierAttempts(ctx context.Context, kind model.Kind, changes []backends.TableChange, refusal error) ([]*file, error) {
+	if !isTraceable(changes) {
 		return nil, refusal
 	}
 	results, proven, inEffect := make([]*file, len(changes)), false, true
 	for i, change := range changes {
-		_, current, err := b.current(ctx, kind, change.Ident)
+		_, current, err := b.readCurrent(ctx, kind, change.Ident)
 		if err != nil {
 			return nil, err
 		}
@@ -131,7 +131,8 @@ func (b *bridge) unlessLanded(ctx context.Context, kind model.Kind, changes []ba
 	return results, nil
 }
 
-func leavesProof(changes []backends.TableChange) bool {
+// isTraceable reports whether the metadata would show that one of the changes was applied.
+func isTraceable(changes []backends.TableChange) bool {
 	for _, change := range changes {
 		if change.Commit.Creates() || len(change.Commit.AddedSnapshots()) > 0 {
 			return true
@@ -140,7 +141,8 @@ func leavesProof(changes []backends.TableChange) bool {
 	return false
 }
 
-// outcome reports whether f, which may be nil, proves that a commit landed, or else is as the commit would leave it.
+// outcome reports whether the file proves that the commit was applied. If it does not, inEffect reports whether the
+// file already is as the commit would leave it. A nil file stands for an absent table.
 func (f *file) outcome(commit *metadata.Commit) (landed, inEffect bool, err error) {
 	if f == nil {
 		return false, false, nil
@@ -154,25 +156,26 @@ func (f *file) outcome(commit *metadata.Commit) (landed, inEffect bool, err erro
 	return landed, err == nil && !landed && doc.InEffect(commit), err
 }
 
-// doubt is a commit whose swap had no clear outcome. It can land for as long as the name still holds base.
-type doubt struct {
+// unconfirmedCommit is a commit whose swap had an unknown outcome. It can still be applied while the name holds base.
+type unconfirmedCommit struct {
 	base    Pointer
 	request [sha256.Size]byte
 }
 
-// track passes on the result of publishing, except a refusal of a commit whose earlier attempt may yet land. That
-// attempt may hold the very lock that this one timed out on.
-func (b *bridge) track(changes []backends.TableChange, steps []step, err error) error {
-	for i, s := range steps {
+// trackUnconfirmed records a commit whose outcome is unknown, and returns err, the result of publishing it. If a resend
+// of such a commit is refused, it returns fault.StateUnknown instead: the first attempt may still be applied, and may
+// hold the lock that the resend timed out on. A lost race passes, because it is retried.
+func (b *bridge) trackUnconfirmed(changes []backends.TableChange, planned []plannedSwap, err error) error {
+	for i, s := range planned {
 		key := s.Ident.Key()
-		this := func() doubt { return doubt{s.Base, sha256.Sum256(changes[i].Commit.Body)} }
-		earlier, inDoubt := b.doubts.Load(key)
+		current := func() unconfirmedCommit { return unconfirmedCommit{s.Base, sha256.Sum256(changes[i].Commit.Body)} }
+		earlier, hasUnconfirmed := b.unconfirmed.Load(key)
 		switch {
 		case errors.Is(err, fault.StateUnknown):
-			b.doubts.Store(key, this())
-		case inDoubt && err == nil && s.moves():
-			b.doubts.Delete(key)
-		case inDoubt && fault.IsRefusal(err) && !errors.Is(err, ErrLostRace) && earlier == this():
+			b.unconfirmed.Store(key, current())
+		case hasUnconfirmed && err == nil && s.movesPointer():
+			b.unconfirmed.Delete(key)
+		case hasUnconfirmed && fault.IsRefusal(err) && !errors.Is(err, ErrLostRace) && earlier == current():
 			return fault.StateUnknown.New("An earlier attempt at this commit may still be applied; this one failed: %s",
 				fault.From(err).Message)
 		}

@@ -1,5 +1,11 @@
 // Package bridge serves every catalog that only keeps a pointer to each table's metadata file. It reads, changes and
-// writes the files; a Driver keeps the namespaces and the pointers.
+// writes the files, and leaves the namespaces and the pointers to a Driver.
+//
+// New makes a backends.Backend of a Driver. A commit reads the table's Pointer, applies the updates to its metadata,
+// writes a new file, and asks the driver for a Swap. If another writer came first, it starts again. Transactional and
+// PathBased are optional kinds of driver.
+//
+// It may import backends, backends/guard, backends/polling, cache and internal, and never a driver.
 package bridge
 
 import (
@@ -28,7 +34,7 @@ type Driver interface {
 	Read(ctx context.Context, id model.Ident) (Pointer, error)
 	// Swap applies all the swaps or none. The bridge has written the new files. It returns ErrLostRace if a name no
 	// longer holds Base, model.MissingNamespace for a create without a namespace, and fault.StateUnknown if it cannot
-	// tell; the bridge then looks for the outcome. It gets several swaps only if the driver is a Transactor. It returns
+	// tell; the bridge then looks for the outcome. It gets several swaps only if the driver is a Transactional. It returns
 	// the Stamp that it expects the moved pointers to have, or "" if it does not know.
 	Swap(ctx context.Context, swaps ...Swap) (stamp string, err error)
 	// Rename moves base to a free name. It returns ErrLostRace if from no longer holds base or if to is taken.
@@ -39,15 +45,15 @@ type Driver interface {
 	Close() error
 }
 
-// Transactor is a Driver that can swap several pointers atomically.
-type Transactor interface {
+// Transactional is a Driver that can swap several pointers atomically.
+type Transactional interface {
 	Driver
 	SwapsAtomically()
 }
 
-// Placer is a Driver whose names decide where files lie. Writers compete for the name of the next metadata file, so
-// Swap writes that file itself, and Drop takes the table's files out of the way.
-type Placer interface {
+// PathBased is a Driver that derives a table's location from its name, as Iceberg's HadoopCatalog does. Writers compete
+// to create the next metadata file, so Swap writes that file itself, and Drop moves the table's directory away.
+type PathBased interface {
 	Driver
 	// TableLocation returns the only location that a new table may have.
 	TableLocation(ctx context.Context, id model.Ident) (string, error)
@@ -69,8 +75,8 @@ type Pointer struct {
 	// Kind is empty if the name is free.
 	Kind             model.Kind
 	MetadataLocation string
-	// Stamp differs whenever the pointer has been written again. A file is cached under it, because a table that is
-	// rebuilt may come back with another file of the same name.
+	// Stamp changes whenever the pointer is written. It is part of the metadata file's cache key, because a table that
+	// is dropped and made again may have a different file at the same location.
 	Stamp string
 	// StampSecond is set by a driver whose stamps count whole seconds: it is the latest time in Stamp, in Unix seconds.
 	StampSecond int64

@@ -62,14 +62,14 @@ func losingReply(err error) hook {
 }
 
 type faultyDriver struct {
-	bridge.Transactor
+	bridge.Transactional
 	onRead, onChange hook
 	swaps            atomic.Int64
 }
 
 func (d *faultyDriver) Read(ctx context.Context, id model.Ident) (pointer bridge.Pointer, err error) {
 	err = d.onRead.around(func() (err error) {
-		pointer, err = d.Transactor.Read(ctx, id)
+		pointer, err = d.Transactional.Read(ctx, id)
 		return err
 	})
 	return pointer, err
@@ -78,18 +78,18 @@ func (d *faultyDriver) Read(ctx context.Context, id model.Ident) (pointer bridge
 func (d *faultyDriver) Swap(ctx context.Context, swaps ...bridge.Swap) (stamp string, err error) {
 	d.swaps.Add(1)
 	err = d.onChange.around(func() (err error) {
-		stamp, err = d.Transactor.Swap(ctx, swaps...)
+		stamp, err = d.Transactional.Swap(ctx, swaps...)
 		return err
 	})
 	return stamp, err
 }
 
 func (d *faultyDriver) Rename(ctx context.Context, from, to model.Ident, base bridge.Pointer) error {
-	return d.onChange.around(func() error { return d.Transactor.Rename(ctx, from, to, base) })
+	return d.onChange.around(func() error { return d.Transactional.Rename(ctx, from, to, base) })
 }
 
 func (d *faultyDriver) Drop(ctx context.Context, id model.Ident, base bridge.Pointer) error {
-	return d.onChange.around(func() error { return d.Transactor.Drop(ctx, id, base) })
+	return d.onChange.around(func() error { return d.Transactional.Drop(ctx, id, base) })
 }
 
 type faultyFiles struct {
@@ -127,7 +127,7 @@ type replica struct {
 func newReplica(tb testing.TB, tables ...model.Ident) *replica {
 	catalog := &model.Catalog{Entity: model.Entity{ID: rand.Text(), Revision: rand.Text()}}
 	catalog.Storage = &settings.Storage{Warehouse: "file://" + tb.TempDir()}
-	r := attach(tb, catalog, native.New(catalog, storetest.New(tb)).(bridge.Transactor))
+	r := attach(tb, catalog, native.New(catalog, storetest.New(tb)).(bridge.Transactional))
 	_, err := r.CreateNamespace(r.ctx, t1.Namespace, nil)
 	r.NoError(err)
 	for _, id := range tables {
@@ -136,19 +136,19 @@ func newReplica(tb testing.TB, tables ...model.Ident) *replica {
 	return r
 }
 
-func attach(tb testing.TB, catalog *model.Catalog, driver bridge.Transactor) *replica {
+func attach(tb testing.TB, catalog *model.Catalog, driver bridge.Transactional) *replica {
 	c, err := cache.New(cache.Options{})
 	require.NoError(tb, err)
 	r := &replica{
 		Assertions: require.New(tb), tb: tb, ctx: tb.Context(), catalog: catalog, cache: c,
-		driver: &faultyDriver{Transactor: driver}, files: &faultyFiles{Files: storage.Open(&catalog.CatalogSettings)},
+		driver: &faultyDriver{Transactional: driver}, files: &faultyFiles{Files: storage.Open(&catalog.CatalogSettings)},
 	}
 	r.Backend = bridge.New(r.driver, catalog, r.files, c)
 	return r
 }
 
 // peer returns another replica, with its own queues and an empty cache.
-func (r *replica) peer() *replica { return attach(r.tb, r.catalog, r.driver.Transactor) }
+func (r *replica) peer() *replica { return attach(r.tb, r.catalog, r.driver.Transactional) }
 
 const schema = `{"type":"struct","fields":[{"id":1,"name":"id","required":false,"type":"long"}]}`
 

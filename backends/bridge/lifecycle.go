@@ -11,19 +11,19 @@ import (
 )
 
 func (b *bridge) Create(ctx context.Context, kind model.Kind, id model.Ident, request backends.CreateRequest) (*backends.Object, error) {
-	doc, err := b.build(ctx, kind, id, request)
+	doc, err := b.newDocument(ctx, kind, id, request)
 	if err != nil {
 		return nil, err
 	}
 	if request.Stage {
 		return b.stage(ctx, kind, id, doc)
 	}
-	var created step
+	var created plannedSwap
 	err = b.inTurn(ctx, func() error {
 		if err := b.checkFree(ctx, kind, id); err != nil {
 			return err
 		}
-		created = b.newStep(kind, id, Pointer{}, nil, doc)
+		created = b.planSwap(kind, id, Pointer{}, nil, doc)
 		return b.publish(ctx, created)
 	}, id)
 	if err != nil {
@@ -32,7 +32,7 @@ func (b *bridge) Create(ctx context.Context, kind model.Kind, id model.Ident, re
 	return created.result.object, nil
 }
 
-func (b *bridge) build(ctx context.Context, kind model.Kind, id model.Ident, request backends.CreateRequest) (*metadata.Document, error) {
+func (b *bridge) newDocument(ctx context.Context, kind model.Kind, id model.Ident, request backends.CreateRequest) (*metadata.Document, error) {
 	create, err := metadata.ParseCreate(request.Body)
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (b *bridge) checkFree(ctx context.Context, kind model.Kind, id model.Ident)
 }
 
 func (b *bridge) Register(ctx context.Context, kind model.Kind, id model.Ident, request backends.RegisterRequest) (*backends.Object, error) {
-	doc, err := b.registered(ctx, kind, request)
+	doc, err := b.parseRegistered(ctx, kind, request)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +81,8 @@ func (b *bridge) Register(ctx context.Context, kind model.Kind, id model.Ident, 
 		if base.Kind != "" && (base.Kind != kind || !request.Overwrite) {
 			return model.Taken(kind, base.Kind, id)
 		}
-		swap := Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: request.MetadataLocation, Old: b.ifReadable(ctx, base), New: doc}
-		return b.publish(ctx, step{Swap: swap, result: result})
+		swap := Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: request.MetadataLocation, Old: b.documentIfReadable(ctx, base), New: doc}
+		return b.publish(ctx, plannedSwap{Swap: swap, result: result})
 	}, id)
 	if err != nil {
 		return nil, err
@@ -90,8 +90,8 @@ func (b *bridge) Register(ctx context.Context, kind model.Kind, id model.Ident, 
 	return result.object, nil
 }
 
-// registered parses the file to register, as the caller saw it.
-func (b *bridge) registered(ctx context.Context, kind model.Kind, request backends.RegisterRequest) (*metadata.Document, error) {
+// parseRegistered parses the file to register. It prefers the bytes that the caller has vetted to reading it again.
+func (b *bridge) parseRegistered(ctx context.Context, kind model.Kind, request backends.RegisterRequest) (*metadata.Document, error) {
 	json := request.Metadata
 	if json == nil {
 		stored, err := b.files.Read(ctx, request.MetadataLocation)
@@ -109,8 +109,8 @@ func (b *bridge) registered(ctx context.Context, kind model.Kind, request backen
 	return doc, err
 }
 
-// ifReadable returns nil for a broken file, since registering over it is how a table is repaired.
-func (b *bridge) ifReadable(ctx context.Context, pointer Pointer) *metadata.Document {
+// documentIfReadable returns nil for a broken file, since registering over it is how a table is repaired.
+func (b *bridge) documentIfReadable(ctx context.Context, pointer Pointer) *metadata.Document {
 	if pointer.Kind == "" {
 		return nil
 	}
@@ -124,7 +124,7 @@ func (b *bridge) ifReadable(ctx context.Context, pointer Pointer) *metadata.Docu
 
 func (b *bridge) Rename(ctx context.Context, kind model.Kind, from, to model.Ident) error {
 	return b.inTurn(ctx, func() error {
-		base, err := b.pointer(ctx, kind, from)
+		base, err := b.readPointer(ctx, kind, from)
 		if err != nil {
 			return err
 		}
@@ -135,7 +135,7 @@ func (b *bridge) Rename(ctx context.Context, kind model.Kind, from, to model.Ide
 			return backends.DestinationTakenError{From: from, To: to, Holder: holder.Kind}
 		}
 		return findOutcome(ctx, b.driver.Rename(ctx, from, to, base), func(ctx context.Context) bool {
-			moved, _ := b.swapped(ctx, Swap{Ident: to, Kind: kind, MetadataLocation: base.MetadataLocation})
+			moved, _ := b.isSwapApplied(ctx, Swap{Ident: to, Kind: kind, MetadataLocation: base.MetadataLocation})
 			return moved
 		})
 	}, from, to)
@@ -144,30 +144,30 @@ func (b *bridge) Rename(ctx context.Context, kind model.Kind, from, to model.Ide
 // Drop reads no file, so it also works on a broken table.
 func (b *bridge) Drop(ctx context.Context, kind model.Kind, id model.Ident, purge bool) error {
 	drop := b.driver.Drop
-	if placer, places := b.driver.(Placer); places && purge {
-		drop = placer.Purge
+	if pathBased, ok := b.driver.(PathBased); ok && purge {
+		drop = pathBased.Purge
 	}
 	return b.inTurn(ctx, func() error {
-		base, err := b.pointer(ctx, kind, id)
+		base, err := b.readPointer(ctx, kind, id)
 		if err != nil {
 			return err
 		}
-		return b.forget(ctx, id, base, drop(ctx, id, base))
+		return b.finishDrop(ctx, id, base, drop(ctx, id, base))
 	}, id)
 }
 
 func (b *bridge) Unregister(ctx context.Context, id model.Ident) (*backends.Object, error) {
-	if _, places := b.driver.(Placer); places {
+	if _, ok := b.driver.(PathBased); ok {
 		return nil, fault.Unsupported.New("This catalog cannot forget a table and leave its files where they are")
 	}
 	var last *file
 	err := b.inTurn(ctx, func() error {
-		base, current, err := b.existing(ctx, model.KindTable, id)
+		base, current, err := b.readExisting(ctx, model.KindTable, id)
 		if err != nil {
 			return err
 		}
 		last = current
-		return b.forget(ctx, id, base, b.driver.Drop(ctx, id, base))
+		return b.finishDrop(ctx, id, base, b.driver.Drop(ctx, id, base))
 	}, id)
 	if err != nil {
 		return nil, err
@@ -175,15 +175,15 @@ func (b *bridge) Unregister(ctx context.Context, id model.Ident) (*backends.Obje
 	return last.object, nil
 }
 
-// forget finishes a drop that ended in err.
-func (b *bridge) forget(ctx context.Context, id model.Ident, base Pointer, err error) error {
+// finishDrop takes the driver's result for a drop, finds its outcome, and forgets what was kept about the name.
+func (b *bridge) finishDrop(ctx context.Context, id model.Ident, base Pointer, err error) error {
 	err = findOutcome(ctx, err, func(ctx context.Context) bool {
 		holder, err := b.driver.Read(ctx, id)
 		return err == nil && holder.Kind == ""
 	})
 	if err == nil {
-		b.cache.Forget(b.key(base))
-		b.doubts.Delete(id.Key())
+		b.cache.Forget(b.cacheKey(base))
+		b.unconfirmed.Delete(id.Key())
 	}
 	return err
 }

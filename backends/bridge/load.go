@@ -38,21 +38,21 @@ func (f *file) CacheBytes() int {
 
 func newFile(location string, json []byte, summary metadata.Summary) *file {
 	return &file{
-		object:   &backends.Object{MetadataLocation: location, Metadata: json, ETag: etag(location, json), Summary: known(summary)},
+		object:   &backends.Object{MetadataLocation: location, Metadata: json, ETag: etag(location, json), Summary: constant(summary)},
 		document: sync.OnceValues(func() (*metadata.Document, error) { return metadata.Parse(json) }),
 	}
 }
 
 func fileOf(location string, doc *metadata.Document) *file {
 	f := newFile(location, doc.JSON(), doc.Summary())
-	f.document = known(doc)
+	f.document = constant(doc)
 	return f
 }
 
-func known[T any](value T) func() (T, error) { return func() (T, error) { return value, nil } }
+func constant[T any](value T) func() (T, error) { return func() (T, error) { return value, nil } }
 
-// etag is mostly the location, which is unique. The checksum covers a name that is used again, and costs far less
-// than hashing the file at each commit.
+// etag hashes the location, which is almost always unique, with a checksum of the file for a location that is used
+// again. The checksum costs far less than hashing the whole file at each commit.
 func etag(location string, json []byte) string {
 	if location == "" {
 		return ""
@@ -61,10 +61,12 @@ func etag(location string, json []byte) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:18])
 }
 
-func (b *bridge) key(p Pointer) string { return b.keyPrefix + p.Stamp + "\x00" + p.MetadataLocation }
+func (b *bridge) cacheKey(p Pointer) string {
+	return b.keyPrefix + p.Stamp + "\x00" + p.MetadataLocation
+}
 
 func (b *bridge) Load(ctx context.Context, kind model.Kind, id model.Ident, options backends.LoadOptions) (*backends.Object, error) {
-	_, current, err := b.existing(ctx, kind, id)
+	_, current, err := b.readExisting(ctx, kind, id)
 	if err != nil {
 		return nil, err
 	}
@@ -82,17 +84,17 @@ func (b *bridge) Load(ctx context.Context, kind model.Kind, id model.Ident, opti
 	})
 }
 
-// existing is current for a table or view that must exist.
-func (b *bridge) existing(ctx context.Context, kind model.Kind, id model.Ident) (Pointer, *file, error) {
-	pointer, current, err := b.current(ctx, kind, id)
+// readExisting is readCurrent for a table or view that must exist.
+func (b *bridge) readExisting(ctx context.Context, kind model.Kind, id model.Ident) (Pointer, *file, error) {
+	pointer, current, err := b.readCurrent(ctx, kind, id)
 	if err == nil && current == nil {
 		err = model.Missing(kind, id)
 	}
 	return pointer, current, err
 }
 
-// current returns what holds a name and, if that is of the given kind, its file.
-func (b *bridge) current(ctx context.Context, kind model.Kind, id model.Ident) (Pointer, *file, error) {
+// readCurrent returns the pointer under a name and, if that is of the given kind, its file.
+func (b *bridge) readCurrent(ctx context.Context, kind model.Kind, id model.Ident) (Pointer, *file, error) {
 	var vanished Pointer
 	for {
 		pointer, err := b.driver.Read(ctx, id)
@@ -127,8 +129,8 @@ func (b *bridge) fetch(ctx context.Context, pointer Pointer) (*file, error) {
 		}
 		return newFile(location, json, summary), nil
 	}
-	if !pointer.mayRecur() {
-		return cache.Fetch(ctx, b.cache, b.key(pointer), read, parse)
+	if !pointer.cacheKeyMayBeReused() {
+		return cache.Fetch(ctx, b.cache, b.cacheKey(pointer), read, parse)
 	}
 	json, err := read(ctx)
 	if err != nil {
@@ -143,12 +145,13 @@ const stampMargin = 3 * time.Second
 // uniqueFileName matches the names that Iceberg's writers generate, which no rebuilt table has again.
 var uniqueFileName = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*$`)
 
-// mayRecur reports whether another file could yet get the same name and stamp, because the stamp's second is not over.
-func (p Pointer) mayRecur() bool {
+// cacheKeyMayBeReused reports whether a different file could still get the same location and stamp, because the second
+// that the stamp counts is not over. Such a file must not be cached.
+func (p Pointer) cacheKeyMayBeReused() bool {
 	return time.Since(time.Unix(p.StampSecond, 0)) < stampMargin && !uniqueFileName.MatchString(p.MetadataLocation)
 }
 
-// unreadable keeps a fault in a stored file from looking like one in the request.
+// unreadable reports a damaged metadata file as the server's failure, so that it does not look like a bad request.
 func unreadable(location string, err error) error {
 	if err == nil {
 		return nil

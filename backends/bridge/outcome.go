@@ -36,31 +36,31 @@ func findOutcome(ctx context.Context, err error, isApplied func(context.Context)
 		"Cannot tell whether the change was applied, and it may still be; load the table or view to check, and keep the files written for it")
 }
 
-// settle is resolve for a swap. The swaps are atomic, so one that moves its pointer speaks for all.
-func (b *bridge) settle(ctx context.Context, err error, witness step) error {
-	if errors.Is(err, ErrLostRace) && witness.writes {
+// findSwapOutcome is findOutcome for a set of swaps. They are atomic, so it checks just one that moves its pointer.
+func (b *bridge) findSwapOutcome(ctx context.Context, err error, moving plannedSwap) error {
+	if errors.Is(err, ErrLostRace) && moving.ownsFile {
 		// A metastore retries internally, and can lose the race against its own first attempt.
 		ctx, cancel := detach(ctx)
 		defer cancel()
-		if landed, cause := b.swapped(ctx, witness.Swap); landed {
+		if landed, cause := b.isSwapApplied(ctx, moving.Swap); landed {
 			return nil
 		} else if cause != nil {
 			err = fault.StateUnknown.Wrap(cause, "Cannot tell who won the race")
 		}
 	}
 	return findOutcome(ctx, err, func(ctx context.Context) bool {
-		landed, _ := b.swapped(ctx, witness.Swap)
+		landed, _ := b.isSwapApplied(ctx, moving.Swap)
 		return landed
 	})
 }
 
-// swapped reports whether a name points at the swap's file, or has done so.
-func (b *bridge) swapped(ctx context.Context, swap Swap) (bool, error) {
-	if _, places := b.driver.(Placer); places { // a rival's file would have the same name
+// isSwapApplied reports whether the name points at the swap's file, or has done so.
+func (b *bridge) isSwapApplied(ctx context.Context, swap Swap) (bool, error) {
+	if _, ok := b.driver.(PathBased); ok { // a rival's file would have the same name
 		stored, err := b.files.Read(ctx, swap.MetadataLocation)
 		return err == nil && bytes.Equal(stored, swap.New.File(swap.MetadataLocation)), err
 	}
-	pointer, current, err := b.current(ctx, swap.Kind, swap.Ident)
+	pointer, current, err := b.readCurrent(ctx, swap.Kind, swap.Ident)
 	if pointer.MetadataLocation == swap.MetadataLocation {
 		return pointer != swap.Base, nil
 	}

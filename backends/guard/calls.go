@@ -22,7 +22,7 @@ func inSlot[T any](ctx context.Context, g *Guarded, do func(context.Context) (T,
 	return value, ctx.Err()
 }
 
-// readKey is everything that a read's answer depends on.
+// readKey holds everything that a read's answer depends on.
 type readKey struct {
 	operation string
 	kind      model.Kind

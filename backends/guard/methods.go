@@ -10,7 +10,7 @@ import (
 
 var _ backends.Backend = (*Guarded)(nil)
 
-// Capabilities implements backends.Backend. Once known, they outlast the upstream's failure.
+// Capabilities implements backends.Backend. Once they are known, they are returned even while the upstream is down.
 func (g *Guarded) Capabilities(ctx context.Context) (capabilities backends.Capabilities, err error) {
 	if g.capabilitiesKnown.Load() {
 		capabilities, err = g.inner.Capabilities(ctx)
@@ -37,7 +37,7 @@ func (g *Guarded) List(ctx context.Context, kind model.Kind, namespace model.Nam
 	})
 }
 
-// list gives each caller its own names, which it may filter in place.
+// list gives each caller its own copy of the shared names, which it may filter in place.
 func (g *Guarded) list(ctx context.Context, key readKey, do func(context.Context) (backends.Listing, error)) (backends.Listing, error) {
 	listing, err := readShared(ctx, g, key, do)
 	listing.Names = append(listing.Names[:0:0], listing.Names...)

@@ -9,8 +9,8 @@ import (
 	"icebroker/internal/model"
 )
 
-// Turns lets one change at a time work on a name, in order of arrival, so that this process never races itself.
-// The zero value is ready to use.
+// Turns lets one change at a time work on a name, in order of arrival, so that the requests of one process never race
+// each other. The zero value is ready to use.
 type Turns struct {
 	mu     sync.Mutex
 	byName map[string]*queue

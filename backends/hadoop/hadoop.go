@@ -1,5 +1,9 @@
 // Package hadoop serves a catalog that is only directories, laid out as Iceberg's HadoopCatalog does. A table is
 // <warehouse>/<namespace>/<name>, and a commit is the creation of its next file, metadata/v<N>.metadata.json.
+//
+// New returns a driver that is bridge.PathBased. It is read-only on an object store.
+//
+// It may import backends, backends/bridge and internal.
 package hadoop
 
 import (
@@ -20,7 +24,7 @@ import (
 type driver struct {
 	files     storage.Directories
 	warehouse string
-	// writable is set where a name can be created atomically, also as Java does it: by a rename.
+	// writable is set on a file system, where both we and Iceberg Java can create a file only if it is absent.
 	writable     bool
 	capabilities backends.Capabilities
 }
@@ -78,13 +82,14 @@ func (d *driver) tablePath(id model.Ident) (string, bool) {
 	return dir, valid && len(id.Namespace) > 0
 }
 
-// isHidden reports whether a name is not one directory's, or is that of a directory such as the trash.
+// isHidden reports whether a name cannot be a single directory, or starts with a dot, as the trash does.
 func isHidden(name string) bool {
 	const longest = 255
 	return model.CheckName(name) != nil || len(name) > longest || name[0] == '.' || strings.ContainsAny(name, `/\:`)
 }
 
-// checkNewName also refuses what clients would read specially in a location, which holds the name as it is.
+// checkNewName also refuses characters that have a meaning in a URI or a glob, because the name goes into the location
+// unescaped.
 func (d *driver) checkNewName(levels model.Namespace) error {
 	if _, valid := d.path(levels); !valid || strings.ContainsAny(levels[len(levels)-1], "?#%*") {
 		return fault.BadRequest.New(`Invalid name %s: in a Hadoop catalog a name is a directory's, of at most 255 bytes, `+

@@ -15,8 +15,8 @@ import (
 	"icebroker/internal/storage"
 )
 
-// parallelLooks is how many directories a listing examines at once.
-const parallelLooks = 16
+// parallelChecks is how many directories a listing examines at once.
+const parallelChecks = 16
 
 // tableParts are the directories in which engines write a table's files.
 var tableParts = []string{"data", "metadata"}
@@ -36,7 +36,7 @@ func (d *driver) kindAt(ctx context.Context, dir string) (model.Kind, error) {
 		if entry.IsDir {
 			return model.KindNamespace, nil
 		}
-		return "", unlessAbsent(err)
+		return "", ignoreNotFound(err)
 	}
 	for _, entry := range entries {
 		if !slices.Contains(tableParts, entry.Name) {
@@ -63,7 +63,7 @@ func (d *driver) tableKindAt(ctx context.Context, dir string) (model.Kind, error
 	return "", err
 }
 
-func unlessAbsent(err error) error {
+func ignoreNotFound(err error) error {
 	if errors.Is(err, fault.NotFound) {
 		return nil
 	}
@@ -105,7 +105,7 @@ func (d *driver) list(
 		return backends.Listing{}, err
 	}
 	var listed []string
-	for batch := range slices.Chunk(page.After(names), parallelLooks) {
+	for batch := range slices.Chunk(page.After(names), parallelChecks) {
 		var group errgroup.Group
 		kinds := make([]model.Kind, len(batch))
 		for i, name := range batch {
@@ -169,10 +169,10 @@ func (d *driver) CreateNamespace(ctx context.Context, namespace model.Namespace,
 	return unknownUnlessRefused(d.files.MakeDir(ctx, dir))
 }
 
-// checkProperties lets the owner pass unrecorded, because Spark always sends one.
+// checkProperties accepts an owner without storing it, because Spark always sends one.
 func checkProperties(dir string, properties map[string]string) error {
 	for key, value := range properties {
-		if key != "owner" && (key != "location" || !samePlace(value, dir)) {
+		if key != "owner" && (key != "location" || !sameLocation(value, dir)) {
 			return fault.BadRequest.New("Cannot set %q: a namespace of a Hadoop catalog is the directory %s, and has no properties", key, dir)
 		}
 	}

@@ -17,9 +17,9 @@ import (
 // trash holds, at the top of the warehouse, the directories of the tables that were dropped without a purge.
 const trash = "/.dropped"
 
-var _ bridge.Placer = (*driver)(nil)
+var _ bridge.PathBased = (*driver)(nil)
 
-func samePlace(a, b string) bool {
+func sameLocation(a, b string) bool {
 	first, err := location.Parse(a)
 	second, _ := location.Parse(b)
 	return err == nil && first == second
@@ -53,7 +53,7 @@ func (d *driver) writeNextVersion(ctx context.Context, swap bridge.Swap) error {
 		return err
 	}
 	// The next name is also free if the table has been dropped, or has deleted its old versions.
-	if err := d.expect(ctx, swap.Ident, swap.Base); err != nil {
+	if err := d.checkUnchanged(ctx, swap.Ident, swap.Base); err != nil {
 		return err
 	}
 	err := d.files.Create(ctx, swap.MetadataLocation, swap.New.File(swap.MetadataLocation))
@@ -67,17 +67,17 @@ func (d *driver) writeNextVersion(ctx context.Context, swap bridge.Swap) error {
 }
 
 func (d *driver) checkSwap(ctx context.Context, dir string, swap bridge.Swap) error {
-	summary, home := swap.New.Summary(), dir
+	summary, required := swap.New.Summary(), dir
 	if swap.Old != nil {
-		home = swap.Old.Summary().Location
+		required = swap.Old.Summary().Location
 	}
 	switch {
 	case swap.Kind != model.KindTable:
 		return fault.Unsupported.New("A Hadoop catalog has no views")
 	case swap.MetadataLocation != d.NextFile(swap):
 		return fault.Unsupported.New("A Hadoop catalog cannot register a table; move its directory into the warehouse")
-	case summary.Location != home && !samePlace(summary.Location, home):
-		return fault.BadRequest.New("Cannot set a custom location for a path-based table. Expected %s but got %s", home, summary.Location)
+	case summary.Location != required && !sameLocation(summary.Location, required):
+		return fault.BadRequest.New("Cannot set a custom location for a path-based table. Expected %s but got %s", required, summary.Location)
 	case summary.Properties["write.metadata.path"] != "":
 		return fault.BadRequest.New("Hadoop path-based tables cannot relocate metadata")
 	case swap.Base.Kind == "":
@@ -87,7 +87,7 @@ func (d *driver) checkSwap(ctx context.Context, dir string, swap bridge.Swap) er
 	return d.checkWritable()
 }
 
-func (d *driver) expect(ctx context.Context, id model.Ident, base bridge.Pointer) error {
+func (d *driver) checkUnchanged(ctx context.Context, id model.Ident, base bridge.Pointer) error {
 	now, err := d.Read(ctx, id)
 	if err == nil && now != base {
 		return bridge.ErrLostRace
@@ -111,12 +111,13 @@ func (d *driver) Purge(ctx context.Context, id model.Ident, base bridge.Pointer)
 	return nil
 }
 
-// moveToTrash frees a table's name in one step, and loses no file. The name is the directory, so it cannot stay.
+// moveToTrash frees a table's name in one step, and loses no file. The directory has to move, because its path is the
+// table's name.
 func (d *driver) moveToTrash(ctx context.Context, id model.Ident, base bridge.Pointer) (string, error) {
 	if err := d.checkWritable(); err != nil {
 		return "", err
 	}
-	if err := d.expect(ctx, id, base); err != nil {
+	if err := d.checkUnchanged(ctx, id, base); err != nil {
 		return "", err
 	}
 	dir, _ := d.tablePath(id)

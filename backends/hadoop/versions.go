@@ -42,30 +42,31 @@ func newestVersion(entries []storage.Entry) (newest int64) {
 	return newest
 }
 
-// Read takes the name of a namespace for taken, or else a table would come to hold other tables.
+// Read reports a namespace's name as taken. Otherwise a table could be created around other tables.
 func (d *driver) Read(ctx context.Context, id model.Ident) (bridge.Pointer, error) {
 	dir, valid := d.tablePath(id)
 	if !valid {
 		return bridge.Pointer{}, nil
 	}
-	if pointer, err := d.current(ctx, dir); pointer.Kind != "" || err != nil {
+	if pointer, err := d.newestPointer(ctx, dir); pointer.Kind != "" || err != nil {
 		return pointer, err
 	}
 	switch kind, err := d.kindAt(ctx, dir); {
 	case kind == "" || err != nil:
 		return bridge.Pointer{}, err
 	case kind == model.KindTable: // it has just been created, or else has lost its files
-		if pointer, err := d.current(ctx, dir); pointer.Kind != "" || err != nil {
+		if pointer, err := d.newestPointer(ctx, dir); pointer.Kind != "" || err != nil {
 			return pointer, err
 		}
 	}
 	return bridge.Pointer{Kind: bridge.KindForeign}, nil
 }
 
-// current only starts from the hint, which is written after a commit and so may be behind, missing or damaged.
-func (d *driver) current(ctx context.Context, dir string) (bridge.Pointer, error) {
+// newestPointer uses the version hint only as a starting point. The hint is written after a commit, so it may be
+// behind, missing or damaged.
+func (d *driver) newestPointer(ctx context.Context, dir string) (bridge.Pointer, error) {
 	hint, err := d.files.Read(ctx, dir+hintFile)
-	if unlessAbsent(err) != nil {
+	if ignoreNotFound(err) != nil {
 		return bridge.Pointer{}, err
 	}
 	if version, err := strconv.ParseInt(strings.TrimSpace(string(hint)), 10, 32); err == nil {
@@ -89,7 +90,7 @@ func (d *driver) current(ctx context.Context, dir string) (bridge.Pointer, error
 // newestFrom returns the zero Pointer if the first version does not exist.
 func (d *driver) newestFrom(ctx context.Context, dir string, version int64) (newest bridge.Pointer, err error) {
 	for ; ; version++ {
-		next, err := d.version(ctx, dir, version)
+		next, err := d.pointerAt(ctx, dir, version)
 		if err != nil {
 			return bridge.Pointer{}, err
 		}
@@ -100,7 +101,7 @@ func (d *driver) newestFrom(ctx context.Context, dir string, version int64) (new
 	}
 }
 
-func (d *driver) version(ctx context.Context, dir string, version int64) (bridge.Pointer, error) {
+func (d *driver) pointerAt(ctx context.Context, dir string, version int64) (bridge.Pointer, error) {
 	for _, suffix := range suffixes {
 		file := versionFile(dir, version, suffix)
 		if entry, err := d.files.Stat(ctx, file); !errors.Is(err, fault.NotFound) {

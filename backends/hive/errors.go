@@ -17,8 +17,8 @@ func is[E error](err error) bool {
 	return found
 }
 
-// unavailable is the failure of a call that changes no table or database. The metastore's own words stay in the
-// log, because they can quote its database's URL.
+// unavailable is the error for a failed call that changes no table or database. The metastore's own message goes only
+// to the log, because it can quote its database's URL.
 func unavailable(err error) error {
 	switch {
 	case err == nil || is[*fault.Error](err):
@@ -33,9 +33,9 @@ func unavailable(err error) error {
 	return fault.Unavailable.Wrap(err, "The Hive Metastore failed; the server's log has the cause")
 }
 
-// outcome is the failure of a mutation. A MetaException proves nothing, because it may come from a listener that
-// runs after the change.
-func outcome(err error) error {
+// mutationError gives the failure of a mutation its fault kind. A MetaException leaves the outcome unknown, because it
+// may come from a listener that runs after the change.
+func mutationError(err error) error {
 	if refusal, refused := refusalOf(err); refused {
 		return fault.BadRequest.New("The Hive Metastore refused the change: %s", refusal)
 	}
@@ -62,20 +62,20 @@ func refusalOf(err error) (message string, refused bool) {
 	return "", false
 }
 
-func isRefusal(err error) bool {
+func isInvalidChange(err error) bool {
 	_, refused := refusalOf(err)
 	return refused
 }
 
 // isModified recognises the answer to an alter whose expected value does not hold.
-func isModified(err error) bool { return says(err, "The table has been modified") }
+func isModified(err error) bool { return metaExceptionContains(err, "The table has been modified") }
 
 func isDenied(err error) bool {
-	return says(err, "AccessControlException") || says(err, "Permission denied")
+	return metaExceptionContains(err, "AccessControlException") || metaExceptionContains(err, "Permission denied")
 }
 
-// says looks into a MetaException, the one type that the metastore has for most failures.
-func says(err error, words string) bool {
+// metaExceptionContains searches the message of a MetaException, the one type that the metastore has for most failures.
+func metaExceptionContains(err error, words string) bool {
 	exception, ok := errors.AsType[*hms.MetaException](err)
 	return ok && strings.Contains(exception.Message, words)
 }

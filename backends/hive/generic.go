@@ -26,8 +26,8 @@ func (d *driver) ListGeneric(ctx context.Context, namespace model.Namespace, pag
 	return d.list(ctx, namespace, page, d.foreignTables, isForeignTable)
 }
 
-// foreignTables is sure of the names that the other listings have no claim on. It lists all names first, so that an
-// Iceberg table that is created meanwhile is not taken for one.
+// foreignTables is certain of the names that cannot be an Iceberg table or a view. It lists all names first, so that an
+// Iceberg table that is created meanwhile is not taken for a foreign one.
 func (d *driver) foreignTables(ctx context.Context, database string) (candidates, error) {
 	found, err := d.allTables(ctx, database)
 	if err != nil {
@@ -59,7 +59,7 @@ func (d *driver) LoadGeneric(ctx context.Context, id model.Ident) (*backends.Gen
 	}
 	for _, table := range tables {
 		if table.TableName == id.Name && isForeignTable(table) {
-			return describe(table), nil
+			return genericTableOf(table), nil
 		}
 	}
 	return nil, model.Missing(model.KindTable, id)
@@ -76,8 +76,8 @@ func (*driver) DropGeneric(context.Context, model.Ident) error { return errGener
 // secretParameter matches the keys under which storage handlers keep their connections' credentials.
 var secretParameter = regexp.MustCompile(`(?i)password|passwd|secret|token|credential|access.?key|jaas|jdbc.?url`)
 
-// describe gives the format in lower case, such as parquet, orc or delta. It is "hive" if nothing more is known.
-func describe(table *hms.Table) *backends.GenericTable {
+// genericTableOf gives the format in lower case, such as parquet, orc or delta. It is "hive" if nothing more is known.
+func genericTableOf(table *hms.Table) *backends.GenericTable {
 	descriptor := descriptorOf(table)
 	serde := cmp.Or(descriptor.SerdeInfo, hms.NewSerDeInfo())
 	provider, location := table.Parameters["spark.sql.sources.provider"], descriptor.Location

@@ -1,5 +1,10 @@
-// Package hive keeps table pointers in a Hive Metastore, the way Iceberg's own HiveCatalog does, so that engines can
-// go on using the metastore directly.
+// Package hive keeps table pointers in a Hive Metastore, the way Iceberg's own HiveCatalog does, so that engines can go
+// on using the metastore directly.
+//
+// New returns a bridge.Driver, which also shows the metastore's other tables as generic tables. A pointer moves inside
+// an exclusiveChange, which holds the metastore's lock on the table or relies on a conditional alter.
+//
+// It may import backends, backends/bridge, backends/polling, backends/hive/metastore and internal.
 package hive
 
 import (
@@ -17,22 +22,24 @@ import (
 	"icebroker/internal/model"
 )
 
-// lingering is how long a closed driver goes on trying to release its locks: past a metastore's own lock timeout.
-const lingering = 10 * time.Minute
+// unlockGracePeriod is how long a closed driver goes on trying to release its locks. It is longer than a metastore's
+// own lock timeout.
+const unlockGracePeriod = 10 * time.Minute
 
 type driver struct {
-	catalog     *model.Catalog
-	settings    *metastore.Settings
-	client      *metastore.Client
-	lockTimeout time.Duration
-	proofs      proofs
+	catalog      *model.Catalog
+	settings     *metastore.Settings
+	client       *metastore.Client
+	lockTimeout  time.Duration
+	probeResults probeResults
 
 	// catalogFound is set once the metastore has shown that it has the named catalog.
 	catalogFound atomic.Bool
-	// cannotCompare is set once the metastore has failed at checking an expected value. Only locks are left then.
+	// cannotCompare is set once the metastore has failed at checking an expected value. The driver then relies on locks
+	// alone.
 	cannotCompare atomic.Bool
-	// editing admits one change to a database's properties at a time.
-	editing chan struct{}
+	// namespaceEditTurn admits one change to a database's properties at a time.
+	namespaceEditTurn chan struct{}
 
 	background     context.Context
 	stopBackground context.CancelFunc
@@ -50,7 +57,7 @@ func New(catalog *model.Catalog) (bridge.Driver, error) {
 		return nil, fault.BadRequest.New("%v", err)
 	}
 	d := &driver{
-		catalog: catalog, settings: settings, client: client, editing: make(chan struct{}, 1),
+		catalog: catalog, settings: settings, client: client, namespaceEditTurn: make(chan struct{}, 1),
 		lockTimeout: catalog.Connection.LockTimeout.Or(settings.Timeout / 2),
 	}
 	d.background, d.stopBackground = context.WithCancel(context.Background())
@@ -63,17 +70,18 @@ func (*driver) Capabilities() backends.Capabilities {
 
 func (d *driver) Close() error {
 	d.client.Close()
-	time.AfterFunc(lingering, d.stopBackground)
+	time.AfterFunc(unlockGracePeriod, d.stopBackground)
 	return nil
 }
 
 // stub returns the metastore's methods.
-func (d *driver) stub() *hms.ThriftHiveMetastoreClient { return metastore.Exchange(d.exchange).Stub() }
+func (d *driver) stub() *hms.ThriftHiveMetastoreClient { return metastore.Invoker(d.invoke).Stub() }
 
-// exchange first makes sure of a named catalog. Hive 2 would ignore its name and answer for the default one.
-func (d *driver) exchange(ctx context.Context, method string, args metastore.Struct) (metastore.Struct, error) {
+// invoke calls the metastore, after checking once that it has the connection's named catalog. Hive 2 would ignore the
+// name and answer for the default catalog.
+func (d *driver) invoke(ctx context.Context, method string, args metastore.Struct) (metastore.Struct, error) {
 	if name := d.settings.Catalog; name != "" && !d.catalogFound.Load() {
-		_, err := metastore.Exchange(d.client.Exchange).Stub().GetCatalog(ctx, &hms.GetCatalogRequest{Name: name})
+		_, err := metastore.Invoker(d.client.Invoke).Stub().GetCatalog(ctx, &hms.GetCatalogRequest{Name: name})
 		switch {
 		case metastore.IsUnknownMethod(err):
 			return nil, fault.Unavailable.New("The connection's remote-catalog needs a metastore of Hive 3 or later")
@@ -84,7 +92,7 @@ func (d *driver) exchange(ctx context.Context, method string, args metastore.Str
 		}
 		d.catalogFound.Store(true)
 	}
-	return d.client.Exchange(ctx, method, args)
+	return d.client.Invoke(ctx, method, args)
 }
 
 // catalogName is for the requests that have a field for it.
@@ -103,8 +111,8 @@ func (d *driver) qualified(database string) string {
 	return "@" + d.settings.Catalog + "#" + database
 }
 
-// safeName reports whether a metastore would take a name for what it is. It trims spaces, and pastes the names of
-// locks into SQL.
+// safeName reports whether a name can be sent to a metastore, which trims spaces and pastes the names of locks into
+// SQL.
 func safeName(name string) bool {
 	return name != "" && name == strings.TrimSpace(name) && !strings.ContainsAny(name, `'\`)
 }
@@ -114,7 +122,7 @@ func isDatabase(namespace model.Namespace) bool {
 	return len(namespace) == 1 && safeName(namespace[0]) && !strings.ContainsAny(namespace[0], "@#!")
 }
 
-// checkNewName refuses what would otherwise fail deep in the metastore's database, with no clear outcome.
+// checkNewName refuses a name that would otherwise fail in the metastore's database, with an unknown outcome.
 func checkNewName(name string, safe bool) error {
 	const longest = 128
 	if !safe || len(name) > longest {

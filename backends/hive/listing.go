@@ -15,7 +15,8 @@ import (
 // batchSize is how many tables one call reads.
 const batchSize = 100
 
-// candidates maps each name that may belong in a listing to whether it surely does.
+// candidates holds the names that may belong in a listing. A name maps to true if it certainly does, and to false if
+// its table must be read to find out.
 type candidates map[string]bool
 
 func (c candidates) add(names []string, sure bool) {
@@ -32,7 +33,7 @@ func (d *driver) List(ctx context.Context, kind model.Kind, namespace model.Name
 	return d.list(ctx, namespace, page, find, func(table *hms.Table) bool { return kindOf(table) == kind })
 }
 
-// list reads, in batches, only the doubtful tables that the page reaches.
+// list reads the tables of uncertain candidates in batches, and only as far as the page reaches.
 func (d *driver) list(
 	ctx context.Context, namespace model.Namespace, page backends.Page,
 	find func(ctx context.Context, database string) (candidates, error), belongs func(*hms.Table) bool,
@@ -53,7 +54,7 @@ func (d *driver) list(
 	all = page.After(all)
 	for i, name := range all {
 		if sure, undecided := found[name]; undecided && !sure {
-			if err := d.decide(ctx, namespace[0], all[i:], found, belongs); err != nil {
+			if err := d.verifyBatch(ctx, namespace[0], all[i:], found, belongs); err != nil {
 				return backends.Listing{}, err
 			}
 		}
@@ -66,8 +67,8 @@ func (d *driver) list(
 	return page.Cut(listed), nil
 }
 
-// decide reads the first batch of doubtful tables among names, and leaves in found only those that belong.
-func (d *driver) decide(ctx context.Context, database string, names []string, found candidates, belongs func(*hms.Table) bool) error {
+// verifyBatch reads the first batch of uncertain candidates among names, and keeps in found only those that belong.
+func (d *driver) verifyBatch(ctx context.Context, database string, names []string, found candidates, belongs func(*hms.Table) bool) error {
 	var batch []string
 	for i := 0; i < len(names) && len(batch) < batchSize; i++ {
 		if !found[names[i]] {
@@ -99,8 +100,8 @@ func (d *driver) allTables(ctx context.Context, database string) (candidates, er
 	return found, err
 }
 
-// icebergTables is sure of a table that both filters find. One alone finds the views, a marker in lower case, and a
-// marker without a pointer.
+// icebergTables filters by Iceberg's table type and by the presence of a pointer, and is certain of a table that passes
+// both. One that passes a single filter may be a view, have its type in lower case, or lack a pointer.
 func (d *driver) icebergTables(ctx context.Context, database string) (candidates, error) {
 	var pointing []string
 	marked, err := d.withParameter(ctx, database, typeKey, icebergTable)

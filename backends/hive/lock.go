@@ -21,15 +21,15 @@ import (
 const (
 	// heartbeatInterval is far below any metastore's lock timeout. Most commits end before the first beat.
 	heartbeatInterval = time.Second
-	// releaseWait is how long an answer waits for the unlock, which then goes on alone.
+	// releaseWait is how long an answer waits for the unlock, which then continues in the background.
 	releaseWait = 2 * time.Second
 )
 
-// lock is our request for a table's exclusive lock. A nil lock is what a lock-free change holds.
+// lock is our request for a table's exclusive lock. A lock-free change has a nil lock, whose methods do nothing.
 type lock struct {
 	driver *driver
 	table  model.Ident
-	// agent is unique, and finds the lock if its id never reaches us.
+	// agent is a unique name for the request, by which the lock can be found if its id never reaches us.
 	agent string
 	id    int64
 
@@ -47,35 +47,35 @@ func backoff(limit time.Duration) iter.Seq[time.Duration] {
 	}
 }
 
-// acquire leaves nothing behind if it fails.
-func (d *driver) acquire(ctx context.Context, table model.Ident) (*lock, error) {
+// acquireLock waits for the lock and starts its heartbeat. If it fails, it withdraws the request.
+func (d *driver) acquireLock(ctx context.Context, table model.Ident) (*lock, error) {
 	l := &lock{driver: d, table: table, agent: "icebroker-" + rand.Text()}
 	l.confirmed.Store(new(time.Now()))
 	response, err := d.stub().Lock(ctx, l.request())
 	if err != nil || response == nil {
-		return nil, l.abandon(err)
+		return nil, l.requestFailed(err)
 	}
 	l.id = response.Lockid
-	var beating context.Context
-	beating, l.stopHeartbeat = context.WithCancel(d.background)
+	var heartbeats context.Context
+	heartbeats, l.stopHeartbeat = context.WithCancel(d.background)
 	if err := l.await(ctx, response.State); err != nil {
 		l.release()
 		return nil, err
 	}
 	go func() {
-		for polling.Sleep(beating, heartbeatInterval) {
-			_ = l.heartbeat(beating) // confirm finds out whether a failure matters
+		for polling.Sleep(heartbeats, heartbeatInterval) {
+			_ = l.heartbeat(heartbeats) // confirm finds out whether a failure matters
 		}
 	}()
 	return l, nil
 }
 
-// abandon ends a request that failed, and that may have made a lock all the same.
-func (l *lock) abandon(err error) error {
+// requestFailed returns the error for a failed lock request, and cleans up if the request may have made a lock anyway.
+func (l *lock) requestFailed(err error) error {
 	if errors.Is(err, metastore.ErrNotSent) || is[*fault.Error](err) {
 		return unavailable(err)
 	}
-	go l.sweep()
+	go l.releaseUnconfirmed()
 	if errors.Is(err, metastore.ErrNoReply) {
 		return unavailable(err)
 	}
@@ -90,7 +90,7 @@ func (l *lock) request() *hms.LockRequest {
 	return &hms.LockRequest{Component: []*hms.LockComponent{component}, User: l.driver.settings.User, Hostname: host, AgentInfo: l.agent}
 }
 
-// await polls, which also counts as a heartbeat.
+// await polls until the lock is acquired or the wait times out. Each poll also counts as a heartbeat.
 func (l *lock) await(ctx context.Context, state hms.LockState) error {
 	deadline := time.Now().Add(l.driver.lockTimeout)
 	for wait := range backoff(200 * time.Millisecond) {
@@ -126,7 +126,7 @@ func (l *lock) heartbeat(ctx context.Context) error {
 
 func (l *lock) wasLost() bool { return l != nil && l.lost.Load() }
 
-// confirm fails unless the metastore has just now known the lock as ours.
+// confirm checks that the lock is still ours, with a new heartbeat unless the last one is recent.
 func (l *lock) confirm(ctx context.Context) (err error) {
 	if l != nil && time.Since(*l.confirmed.Load()) > heartbeatInterval {
 		err = l.heartbeat(ctx)
@@ -165,19 +165,19 @@ func (l *lock) unlock(id int64) bool {
 	return err == nil || is[*hms.NoSuchLockException](err)
 }
 
-// sweep releases a lock whose request went unanswered. The request may still be on its way, so it keeps looking
-// until the metastore has shown no such lock for well over a call's timeout.
-func (l *lock) sweep() {
+// releaseUnconfirmed releases a lock whose request went unanswered. The request may still be on its way, so it keeps
+// looking until the metastore has shown no such lock for well over a call's timeout.
+func (l *lock) releaseUnconfirmed() {
 	request := &hms.ShowLocksRequest{Dbname: &l.table.Namespace[0], Tablename: &l.table.Name}
-	patience := 3 * l.driver.settings.Timeout
+	remaining := 3 * l.driver.settings.Timeout
 	for wait := range backoff(2 * time.Second) {
 		response, err := l.driver.stub().ShowLocks(l.driver.background, request)
 		if err == nil {
-			patience -= wait
+			remaining -= wait
 		} else if !errors.Is(err, metastore.ErrNotSent) && !errors.Is(err, metastore.ErrNoReply) {
-			patience -= wait / 10 // its database may be down for a while, or may have no locks at all
+			remaining -= wait / 10 // its database may be down for a while, or may have no locks at all
 		}
-		if response != nil && l.unlockAmong(response.Locks) || patience < 0 || !polling.Sleep(l.driver.background, wait) {
+		if response != nil && l.unlockAmong(response.Locks) || remaining < 0 || !polling.Sleep(l.driver.background, wait) {
 			return
 		}
 	}

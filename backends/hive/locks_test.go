@@ -51,7 +51,7 @@ func TestIntegrationLockHeldElsewhere(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, _ int, server *testenv.Metastore) {
 		b := open(t, settings.Connection{URI: server.URI})
 		id := b.create("t")
-		held, err := b.driver.acquire(t.Context(), id)
+		held, err := b.driver.acquireLock(t.Context(), id)
 		b.NoError(err)
 
 		impatient := settings.Connection{URI: server.URI}
@@ -83,7 +83,7 @@ func TestIntegrationLockHeldElsewhere(t *testing.T) {
 
 func TestIntegrationHeartbeats(t *testing.T) {
 	b := open(t, settings.Connection{URI: testenv.SharedMetastore(t).URI})
-	held, err := b.driver.acquire(t.Context(), b.create("t"))
+	held, err := b.driver.acquireLock(t.Context(), b.create("t"))
 	b.NoError(err)
 	defer held.release()
 	first := b.locks()[0].Lastheartbeat

@@ -13,17 +13,17 @@ import (
 // The stubs predate Hive 4 and cannot tell an empty string from none, and an alter replaces the whole object. So an
 // object is kept as it was sent, and goes back with only our edits applied.
 
-// recording returns the metastore's methods, and keeps the result of the last call as it was sent.
-func (d *driver) recording(result *metastore.Struct) *hms.ThriftHiveMetastoreClient {
-	return metastore.Exchange(func(ctx context.Context, method string, args metastore.Struct) (_ metastore.Struct, err error) {
-		*result, err = d.exchange(ctx, method, args)
+// recordingStub returns the metastore's methods, and stores the raw result of each call in result.
+func (d *driver) recordingStub(result *metastore.Struct) *hms.ThriftHiveMetastoreClient {
+	return metastore.Invoker(func(ctx context.Context, method string, args metastore.Struct) (_ metastore.Struct, err error) {
+		*result, err = d.invoke(ctx, method, args)
 		return *result, err
 	}).Stub()
 }
 
-// editing decodes sent into object, for the caller to edit and to pass, as the argument with this id, to one of the
-// methods returned.
-func editing(via metastore.Exchange, argument int16, sent metastore.Struct, object thrift.TStruct) (*hms.ThriftHiveMetastoreClient, error) {
+// patchingStub decodes sent into object, and returns the metastore's methods. The caller edits object and passes it to
+// one of them, as the Thrift argument with this id. What goes out is sent, with only those edits applied.
+func patchingStub(invoker metastore.Invoker, argument int16, sent metastore.Struct, object thrift.TStruct) (*hms.ThriftHiveMetastoreClient, error) {
 	var before metastore.Struct
 	err := sent.Decode(object)
 	if err == nil {
@@ -32,7 +32,7 @@ func editing(via metastore.Exchange, argument int16, sent metastore.Struct, obje
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", metastore.ErrNotSent, err)
 	}
-	return metastore.Exchange(func(ctx context.Context, method string, args metastore.Struct) (metastore.Struct, error) {
-		return via(ctx, method, args.With(argument, sent.Patch(before, args.Field(argument))))
+	return metastore.Invoker(func(ctx context.Context, method string, args metastore.Struct) (metastore.Struct, error) {
+		return invoker(ctx, method, args.With(argument, sent.Patch(before, args.Field(argument))))
 	}).Stub(), nil
 }

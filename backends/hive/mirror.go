@@ -2,12 +2,14 @@ package hive
 
 import (
 	"cmp"
-	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	hms "github.com/beltran/gohive/hive_metastore"
 
@@ -65,8 +67,9 @@ func descriptorOf(table *hms.Table) *hms.StorageDescriptor {
 	return table.Sd
 }
 
-// mirror moves a table's pointer, and copies into it what Iceberg's HiveCatalog does. The rest is left as it is.
-func mirror(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema) {
+// applySwap moves a table's pointer, and copies into it the same parts of the metadata as Iceberg's HiveCatalog. The
+// rest is left as it is.
+func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema) {
 	var old map[string]string
 	if swap.Old != nil {
 		old = swap.Old.Summary().Properties
@@ -76,7 +79,7 @@ func mirror(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema) {
 	params[locationKey] = swap.MetadataLocation
 	params.set(previousKey, swap.Base.MetadataLocation)
 	params.set(uuidKey, summary.UUID)
-	if swap.MetadataLocation == swap.Base.MetadataLocation { // nothing else need tell other replicas that the file is new
+	if swap.MetadataLocation == swap.Base.MetadataLocation { // the stamp must change, or other replicas would keep the old file cached
 		params[ddlTimeKey] = strconv.FormatInt(max(time.Now().Unix(), lastChanged(table)+1), 10)
 	}
 	params.set("current-schema", string(swap.New.SchemaJSON()))
@@ -86,15 +89,15 @@ func mirror(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema) {
 	descriptor := descriptorOf(table)
 	descriptor.Location, descriptor.Cols = summary.Location, columns
 	if swap.Kind == model.KindView {
-		mirrorView(table, swap.New.Queries())
+		setViewText(table, swap.New.Queries())
 		return
 	}
 	table.TableType, params[typeKey], params["EXTERNAL"] = "EXTERNAL_TABLE", icebergTable, "TRUE"
 	params.describeTable(swap.New)
-	mirrorEngine(table, old, summary.Properties)
+	setStorageHandler(table, old, summary.Properties)
 }
 
-func mirrorView(table *hms.Table, queries []metadata.Query) {
+func setViewText(table *hms.Table, queries []metadata.Query) {
 	table.TableType, table.Parameters[typeKey] = virtualView, icebergView
 	if len(queries) > 0 {
 		inHive := slices.IndexFunc(queries, func(query metadata.Query) bool { return strings.EqualFold(query.Dialect, "hive") })
@@ -103,8 +106,9 @@ func mirrorView(table *hms.Table, queries []metadata.Query) {
 	}
 }
 
-// mirrorEngine leaves a table that never had the property alone: Hive may have made it, with its own handler.
-func mirrorEngine(table *hms.Table, old, properties map[string]string) {
+// setStorageHandler follows the property engine.hive.enabled. It leaves a table that never had the property alone,
+// because Hive may have made it with its own handler.
+func setStorageHandler(table *hms.Table, old, properties map[string]string) {
 	switch setting := properties[engineKey]; {
 	case strings.EqualFold(setting, "true"):
 		table.Parameters[handlerKey] = "org.apache.iceberg.mr.hive.HiveIcebergStorageHandler"
@@ -115,7 +119,7 @@ func mirrorEngine(table *hms.Table, old, properties map[string]string) {
 	}
 }
 
-// parameters are a metastore table's.
+// parameters are the key-value pairs of a table in the metastore.
 type parameters map[string]string
 
 // set removes the parameter if the value is empty, or if the metastore's database could not hold it.
@@ -150,7 +154,7 @@ func (p parameters) describeTable(doc *metadata.Document) {
 	var id, timestamp, summary string
 	snapshot, exists := doc.CurrentSnapshot()
 	if exists {
-		text, _ := json.Marshal(snapshot.Summary)
+		text, _ := json.Marshal(snapshot.Summary, json.Deterministic(true), json.FormatNilMapAsNull(true), jsontext.AllowInvalidUTF8(true))
 		id, timestamp, summary = strconv.FormatInt(snapshot.ID, 10), strconv.FormatInt(snapshot.TimestampMS, 10), string(text)
 	}
 	p.set("current-snapshot-id", id)

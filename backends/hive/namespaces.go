@@ -17,7 +17,7 @@ import (
 	"icebroker/internal/model"
 )
 
-// database is one as the metastore sent it.
+// database is a Hive database as the metastore sent it.
 type database struct {
 	*hms.Database
 	// sent also has the fields that are newer than the stubs.
@@ -29,7 +29,7 @@ func (d *driver) database(ctx context.Context, namespace model.Namespace) (datab
 		return database{}, model.MissingNamespace(namespace)
 	}
 	var result metastore.Struct
-	found, err := d.recording(&result).GetDatabase(ctx, d.qualified(namespace[0]))
+	found, err := d.recordingStub(&result).GetDatabase(ctx, d.qualified(namespace[0]))
 	switch {
 	case is[*hms.NoSuchObjectException](err), found != nil && !strings.EqualFold(found.Name, namespace[0]):
 		return database{}, model.MissingNamespace(namespace)
@@ -87,7 +87,7 @@ func (d *driver) CreateNamespace(ctx context.Context, namespace model.Namespace,
 	if is[*hms.AlreadyExistsException](err) {
 		return fault.AlreadyExists.New("Namespace already exists: %s", namespace)
 	}
-	return outcome(err)
+	return mutationError(err)
 }
 
 func (d *driver) DropNamespace(ctx context.Context, namespace model.Namespace) error {
@@ -104,5 +104,5 @@ func (d *driver) DropNamespace(ctx context.Context, namespace model.Namespace) e
 	case is[*hms.InvalidOperationException](err):
 		return fault.NamespaceNotEmpty.Wrap(err, "Namespace %s is not empty. One or more tables, views or functions exist.", namespace)
 	}
-	return outcome(err)
+	return mutationError(err)
 }

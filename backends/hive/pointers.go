@@ -31,10 +31,10 @@ func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) (stamp string, 
 	}
 	if swap.Base.Kind == "" {
 		table := d.newTable(swap.Ident)
-		mirror(table, swap, columns)
+		applySwap(table, swap, columns)
 		return stampOf(table), d.create(ctx, swap, table)
 	}
-	err = d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *change) error {
+	err = d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *exclusiveChange) error {
 		if _, encrypted := c.current.Parameters[encryptionKey]; encrypted {
 			return encryptedTable(swap.Ident)
 		}
@@ -59,8 +59,8 @@ func (d *driver) create(ctx context.Context, swap bridge.Swap, table *hms.Table)
 	if err := d.checkTarget(ctx, swap.Ident); err != nil {
 		return err
 	}
-	return d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *change) error {
-		err := c.via.Stub().CreateTable(ctx, table)
+	return d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *exclusiveChange) error {
+		err := c.invoker.Stub().CreateTable(ctx, table)
 		switch {
 		case is[*hms.AlreadyExistsException](err):
 			return bridge.ErrLostRace
@@ -71,10 +71,10 @@ func (d *driver) create(ctx context.Context, swap bridge.Swap, table *hms.Table)
 	})
 }
 
-// commit gets a change of columns past a metastore that, by default, refuses to let the type at any position change.
-// It compares only the positions that both lists have, so the alter that moves the pointer carries the columns up
-// to the first difference, and a second one adds the rest. Iceberg's readers use none of them.
-func (d *driver) commit(ctx context.Context, c *change, swap bridge.Swap, columns []*hms.FieldSchema) (stamp string, err error) {
+// commit moves the pointer and updates the columns, which Iceberg's readers do not use. By default a metastore refuses
+// to change the type at any position, but it compares only the positions that both lists have. So the alter that moves
+// the pointer carries the columns up to the first difference, and a second alter adds the rest.
+func (d *driver) commit(ctx context.Context, c *exclusiveChange, swap bridge.Swap, columns []*hms.FieldSchema) (stamp string, err error) {
 	stored := columnsOf(c.current.Table)
 	if swap.Old != nil && string(swap.Old.SchemaJSON()) == string(swap.New.SchemaJSON()) && len(stored) == len(columns) {
 		columns = stored // in the spelling of whoever wrote them
@@ -84,10 +84,10 @@ func (d *driver) commit(ctx context.Context, c *change, swap bridge.Swap, column
 		first = compatiblePrefix(stored, columns)
 	}
 	err = d.alterCurrent(ctx, c, func(table *hms.Table) {
-		mirror(table, swap, first)
+		applySwap(table, swap, first)
 		stamp = stampOf(table)
 	})
-	if isRefusal(err) && d.moved(ctx, c) {
+	if isInvalidChange(err) && d.pointerMoved(ctx, c) {
 		return "", bridge.ErrLostRace
 	}
 	if err == nil && len(first) < len(columns) {
@@ -98,7 +98,7 @@ func (d *driver) commit(ctx context.Context, c *change, swap bridge.Swap, column
 	return stamp, err
 }
 
-func (d *driver) completeColumns(ctx context.Context, c *change, location string, columns []*hms.FieldSchema) error {
+func (d *driver) completeColumns(ctx context.Context, c *exclusiveChange, location string, columns []*hms.FieldSchema) error {
 	committed, err := d.read(ctx, c.id)
 	if err != nil || committed.pointer().MetadataLocation != location {
 		return err
@@ -112,8 +112,8 @@ func (d *driver) completeColumns(ctx context.Context, c *change, location string
 	return err
 }
 
-// moved reports whether a writer that takes no lock has changed what the name holds.
-func (d *driver) moved(ctx context.Context, c *change) bool {
+// pointerMoved reports whether a writer that takes no lock has changed what the name holds.
+func (d *driver) pointerMoved(ctx context.Context, c *exclusiveChange) bool {
 	now, err := d.read(ctx, c.id)
 	return err == nil && now.pointer() != c.current.pointer()
 }
@@ -122,20 +122,20 @@ func (d *driver) Rename(ctx context.Context, from, to model.Ident, base bridge.P
 	if err := d.checkTarget(ctx, to); err != nil {
 		return err
 	}
-	return d.exclusively(ctx, from, base, func(ctx context.Context, c *change) error {
+	return d.exclusively(ctx, from, base, func(ctx context.Context, c *exclusiveChange) error {
 		if base.Kind == model.KindTable && !strings.EqualFold(c.current.Parameters["EXTERNAL"], "true") {
 			return fault.BadRequest.New("Cannot rename %s: the metastore manages it and would move its files; any commit makes it external", from)
 		}
 		err := d.alterCurrent(ctx, c, func(table *hms.Table) {
 			table.DbName, table.TableName = to.Namespace[0], to.Name
 		})
-		if !isRefusal(err) {
+		if !isInvalidChange(err) {
 			return err
 		}
 		holder, _ := d.Read(ctx, to)
-		switch moved := d.moved(ctx, c); {
+		switch moved := d.pointerMoved(ctx, c); {
 		case moved && holder == base:
-			return nil // the metastore's own retry met its first attempt
+			return nil // the metastore retried internally, and its first attempt had succeeded
 		case moved || holder.Kind != "":
 			return bridge.ErrLostRace
 		}
@@ -144,8 +144,8 @@ func (d *driver) Rename(ctx context.Context, from, to model.Ident, base bridge.P
 }
 
 func (d *driver) Drop(ctx context.Context, id model.Ident, base bridge.Pointer) error {
-	return d.exclusively(ctx, id, base, func(ctx context.Context, c *change) error {
-		err := c.via.Stub().DropTable(ctx, d.qualified(id.Namespace[0]), id.Name, false)
+	return d.exclusively(ctx, id, base, func(ctx context.Context, c *exclusiveChange) error {
+		err := c.invoker.Stub().DropTable(ctx, d.qualified(id.Namespace[0]), id.Name, false)
 		if is[*hms.NoSuchObjectException](err) {
 			return bridge.ErrLostRace
 		}

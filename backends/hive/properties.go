@@ -77,13 +77,13 @@ func (d *driver) EditNamespace(ctx context.Context, namespace model.Namespace, e
 		return model.MissingNamespace(namespace)
 	}
 	select {
-	case d.editing <- struct{}{}:
-		defer func() { <-d.editing }()
+	case d.namespaceEditTurn <- struct{}{}:
+		defer func() { <-d.namespaceEditTurn }()
 	case <-ctx.Done():
 		return unavailable(ctx.Err())
 	}
 	if !d.catalog.Connection.LockFree {
-		held, err := d.acquire(ctx, model.Ident{Namespace: namespace, Name: "(properties)"})
+		held, err := d.acquireLock(ctx, model.Ident{Namespace: namespace, Name: "(properties)"})
 		if err != nil {
 			return err
 		}
@@ -102,8 +102,8 @@ func (d *driver) EditNamespace(ctx context.Context, namespace model.Namespace, e
 	return d.storeProperties(context.WithoutCancel(ctx), current, wanted)
 }
 
-// storeProperties looks at what each alter did. Hive 2 silently keeps the location and the description, and every
-// version keeps a description that is emptied; a parameter then overrides it.
+// storeProperties reads the database back after each alter. Hive 2 silently keeps the location and the description, and
+// every version keeps a description that is emptied; a parameter then overrides it.
 func (d *driver) storeProperties(ctx context.Context, current database, wanted map[string]string) (err error) {
 	old, comment := propertiesOf(current.Database), wanted[commentProperty]
 	if wanted[locationProperty] != old[locationProperty] || comment != old[commentProperty] {
@@ -143,7 +143,7 @@ func checkStored(old, wanted, stored map[string]string) error {
 func (d *driver) alterDatabase(ctx context.Context, current database, edit func(*hms.Database)) (database, error) {
 	const databaseArgument = 2
 	edited := hms.NewDatabase()
-	stub, err := editing(d.exchange, databaseArgument, current.sent, edited)
+	stub, err := patchingStub(d.invoke, databaseArgument, current.sent, edited)
 	if err == nil {
 		edit(edited)
 		err = stub.AlterDatabase(ctx, d.qualified(current.Name), edited)
@@ -152,7 +152,7 @@ func (d *driver) alterDatabase(ctx context.Context, current database, edit func(
 		return current, model.MissingNamespace(model.Namespace{current.Name})
 	}
 	if err != nil {
-		return current, outcome(err)
+		return current, mutationError(err)
 	}
 	if current, err = d.database(ctx, model.Namespace{current.Name}); err != nil {
 		return current, fault.StateUnknown.Wrap(errors.New(err.Error()), "Could not read the namespace back from the Hive Metastore")

@@ -148,7 +148,7 @@ func (b *broker) property(id model.Ident, key string) string {
 }
 
 // stored returns the metastore's own object.
-func (b *broker) stored(id model.Ident) *entry {
+func (b *broker) stored(id model.Ident) *tableEntry {
 	b.t.Helper()
 	found, err := b.driver.read(b.t.Context(), id)
 	b.NoError(err)

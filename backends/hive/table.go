@@ -29,8 +29,8 @@ const (
 // capabilities lets us see Hive 3's insert-only tables. Without it, one of them fails a whole batch.
 var capabilities = &hms.ClientCapabilities{Values: []hms.ClientCapability{hms.ClientCapability_INSERT_ONLY_TABLES}}
 
-// entry is a table or view as the metastore sent it.
-type entry struct {
+// tableEntry is a table or view as the metastore sent it.
+type tableEntry struct {
 	*hms.Table
 	// sent also has the fields that are newer than the stubs.
 	sent metastore.Struct
@@ -47,8 +47,8 @@ func kindOf(table *hms.Table) model.Kind {
 	return bridge.KindForeign
 }
 
-// pointer accepts nil, which is a free name.
-func (e *entry) pointer() bridge.Pointer {
+// pointer returns the zero Pointer for a nil entry, which stands for a free name.
+func (e *tableEntry) pointer() bridge.Pointer {
 	if e == nil {
 		return bridge.Pointer{}
 	}
@@ -76,7 +76,7 @@ func (d *driver) Read(ctx context.Context, id model.Ident) (bridge.Pointer, erro
 }
 
 // read returns nil if the name is free.
-func (d *driver) read(ctx context.Context, id model.Ident) (*entry, error) {
+func (d *driver) read(ctx context.Context, id model.Ident) (*tableEntry, error) {
 	if !isDatabase(id.Namespace) || !safeName(id.Name) {
 		return nil, nil
 	}
@@ -95,20 +95,20 @@ func (d *driver) read(ctx context.Context, id model.Ident) (*entry, error) {
 }
 
 // getTable prefers get_table_req, which came with Hive 2.3. Hive 4.0.1 removed get_table.
-func (d *driver) getTable(ctx context.Context, database, name string) (*entry, error) {
+func (d *driver) getTable(ctx context.Context, database, name string) (*tableEntry, error) {
 	var result metastore.Struct
-	stub := d.recording(&result)
+	stub := d.recordingStub(&result)
 	request := hms.NewGetTableRequest()
 	request.CatName, request.DbName, request.TblName, request.Capabilities = d.catalogName(), database, name, capabilities
 	response, err := stub.GetTableReq(ctx, request)
 	if metastore.IsUnknownMethod(err) {
 		table, err := stub.GetTable(ctx, database, name)
-		return &entry{table, result.Field(0)}, err
+		return &tableEntry{table, result.Field(0)}, err
 	}
 	if response == nil {
-		return &entry{}, err
+		return &tableEntry{}, err
 	}
-	return &entry{response.Table, result.Field(0).Field(1)}, err
+	return &tableEntry{response.Table, result.Field(0).Field(1)}, err
 }
 
 // getTables leaves out the names that are free.
@@ -129,10 +129,10 @@ func (d *driver) getTables(ctx context.Context, database string, names []string)
 
 // alter stores what edit makes of a copy of e, provided that its pointer is still expected, if that is set. A
 // metastore older than 2.3.10, or of Hive 3, ignores that condition.
-func (d *driver) alter(ctx context.Context, via metastore.Exchange, e *entry, expected string, edit func(*hms.Table)) error {
+func (d *driver) alter(ctx context.Context, invoker metastore.Invoker, e *tableEntry, expected string, edit func(*hms.Table)) error {
 	const tableArgument = 3
 	edited := hms.NewTable()
-	stub, err := editing(via, tableArgument, e.sent, edited)
+	stub, err := patchingStub(invoker, tableArgument, e.sent, edited)
 	if err != nil {
 		return err
 	}

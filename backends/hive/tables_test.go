@@ -39,7 +39,7 @@ func TestIntegrationColumnsChangeFreely(t *testing.T) {
 		b := open(t, settings.Connection{URI: server.URI})
 		id := b.create("t", "1 a string", "2 b int", "3 c boolean", "4 d date")
 		table := b.stored(id)
-		err := b.driver.alter(t.Context(), b.driver.exchange, table, table.Parameters[locationKey], func(table *hms.Table) { table.Sd.Cols = table.Sd.Cols[1:] })
+		err := b.driver.alter(t.Context(), b.driver.invoke, table, table.Parameters[locationKey], func(table *hms.Table) { table.Sd.Cols = table.Sd.Cols[1:] })
 		b.ErrorContains(err, "incompatible", "the metastore's default")
 
 		for _, step := range []struct{ schema, want []string }{
@@ -81,7 +81,7 @@ func TestIntegrationOtherWritersKeepWhatTheySet(t *testing.T) {
 		b.NoError(b.update(id, `{"action":"set-properties","updates":{"gone":"1","gc.enabled":"true"}}`))
 		table := b.stored(id)
 		b.Equal("true", table.Parameters["external.table.purge"])
-		b.NoError(b.driver.alter(t.Context(), b.driver.exchange, table, table.Parameters[locationKey], func(table *hms.Table) {
+		b.NoError(b.driver.alter(t.Context(), b.driver.invoke, table, table.Parameters[locationKey], func(table *hms.Table) {
 			table.Owner, table.OwnerType, table.Retention = "analysts", hms.PrincipalType_ROLE, 7
 			table.Parameters["theirs"], table.Parameters[handlerKey] = "1", "their.Handler"
 			table.Sd.Parameters, table.Sd.SerdeInfo.Parameters = map[string]string{"sd": "1"}, map[string]string{"serde": "1"}

@@ -2,8 +2,9 @@ package native
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+
+	"github.com/go-json-experiment/json"
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
@@ -35,7 +36,7 @@ func (d *driver) LoadGeneric(ctx context.Context, id model.Ident) (table *backen
 
 func (d *driver) CreateGeneric(ctx context.Context, namespace model.Namespace, table *backends.GenericTable) error {
 	id := model.Ident{Namespace: namespace, Name: table.Name}
-	encoded, err := json.Marshal(table)
+	encoded, err := json.Marshal(table, storedJSON)
 	if err == nil {
 		_, err = d.Swap(ctx, bridge.Swap{Ident: id, Kind: bridge.KindForeign, MetadataLocation: string(encoded)})
 	}

@@ -2,10 +2,12 @@ package native
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
@@ -22,16 +24,20 @@ const (
 	maxPropertyBytes = 1 << 20
 )
 
+// storedJSON is how the store's format spells a namespace's properties and a generic table.
+var storedJSON = json.JoinOptions(json.Deterministic(true), json.FormatNilMapAsNull(true),
+	jsontext.AllowInvalidUTF8(true), jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true))
+
 // namespaceKey gives the empty namespace a key that never has a record.
 func (d *driver) namespaceKey(namespace model.Namespace) store.Key {
 	if len(namespace) == 0 {
-		return d.key(children, model.Ident{})
+		return d.key(childrenScope, model.Ident{})
 	}
-	return d.key(children, model.Ident{Namespace: namespace.Parent(), Name: namespace[len(namespace)-1]})
+	return d.key(childrenScope, model.Ident{Namespace: namespace.Parent(), Name: namespace[len(namespace)-1]})
 }
 
-// holdNamespace is the write that keeps a namespace from being dropped while something is put in it.
-func (d *driver) holdNamespace(namespace model.Namespace) store.Write {
+// checkNamespace returns the condition that a namespace exists, so that it cannot be dropped while a batch adds to it.
+func (d *driver) checkNamespace(namespace model.Namespace) store.Write {
 	return store.Write{Action: store.Check, Key: d.namespaceKey(namespace), Expect: store.Any}
 }
 
@@ -64,7 +70,7 @@ func (d *driver) putNamespace(namespace model.Namespace, expect store.Version, p
 	if properties == nil {
 		properties = map[string]string{}
 	}
-	value, err := json.Marshal(properties)
+	value, err := json.Marshal(properties, storedJSON)
 	if len(value) > maxPropertyBytes {
 		err = fault.BadRequest.New("A namespace's properties may have at most %d bytes", maxPropertyBytes)
 	}
@@ -72,7 +78,7 @@ func (d *driver) putNamespace(namespace model.Namespace, expect store.Version, p
 }
 
 func (d *driver) ListNamespaces(ctx context.Context, parent model.Namespace, page backends.Page) (backends.Listing, error) {
-	return d.list(ctx, children, parent, page)
+	return d.list(ctx, childrenScope, parent, page)
 }
 
 func (d *driver) LoadNamespace(ctx context.Context, namespace model.Namespace) (map[string]string, error) {
@@ -111,9 +117,9 @@ func (d *driver) CreateNamespace(ctx context.Context, namespace model.Namespace,
 	}
 	writes := []store.Write{put}
 	if len(namespace) > 1 {
-		writes = append(writes, d.holdNamespace(namespace.Parent()))
+		writes = append(writes, d.checkNamespace(namespace.Parent()))
 	}
-	return untilSettled(namespace, func() error {
+	return retryConflicts(namespace, func() error {
 		if err := d.requireNamespace(ctx, namespace); err == nil {
 			return fault.AlreadyExists.New("Namespace already exists: %s", namespace)
 		} else if !fault.IsAbsent(err) {
@@ -129,7 +135,7 @@ func (d *driver) CreateNamespace(ctx context.Context, namespace model.Namespace,
 }
 
 func (d *driver) EditNamespace(ctx context.Context, namespace model.Namespace, edit func(map[string]string)) error {
-	return untilSettled(namespace, func() error {
+	return retryConflicts(namespace, func() error {
 		properties, version, err := d.storedProperties(ctx, namespace)
 		if err != nil {
 			return err
@@ -144,14 +150,14 @@ func (d *driver) EditNamespace(ctx context.Context, namespace model.Namespace, e
 }
 
 func (d *driver) DropNamespace(ctx context.Context, namespace model.Namespace) error {
-	return untilSettled(namespace, func() error {
+	return retryConflicts(namespace, func() error {
 		record, err := d.namespaceRecord(ctx, namespace)
 		if err != nil {
 			return err
 		}
 		err = d.applyWithReceipt(ctx, store.Batch{
 			Writes: []store.Write{{Action: store.Delete, Key: record.Key, Expect: record.Version}},
-			Empty:  []string{d.scope(children, namespace), d.scope(pointers, namespace)},
+			Empty:  []string{d.scope(childrenScope, namespace), d.scope(pointersScope, namespace)},
 		})
 		if errors.Is(err, store.ErrNotEmpty) {
 			return fault.NamespaceNotEmpty.New("Namespace %s is not empty", namespace)
@@ -160,8 +166,8 @@ func (d *driver) DropNamespace(ctx context.Context, namespace model.Namespace) e
 	})
 }
 
-// untilSettled repeats a read and write that another writer came between.
-func untilSettled(namespace model.Namespace, attempt func() error) error {
+// retryConflicts repeats attempt while other writers change the records between its read and its write.
+func retryConflicts(namespace model.Namespace, attempt func() error) error {
 	for range maxAttempts {
 		if err := attempt(); !errors.Is(err, store.ErrConflict) {
 			return err

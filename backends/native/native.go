@@ -1,4 +1,9 @@
 // Package native keeps a catalog's namespaces and table pointers in the broker's own store.
+//
+// New returns a bridge.Driver that also holds generic tables. Each change is one conditional batch of the store, so a
+// transaction over several tables is atomic.
+//
+// It may import backends, backends/bridge, backends/polling and internal.
 package native
 
 import (
@@ -18,14 +23,14 @@ import (
 
 // Each namespace has these scopes, in which a record's name is one level or the name of a table or view.
 const (
-	// children hold the properties of the namespaces beneath it.
-	children = "/namespaces"
-	// pointers hold its tables and views together, so that they share one set of names.
-	pointers = "/pointers"
+	// childrenScope holds the properties of the namespaces beneath it.
+	childrenScope = "/namespaces"
+	// pointersScope holds its tables and views together, so that they share one set of names.
+	pointersScope = "/pointers"
 )
 
-// index is the scope that lists the pointers of one kind. Its records have no value.
-func index(kind model.Kind) string { return "/" + string(kind) + "s" }
+// indexScope lists the pointers of one kind. Its records have no value.
+func indexScope(kind model.Kind) string { return "/" + string(kind) + "s" }
 
 // maxPlainPath is the longest namespace that goes into a key unhashed.
 const maxPlainPath = 256
@@ -35,7 +40,7 @@ type driver struct {
 	store   store.Store
 }
 
-// New returns the driver of a native catalog, which is a bridge.Transactor.
+// New returns the driver of a native catalog, which is a bridge.Transactional.
 func New(catalog *model.Catalog, s store.Store) bridge.Driver { return &driver{catalog, s} }
 
 func (*driver) Capabilities() backends.Capabilities {
@@ -78,8 +83,9 @@ func (d *driver) list(ctx context.Context, part string, namespace model.Namespac
 	return page.Cut(names), nil
 }
 
-// withReceipt adds a witness to a batch whose effect another request could have had too, such as a drop. The receipt
-// goes to one of 256 slots; one that is overwritten only leaves the outcome unknown.
+// withReceipt adds a write of a random value to a batch, as evidence that this very batch was applied. A drop needs
+// one, because another request could have had the same effect. Receipts share 256 records; if one is overwritten too
+// soon, the outcome just stays unknown.
 func (d *driver) withReceipt(batch store.Batch) (store.Batch, store.Write) {
 	nonce := make([]byte, 16)
 	rand.Read(nonce)
@@ -97,17 +103,17 @@ func (d *driver) applyWithReceipt(ctx context.Context, batch store.Batch) error 
 // outcomeChecks is how often the driver looks for a batch that the store has not confirmed.
 const outcomeChecks = 3
 
-// apply never sends a batch twice. Witness is a write of the batch whose value no other request could have stored.
-// If the store does not confirm the batch, finding that value proves that it was applied.
-func (d *driver) apply(ctx context.Context, batch store.Batch, witness store.Write) (store.Version, error) {
+// apply never sends a batch twice. Evidence is a write of the batch whose value no other request could have stored. If
+// the store does not confirm the batch, finding that value proves that it was applied.
+func (d *driver) apply(ctx context.Context, batch store.Batch, evidence store.Write) (store.Version, error) {
 	version, err := d.store.Apply(ctx, batch)
 	if !fault.Is(err, fault.StateUnknown) {
 		return version, err
 	}
 	applied := polling.ForOutcome(ctx, store.ReadTimeout, outcomeChecks, func(ctx context.Context) bool {
-		record, err := d.store.Get(ctx, witness.Key)
+		record, err := d.store.Get(ctx, evidence.Key)
 		version = record.Version
-		return err == nil && bytes.Equal(record.Value, witness.Value)
+		return err == nil && bytes.Equal(record.Value, evidence.Value)
 	})
 	if !applied {
 		return store.Absent, err

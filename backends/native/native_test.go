@@ -57,7 +57,7 @@ type fixture struct {
 func newFixture(t *testing.T, namespaces ...model.Namespace) fixture {
 	f := fixture{T: t, ctx: t.Context(), store: &watched{Store: storetest.New(t)}, catalog: &model.Catalog{}}
 	f.catalog.ID, f.catalog.Storage = "id", &settings.Storage{Warehouse: "s3://lake"}
-	f.Driver = New(f.catalog, f.store).(bridge.Transactor)
+	f.Driver = New(f.catalog, f.store).(bridge.Transactional)
 	for _, namespace := range namespaces {
 		require.NoError(t, f.CreateNamespace(f.ctx, namespace, nil))
 	}

@@ -20,7 +20,7 @@ func encodePointer(kind model.Kind, metadataLocation string) []byte {
 }
 
 func (d *driver) Read(ctx context.Context, id model.Ident) (bridge.Pointer, error) {
-	record, err := d.store.Get(ctx, d.key(pointers, id))
+	record, err := d.store.Get(ctx, d.key(pointersScope, id))
 	if err != nil || record.Version == store.Absent {
 		return bridge.Pointer{}, err
 	}
@@ -38,11 +38,11 @@ func (d *driver) List(ctx context.Context, kind model.Kind, namespace model.Name
 	if len(namespace) == 0 {
 		return backends.Listing{}, model.MissingNamespace(namespace)
 	}
-	return d.list(ctx, index(kind), namespace, page)
+	return d.list(ctx, indexScope(kind), namespace, page)
 }
 
-// change collects the writes of one batch.
-type change struct {
+// pointerBatch collects the writes of one atomic change to pointers.
+type pointerBatch struct {
 	*driver
 	writes []store.Write
 	// targets are the namespaces that gain a name.
@@ -51,34 +51,35 @@ type change struct {
 	movesToNewFile bool
 }
 
-func (c *change) add(id model.Ident, kind model.Kind, metadataLocation string) {
-	c.writes = append(c.writes,
-		store.Write{Key: c.key(pointers, id), Expect: store.Absent, Value: encodePointer(kind, metadataLocation)},
-		store.Write{Key: c.key(index(kind), id), Expect: store.Any})
-	if !slices.ContainsFunc(c.targets, func(held model.Namespace) bool { return slices.Equal(held, id.Namespace) }) {
-		c.targets = append(c.targets, id.Namespace)
-		c.writes = append(c.writes, c.holdNamespace(id.Namespace))
+func (b *pointerBatch) add(id model.Ident, kind model.Kind, metadataLocation string) {
+	b.writes = append(b.writes,
+		store.Write{Key: b.key(pointersScope, id), Expect: store.Absent, Value: encodePointer(kind, metadataLocation)},
+		store.Write{Key: b.key(indexScope(kind), id), Expect: store.Any})
+	if !slices.ContainsFunc(b.targets, func(held model.Namespace) bool { return slices.Equal(held, id.Namespace) }) {
+		b.targets = append(b.targets, id.Namespace)
+		b.writes = append(b.writes, b.checkNamespace(id.Namespace))
 	}
 }
 
-func (c *change) remove(id model.Ident, base bridge.Pointer) {
-	c.writes = append(c.writes,
-		store.Write{Action: store.Delete, Key: c.key(pointers, id), Expect: store.Version(base.Version)},
-		store.Write{Action: store.Delete, Key: c.key(index(base.Kind), id), Expect: store.Any})
+func (b *pointerBatch) remove(id model.Ident, base bridge.Pointer) {
+	b.writes = append(b.writes,
+		store.Write{Action: store.Delete, Key: b.key(pointersScope, id), Expect: store.Version(base.Version)},
+		store.Write{Action: store.Delete, Key: b.key(indexScope(base.Kind), id), Expect: store.Any})
 }
 
-// commit needs no receipt for a lone update, whose new location shows whether it was applied.
-func (c *change) commit(ctx context.Context) (store.Version, error) {
-	batch, witness := store.Batch{Writes: c.writes}, c.writes[0]
-	if len(c.writes) > 1 || !c.movesToNewFile {
-		batch, witness = c.withReceipt(batch)
+// commit applies the batch. An update of a single pointer needs no receipt, because its new location is evidence
+// enough.
+func (b *pointerBatch) commit(ctx context.Context) (store.Version, error) {
+	batch, evidence := store.Batch{Writes: b.writes}, b.writes[0]
+	if len(b.writes) > 1 || !b.movesToNewFile {
+		batch, evidence = b.withReceipt(batch)
 	}
-	version, err := c.apply(ctx, batch, witness)
+	version, err := b.apply(ctx, batch, evidence)
 	if !errors.Is(err, store.ErrConflict) {
 		return version, err
 	}
-	for _, namespace := range c.targets {
-		if err := c.requireNamespace(ctx, namespace); err != nil {
+	for _, namespace := range b.targets {
+		if err := b.requireNamespace(ctx, namespace); err != nil {
 			return store.Absent, err
 		}
 	}
@@ -86,20 +87,20 @@ func (c *change) commit(ctx context.Context) (store.Version, error) {
 }
 
 func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) (string, error) {
-	c := change{driver: d}
+	b := pointerBatch{driver: d}
 	for _, swap := range swaps {
 		if swap.Base.Kind == "" {
-			c.add(swap.Ident, swap.Kind, swap.MetadataLocation)
+			b.add(swap.Ident, swap.Kind, swap.MetadataLocation)
 			continue
 		}
-		write := store.Write{Action: store.Check, Key: d.key(pointers, swap.Ident), Expect: store.Version(swap.Base.Version)}
+		write := store.Write{Action: store.Check, Key: d.key(pointersScope, swap.Ident), Expect: store.Version(swap.Base.Version)}
 		if !swap.AssertOnly {
 			write.Action, write.Value = store.Put, encodePointer(swap.Base.Kind, swap.MetadataLocation)
 		}
-		c.writes = append(c.writes, write)
-		c.movesToNewFile = c.movesToNewFile || swap.MetadataLocation != swap.Base.MetadataLocation
+		b.writes = append(b.writes, write)
+		b.movesToNewFile = b.movesToNewFile || swap.MetadataLocation != swap.Base.MetadataLocation
 	}
-	version, err := c.commit(ctx)
+	version, err := b.commit(ctx)
 	return stampOf(version), err
 }
 
@@ -107,16 +108,16 @@ func (d *driver) Rename(ctx context.Context, from, to model.Ident, base bridge.P
 	if from.Key() == to.Key() {
 		return bridge.ErrLostRace
 	}
-	c := change{driver: d}
-	c.remove(from, base)
-	c.add(to, base.Kind, base.MetadataLocation)
-	_, err := c.commit(ctx)
+	b := pointerBatch{driver: d}
+	b.remove(from, base)
+	b.add(to, base.Kind, base.MetadataLocation)
+	_, err := b.commit(ctx)
 	return err
 }
 
 func (d *driver) Drop(ctx context.Context, id model.Ident, base bridge.Pointer) error {
-	c := change{driver: d}
-	c.remove(id, base)
-	_, err := c.commit(ctx)
+	b := pointerBatch{driver: d}
+	b.remove(id, base)
+	_, err := b.commit(ctx)
 	return err
 }

@@ -55,6 +55,6 @@ var unknownOperation = regexp.MustCompile(`^\s*(<UnknownOperationException\b|\{\
 
 func isUnknownOperation(body []byte) bool { return unknownOperation.Match(body[:min(len(body), 256)]) }
 
-func (b *backend) notOffered(c *call) error {
-	return fault.Unsupported.New("The upstream of catalog %q does not offer %s", b.catalog.Name, c.endpoint)
+func (b *backend) notOffered(op *operation) error {
+	return fault.Unsupported.New("The upstream of catalog %q does not offer %s", b.catalog.Name, op.endpoint)
 }

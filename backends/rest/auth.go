@@ -32,8 +32,8 @@ const (
 // identity is who the broker is at the upstream.
 type identity interface {
 	authorize(request *http.Request, body []byte) error
-	// reject forgets the credential of a request that got 401, and reports whether a new one can be had.
-	reject(request *http.Request) bool
+	// discardCredential forgets the credential of a request that got 401, and reports whether a new one can be had.
+	discardCredential(request *http.Request) bool
 }
 
 func (b *backend) newIdentity(auth *settings.Auth) (identity, error) {
@@ -77,7 +77,7 @@ func (t fixedToken) authorize(request *http.Request, _ []byte) error {
 	return nil
 }
 
-func (fixedToken) reject(*http.Request) bool { return false }
+func (fixedToken) discardCredential(*http.Request) bool { return false }
 
 // tokens is a bearer token that expires.
 type tokens struct{ renewable[fixedToken] }
@@ -109,7 +109,7 @@ func (t *tokens) authorize(request *http.Request, _ []byte) error {
 	return token.authorize(request, nil)
 }
 
-func (t *tokens) reject(request *http.Request) bool {
+func (t *tokens) discardCredential(request *http.Request) bool {
 	if held := t.current.Load(); held != nil && request.Header.Get("Authorization") == "Bearer "+string(held.value) {
 		t.current.CompareAndSwap(held, nil)
 	}
@@ -162,4 +162,4 @@ func (s *signer) authorize(request *http.Request, body []byte) error {
 	return s.SignHTTP(request.Context(), keys, request, hash, s.service, s.region, time.Now())
 }
 
-func (*signer) reject(*http.Request) bool { return false }
+func (*signer) discardCredential(*http.Request) bool { return false }

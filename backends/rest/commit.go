@@ -29,11 +29,11 @@ func (b *backend) Commit(ctx context.Context, kind model.Kind, id model.Ident, c
 	if err != nil {
 		return nil, err
 	}
-	c := &call{endpoint: backends.EndpointsOf(kind).Commit, id: id, needs: kind, conflict: fault.CommitFailed, body: body}
+	op := &operation{endpoint: backends.EndpointsOf(kind).Commit, id: id, missingKind: kind, conflict: fault.CommitFailed, body: body}
 	if commit.Creates() {
-		c.needs = model.KindNamespace
+		op.missingKind = model.KindNamespace
 	}
-	object, err := b.sendForObject(ctx, c)
+	object, err := b.sendForObject(ctx, op)
 	if err != nil {
 		return b.findOutcome(ctx, []backends.TableChange{{Ident: id, Commit: commit}}, err)
 	}
@@ -56,7 +56,7 @@ func (b *backend) CommitAll(ctx context.Context, changes []backends.TableChange)
 		}
 	}
 	body := slices.Concat([]byte(`{"table-changes":[`), bytes.Join(bodies, []byte(",")), []byte("]}"))
-	err := b.exchange(ctx, &call{endpoint: backends.EndpointTransaction, id: changes[0].Ident, needs: model.KindTable, conflict: fault.CommitFailed, body: body}, nil)
+	err := b.sendAndDecode(ctx, &operation{endpoint: backends.EndpointTransaction, id: changes[0].Ident, missingKind: model.KindTable, conflict: fault.CommitFailed, body: body}, nil)
 	if err != nil {
 		_, err = b.findOutcome(ctx, changes, err)
 	}

@@ -30,8 +30,9 @@ var defaultViewEndpoints = []backends.Endpoint{
 	backends.EndpointDropView, backends.EndpointRenameView,
 }
 
-// builtOn gives, for each route that the broker can serve by itself, the upstream's route that it needs.
-var builtOn = map[backends.Endpoint]backends.Endpoint{
+// upstreamEndpointFor maps each endpoint that the broker can serve by itself to the upstream's endpoint that it then
+// uses.
+var upstreamEndpointFor = map[backends.Endpoint]backends.Endpoint{
 	backends.EndpointNamespaceExists: backends.EndpointLoadNamespace,
 	backends.EndpointTableExists:     backends.EndpointLoadTable,
 	backends.EndpointViewExists:      backends.EndpointLoadView,
@@ -63,17 +64,17 @@ func (b *backend) loadConfig(ctx context.Context) (*config, error) {
 }
 
 func (b *backend) fetchConfig(ctx context.Context) (*lease[*config], error) {
-	e := &exchange{method: backends.EndpointConfig.Method(), url: b.base + backends.EndpointConfig.Path(), limit: maxErrorReply}
+	outgoing := &upstreamRequest{method: backends.EndpointConfig.Method(), url: b.base + backends.EndpointConfig.Path(), limit: maxErrorReply}
 	if warehouse := b.catalog.Connection.RemoteCatalog; warehouse != "" {
-		e.url += "?warehouse=" + model.Escape(warehouse)
+		outgoing.url += "?warehouse=" + model.Escape(warehouse)
 	}
-	reply, err := b.writer.send(ctx, e)
+	reply, err := b.writer.send(ctx, outgoing)
 	if err != nil {
 		return nil, b.transportError(err, false)
 	}
 	if reply.status != http.StatusOK {
 		// Whatever the status, the fault is the connection's, and no mutation has been sent.
-		cause := fault.From(b.replyError(&call{endpoint: backends.EndpointConfig}, reply))
+		cause := fault.From(b.replyError(&operation{endpoint: backends.EndpointConfig}, reply))
 		if cause.Kind != fault.LoopDetected && cause.Kind != fault.Unavailable {
 			return nil, fault.Unavailable.New("The upstream of catalog %q would not give its configuration: %s", b.catalog.Name, cause.Message)
 		}
@@ -84,7 +85,7 @@ func (b *backend) fetchConfig(ctx context.Context) (*lease[*config], error) {
 		return nil, b.malformed(err, false)
 	}
 	now := time.Now()
-	return &lease[*config]{b.newConfig(announced), now.Add(configRefresh), now.Add(forever)}, nil
+	return &lease[*config]{b.newConfig(announced), now.Add(configRefresh), now.Add(neverExpires)}, nil
 }
 
 func (b *backend) newConfig(announced configReply) *config {
@@ -101,7 +102,7 @@ func (b *backend) newConfig(announced configReply) *config {
 		}
 	}
 	served := backends.AllEndpoints.Where(func(endpoint backends.Endpoint) bool {
-		if needed, found := builtOn[endpoint]; found {
+		if needed, found := upstreamEndpointFor[endpoint]; found {
 			return offered.Has(needed)
 		}
 		return offered.Has(endpoint)
@@ -110,10 +111,10 @@ func (b *backend) newConfig(announced configReply) *config {
 		paths:   newPaths(b.base, prefix, settings["namespace-separator"]),
 		offered: offered,
 		served:  served,
-		storage: passable(settings, backends.NoAccess),
+		storage: forwardable(settings, backends.NoAccess),
 	}
 }
 
-func (c *config) holds(kind model.Kind) bool {
+func (c *config) supportsKind(kind model.Kind) bool {
 	return kind != model.KindView || c.offered.Has(backends.EndpointLoadView)
 }

@@ -23,10 +23,10 @@ const (
 	minSecret = 8
 )
 
-// failure is the error for an upstream that did not do its job. Unclear is set if it may have applied a mutation.
-func (b *backend) failure(cause error, unclear bool, format string, args ...any) error {
+// failure is the error for an upstream that did not do its job. Set outcomeUnknown if it may have applied a mutation.
+func (b *backend) failure(cause error, outcomeUnknown bool, format string, args ...any) error {
 	message := fmt.Sprintf("The upstream of catalog %q ", b.catalog.Name) + fmt.Sprintf(format, args...)
-	if unclear {
+	if outcomeUnknown {
 		return fault.StateUnknown.Wrap(cause, "The change may or may not be applied. %s", message)
 	}
 	return fault.Unavailable.Wrap(cause, "%s", message)
@@ -100,7 +100,7 @@ func (e upstreamError) isAbsence() bool {
 }
 
 // replyError gives an unsuccessful reply the meaning that it has for the broker's caller.
-func (b *backend) replyError(c *call, r *reply) error {
+func (b *backend) replyError(op *operation, r *reply) error {
 	e := b.parseError(r)
 	switch status := r.status; {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired, status == statusTokenExpired:
@@ -108,19 +108,19 @@ func (b *backend) replyError(c *call, r *reply) error {
 		return b.failure(fmt.Errorf("%w: %s", backends.ErrDenied, e.Message), false,
 			"refused the broker's own identity (HTTP %d); see the connection's auth settings and its grants there", status)
 	case isUnknownOperation(r.body):
-		return b.notOffered(c)
-	case status == http.StatusNotFound && c.needs != "" && e.isAbsence():
-		return c.missing()
-	case status == http.StatusNotFound && c.mutates() && e.Type != "" && !absentCatalog.MatchString(e.Type):
+		return b.notOffered(op)
+	case status == http.StatusNotFound && op.missingKind != "" && e.isAbsence():
+		return op.missing()
+	case status == http.StatusNotFound && op.mutates() && e.Type != "" && !absentCatalog.MatchString(e.Type):
 		// A file that the request names, or a route that the upstream was only assumed to have.
-		return fault.BadRequest.New("The upstream of catalog %q refused %s: %s", b.catalog.Name, c.endpoint, e.Message)
+		return fault.BadRequest.New("The upstream of catalog %q refused %s: %s", b.catalog.Name, op.endpoint, e.Message)
 	case status == http.StatusNotFound:
 		return b.failure(nil, false, "answered 404 without naming a missing object; see the connection's uri, prefix and remote-catalog: %s", e.Message)
 	case e.Type == fault.LoopDetected.Type:
 		return fault.LoopDetected.New("%s", e.Message)
 	case isRefusalStatus(status) && e.Type != fault.StateUnknown.Type:
-		return refusalKind(c, status, e.Type).New("%s", e.Message)
-	case c.mutates():
+		return refusalKind(op, status, e.Type).New("%s", e.Message)
+	case op.mutates():
 		return b.failure(nil, true, "answered %d: %s", status, e.Message)
 	case status == http.StatusTooManyRequests:
 		return fault.RateLimited.New("The upstream of catalog %q limits the rate of requests: %s", b.catalog.Name, e.Message)
@@ -136,15 +136,15 @@ func isRefusalStatus(status int) bool {
 		status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
 }
 
-func refusalKind(c *call, status int, name string) fault.Kind {
+func refusalKind(op *operation, status int, name string) fault.Kind {
 	kind := fault.Kind{Status: status, Type: cmp.Or(name, fault.BadRequest.Type)}
 	switch {
 	case name == fault.NamespaceNotEmpty.Type: // a 400 before Iceberg 1.9
 		return fault.NamespaceNotEmpty
 	case status == http.StatusMethodNotAllowed || status == fault.Unsupported.Status:
 		return fault.Unsupported
-	case status == http.StatusConflict && c.conflict.Type != "" && kind != fault.AlreadyExists && kind != fault.CommitFailed:
-		return c.conflict
+	case status == http.StatusConflict && op.conflict.Type != "" && kind != fault.AlreadyExists && kind != fault.CommitFailed:
+		return op.conflict
 	}
 	return kind
 }

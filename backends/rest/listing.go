@@ -24,10 +24,10 @@ const (
 )
 
 func (b *backend) ListNamespaces(ctx context.Context, parent model.Namespace, page backends.Page) (backends.Listing, error) {
-	c := onNamespace(backends.EndpointListNamespaces, parent)
+	op := namespaceOperation(backends.EndpointListNamespaces, parent)
 	if len(parent) == 0 {
-		c.needs = ""
-		return b.list(ctx, c, page)
+		op.missingKind = ""
+		return b.list(ctx, op, page)
 	}
 	config, err := b.loadConfig(ctx)
 	if err != nil {
@@ -37,10 +37,10 @@ func (b *backend) ListNamespaces(ctx context.Context, parent model.Namespace, pa
 	if err != nil {
 		return backends.Listing{}, err
 	}
-	c.query = "parent=" + spelled
-	listing, err := b.list(ctx, c, page)
+	op.query = "parent=" + spelled
+	listing, err := b.list(ctx, op, page)
 	// A flat upstream refuses the question or ignores the parent, and recursive clients always ask.
-	isFlat := isBadRequest(err) || errors.Is(err, fault.Unsupported) && config.offered.Has(c.endpoint)
+	isFlat := isBadRequest(err) || errors.Is(err, fault.Unsupported) && config.offered.Has(op.endpoint)
 	if page.Token == "" && (isFlat || err == nil && len(listing.Names) == 0) {
 		_, err = b.LoadNamespace(ctx, parent)
 	}
@@ -49,8 +49,8 @@ func (b *backend) ListNamespaces(ctx context.Context, parent model.Namespace, pa
 
 func (b *backend) List(ctx context.Context, kind model.Kind, namespace model.Namespace, page backends.Page) (listing backends.Listing, err error) {
 	config, err := b.loadConfig(ctx)
-	if err == nil && config.holds(kind) {
-		listing, err = b.list(ctx, onNamespace(backends.EndpointsOf(kind).List, namespace), page)
+	if err == nil && config.supportsKind(kind) {
+		listing, err = b.list(ctx, namespaceOperation(backends.EndpointsOf(kind).List, namespace), page)
 	}
 	// Some upstreams list a namespace that does not exist as empty.
 	if err == nil && page.Token == "" && len(listing.Names) == 0 {
@@ -60,15 +60,15 @@ func (b *backend) List(ctx context.Context, kind model.Kind, namespace model.Nam
 }
 
 // list reads one page, or all that remain. An upstream may page a client that did not ask, or ignore one that did.
-func (b *backend) list(ctx context.Context, c *call, page backends.Page) (listing backends.Listing, err error) {
+func (b *backend) list(ctx context.Context, op *operation, page backends.Page) (listing backends.Listing, err error) {
 	at, err := parseCursor(page)
 	if err != nil {
 		return listing, err
 	}
-	seen, size, query := map[string]bool{}, 0, c.query
+	seen, size, query := map[string]bool{}, 0, op.query
 	for {
-		c.query = strings.Trim(query+"&"+at.query(), "&")
-		names, next, err := b.readPage(ctx, c)
+		op.query = strings.Trim(query+"&"+at.query(), "&")
+		names, next, err := b.readPage(ctx, op)
 		if err != nil {
 			return backends.Listing{}, err
 		}
@@ -90,16 +90,16 @@ func (b *backend) list(ctx context.Context, c *call, page backends.Page) (listin
 	}
 }
 
-func (b *backend) readPage(ctx context.Context, c *call) (names []string, next string, err error) {
+func (b *backend) readPage(ctx context.Context, op *operation) (names []string, next string, err error) {
 	var page struct {
 		Namespaces  []model.Namespace `json:"namespaces"`
 		Identifiers []model.Ident     `json:"identifiers"`
 		Next        string            `json:"next-page-token"`
 	}
-	if err := b.exchange(ctx, c, &page); err != nil {
+	if err := b.sendAndDecode(ctx, op, &page); err != nil {
 		return nil, "", err
 	}
-	parent := c.id.Namespace
+	parent := op.id.Namespace
 	for _, namespace := range page.Namespaces {
 		if len(namespace) > len(parent) && parent.Contains(namespace) {
 			names = append(names, namespace[len(parent)])

@@ -43,37 +43,38 @@ var loads = sync.OnceValue(func() *otter.Cache[loadKey, *cachedLoad] {
 })
 
 func (b *backend) Load(ctx context.Context, kind model.Kind, id model.Ident, options backends.LoadOptions) (*backends.Object, error) {
-	c := &call{endpoint: backends.EndpointsOf(kind).Load, id: id, needs: kind, large: true}
+	op := &operation{endpoint: backends.EndpointsOf(kind).Load, id: id, missingKind: kind, returnsMetadata: true}
 	if kind == model.KindTable {
-		c.relay, c.query = options.Relay, "snapshots=all"
+		op.relay, op.query = options.Relay, "snapshots=all"
 		if options.RefsOnly {
-			c.query = "snapshots=refs"
+			op.query = "snapshots=refs"
 		}
 	}
-	if c.relay != backends.NoAccess {
-		return b.loadWithCredentials(ctx, c, options.CredentialsOnly)
+	if op.relay != backends.NoAccess {
+		return b.loadWithCredentials(ctx, op, options.CredentialsOnly)
 	}
 	key := loadKey{b.instance, id.Key(), kind, options.RefsOnly}
-	c.cached, _ = loads().GetIfPresent(key)
-	reply, config, err := b.read(ctx, c)
+	op.cached, _ = loads().GetIfPresent(key)
+	reply, config, err := b.sendRead(ctx, op)
 	if err != nil {
 		return nil, err
 	}
-	if c.cached != nil && (reply.status == http.StatusNotModified || reply.etag == c.cached.etag && bytes.Equal(reply.body, c.cached.body)) {
-		return c.cached.object, nil
+	if op.cached != nil && (reply.status == http.StatusNotModified || reply.etag == op.cached.etag && bytes.Equal(reply.body, op.cached.body)) {
+		return op.cached.object, nil
 	}
-	object, err := b.parseObject(c, reply, config)
+	object, err := b.parseObject(op, reply, config)
 	if err == nil {
 		loads().Set(key, &cachedLoad{reply.etag, reply.body, object})
 	}
 	return object, err
 }
 
-// Exists trusts HEAD only to say yes. Its 404 has no body, so it may be about the route; and for a nested name, Iceberg
-// Java says yes to metadata tables that it would not load.
+// Exists believes HEAD only when it says yes about a name in a top-level namespace, and otherwise loads the object. A
+// 404 has no body, so it may be about the route. For a nested name, Iceberg Java says yes to metadata tables that it
+// would not load.
 func (b *backend) Exists(ctx context.Context, kind model.Kind, id model.Ident) error {
 	if len(id.Namespace) == 1 {
-		if _, _, err := b.send(ctx, &call{endpoint: backends.EndpointsOf(kind).Exists, id: id, needs: kind}); err == nil {
+		if _, _, err := b.send(ctx, &operation{endpoint: backends.EndpointsOf(kind).Exists, id: id, missingKind: kind}); err == nil {
 			return nil
 		}
 	}
@@ -98,7 +99,7 @@ func (b *backend) kindAt(ctx context.Context, id model.Ident) (model.Kind, error
 	return "", nil
 }
 
-// span is a JSON object, found in the text that is being decoded rather than copied from it.
+// span is the position of a JSON object in the text that is being decoded, which saves copying it.
 type span struct{ start, end int64 }
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
@@ -123,27 +124,27 @@ type envelope struct {
 }
 
 // parseObject scans the reply once.
-func (b *backend) parseObject(c *call, r *reply, config *config) (*backends.Object, error) {
+func (b *backend) parseObject(op *operation, r *reply, config *config) (*backends.Object, error) {
 	var e envelope
 	if err := decode(r.body, &e); err != nil {
-		return nil, b.malformed(err, c.mutates())
+		return nil, b.malformed(err, op.mutates())
 	}
 	document := r.body[e.Metadata.start:e.Metadata.end:e.Metadata.end]
 	object := &backends.Object{
 		MetadataLocation: e.MetadataLocation,
 		Config:           maps.Clone(config.storage),
-		Credentials:      e.passableCredentials(c.relay),
+		Credentials:      e.forwardableCredentials(op.relay),
 		Summary:          sync.OnceValues(func() (metadata.Summary, error) { return b.summarize(document) }),
 	}
-	maps.Copy(object.Config, passable(e.Config, c.relay))
-	if c.endpoint == backends.EndpointCredentials {
-		if err := decodeAnswer(c.endpoint, r.body, nil); err != nil {
+	maps.Copy(object.Config, forwardable(e.Config, op.relay))
+	if op.endpoint == backends.EndpointCredentials {
+		if err := decodeAnswer(op.endpoint, r.body, nil); err != nil {
 			return nil, b.malformed(err, false)
 		}
 		return object, nil
 	}
 	if len(document) == 0 {
-		return nil, b.malformed(errors.New("the reply has no metadata"), c.mutates())
+		return nil, b.malformed(errors.New("the reply has no metadata"), op.mutates())
 	}
 	object.Metadata = document
 	object.ETag = fmt.Sprintf("%016x%016x", xxhash.Sum64String(e.MetadataLocation), xxhash.Sum64(document))

@@ -21,7 +21,7 @@ import (
 // location from the name would give a new table the folder of a renamed one.
 func (b *backend) NewLocation(ctx context.Context, id model.Ident) (string, error) {
 	base := b.catalog.DefaultLocation(id.Namespace)
-	if base == "" || !slices.ContainsFunc(b.catalog.Storages(), mints) {
+	if base == "" || !slices.ContainsFunc(b.catalog.Storages(), mintsCredentials) {
 		return "", nil
 	}
 	properties, err := b.LoadNamespace(ctx, id.Namespace)
@@ -34,7 +34,7 @@ func (b *backend) NewLocation(ctx context.Context, id model.Ident) (string, erro
 	return backends.FreshLocation(base, id.Name), nil
 }
 
-func mints(config *settings.Storage) bool {
+func mintsCredentials(config *settings.Storage) bool {
 	return config.Vending != nil && config.Vending.Provider != settings.ProviderNone && config.Vending.Provider != settings.ProviderRelay
 }
 
@@ -51,7 +51,7 @@ func (b *backend) Create(ctx context.Context, kind model.Kind, id model.Ident, r
 	if err != nil {
 		return nil, err
 	}
-	object, err := b.add(ctx, kind, &call{endpoint: backends.EndpointsOf(kind).Create, id: id, body: body}, request.Relay)
+	object, err := b.createOrRegister(ctx, kind, &operation{endpoint: backends.EndpointsOf(kind).Create, id: id, body: body}, request.Relay)
 	if err == nil && request.Stage {
 		object.MetadataLocation, object.ETag = "", ""
 	}
@@ -63,11 +63,11 @@ func (b *backend) Register(ctx context.Context, kind model.Kind, id model.Ident,
 	if kind == model.KindTable {
 		body["overwrite"] = request.Overwrite
 	}
-	return b.add(ctx, kind, &call{endpoint: backends.EndpointsOf(kind).Register, id: id, body: body}, request.Relay)
+	return b.createOrRegister(ctx, kind, &operation{endpoint: backends.EndpointsOf(kind).Register, id: id, body: body}, request.Relay)
 }
 
-// add creates or registers. Only the writing identity can, so a reader's credentials take a second call.
-func (b *backend) add(ctx context.Context, kind model.Kind, c *call, relay backends.Access) (*backends.Object, error) {
+// createOrRegister sends op as the writing identity. It gets a reader's credentials with a second request.
+func (b *backend) createOrRegister(ctx context.Context, kind model.Kind, op *operation, relay backends.Access) (*backends.Object, error) {
 	if kind != model.KindTable {
 		relay = backends.NoAccess
 	}
@@ -75,26 +75,26 @@ func (b *backend) add(ctx context.Context, kind model.Kind, c *call, relay backe
 		return nil, err
 	}
 	if relay == backends.WriteAccess {
-		c.relay = relay
+		op.relay = relay
 	}
-	c.needs, c.conflict = model.KindNamespace, fault.AlreadyExists
-	object, err := b.sendForObject(ctx, c)
+	op.missingKind, op.conflict = model.KindNamespace, fault.AlreadyExists
+	object, err := b.sendForObject(ctx, op)
 	if err == nil && relay == backends.ReadAccess {
 		// The table is made, so a failure here must not be the answer.
-		if asReader, err := b.Load(ctx, kind, c.id, backends.LoadOptions{Relay: relay}); err == nil {
+		if asReader, err := b.Load(ctx, kind, op.id, backends.LoadOptions{Relay: relay}); err == nil {
 			object.Config, object.Credentials = asReader.Config, asReader.Credentials
 		}
 	}
 	return object, err
 }
 
-func (b *backend) sendForObject(ctx context.Context, c *call) (*backends.Object, error) {
-	c.large = true
-	reply, config, err := b.send(ctx, c)
+func (b *backend) sendForObject(ctx context.Context, op *operation) (*backends.Object, error) {
+	op.returnsMetadata = true
+	reply, config, err := b.send(ctx, op)
 	if err != nil {
 		return nil, err
 	}
-	return b.parseObject(c, reply, config)
+	return b.parseObject(op, reply, config)
 }
 
 func (b *backend) Rename(ctx context.Context, kind model.Kind, from, to model.Ident) error {
@@ -102,11 +102,11 @@ func (b *backend) Rename(ctx context.Context, kind model.Kind, from, to model.Id
 	if err != nil {
 		return err
 	}
-	if err := config.check(to); err != nil {
+	if err := config.checkAddressable(to); err != nil {
 		return err
 	}
 	body := map[string]model.Ident{"source": from, "destination": to}
-	err = b.exchange(ctx, &call{endpoint: backends.EndpointsOf(kind).Rename, id: from, needs: kind, conflict: fault.AlreadyExists, body: body}, nil)
+	err = b.sendAndDecode(ctx, &operation{endpoint: backends.EndpointsOf(kind).Rename, id: from, missingKind: kind, conflict: fault.AlreadyExists, body: body}, nil)
 	if fault.IsAbsent(err) {
 		if err := b.Exists(ctx, kind, from); err != nil {
 			return err
@@ -123,19 +123,19 @@ func (b *backend) Rename(ctx context.Context, kind model.Kind, from, to model.Id
 }
 
 func (b *backend) Drop(ctx context.Context, kind model.Kind, id model.Ident, purge bool) error {
-	c := &call{endpoint: backends.EndpointsOf(kind).Drop, id: id, needs: kind}
+	op := &operation{endpoint: backends.EndpointsOf(kind).Drop, id: id, missingKind: kind}
 	if kind == model.KindTable {
-		c.query = "purgeRequested=" + strconv.FormatBool(purge) // Lakekeeper and MinIO purge unless told not to
+		op.query = "purgeRequested=" + strconv.FormatBool(purge) // Lakekeeper and MinIO purge unless told not to
 	}
-	return b.exchange(ctx, c, nil)
+	return b.sendAndDecode(ctx, op, nil)
 }
 
 func (b *backend) Unregister(ctx context.Context, id model.Ident) (*backends.Object, error) {
-	return b.sendForObject(ctx, &call{endpoint: backends.EndpointUnregisterTable, id: id, needs: model.KindTable})
+	return b.sendForObject(ctx, &operation{endpoint: backends.EndpointUnregisterTable, id: id, missingKind: model.KindTable})
 }
 
 func (b *backend) ReportMetrics(ctx context.Context, id model.Ident, report []byte) error {
-	err := b.exchange(ctx, &call{endpoint: backends.EndpointMetrics, id: id, needs: model.KindTable, body: report}, nil)
+	err := b.sendAndDecode(ctx, &operation{endpoint: backends.EndpointMetrics, id: id, missingKind: model.KindTable, body: report}, nil)
 	if errors.Is(err, fault.Unsupported) {
 		return nil // reports are optional
 	}

@@ -12,13 +12,13 @@ import (
 	"icebroker/internal/model"
 )
 
-// paths spells the upstream's URLs.
+// paths builds the upstream's URLs.
 type paths struct {
-	// root ends with the prefix. Like separator, it is URL text.
+	// root ends with the prefix. Like separator, it is already percent-encoded.
 	root, separator string
 }
 
-// notURLText matches the escapes that URL text already has, and the characters that still need one.
+// notURLText matches existing percent-escapes, and the characters that need one.
 var notURLText = regexp.MustCompile(`%[0-9A-Fa-f]{2}|[^A-Za-z0-9/._~:@!$&'()*+,;=-]`)
 
 func urlText(text string) string {
@@ -65,9 +65,9 @@ var routeWords = []string{
 	"tables", "views", "functions", "properties", "register", "register-view", "unregister", "credentials", "sign", "metrics", "plan", "tasks",
 }
 
-// check refuses names that the upstream could take for another object's path. Many servers and proxies decode a path,
-// and resolve its dots, before they route it.
-func (p paths) check(id model.Ident) error {
+// checkAddressable refuses names that the upstream could take for another object's path. Many servers and proxies
+// decode a path, and resolve its dots, before they route it.
+func (p paths) checkAddressable(id model.Ident) error {
 	for _, level := range id.Namespace {
 		if strings.Contains(model.Escape(level), p.separator) || readsAsPath(level) {
 			return unaddressable(level)

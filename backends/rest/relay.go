@@ -25,8 +25,8 @@ var (
 	}
 )
 
-// passable returns the part of an upstream's configuration that a caller may have.
-func passable(config map[string]string, level backends.Access) map[string]string {
+// forwardable returns the part of an upstream's configuration that a caller may have.
+func forwardable(config map[string]string, level backends.Access) map[string]string {
 	passed := map[string]string{}
 	for key, value := range config {
 		if isListed(key, settingKeys) || level != backends.NoAccess && isListed(key, credentialKeys) {
@@ -42,13 +42,13 @@ func isListed(key string, list []string) bool {
 	})
 }
 
-func (e *envelope) passableCredentials(level backends.Access) (passed []backends.StorageCredential) {
+func (e *envelope) forwardableCredentials(level backends.Access) (passed []backends.StorageCredential) {
 	if level == backends.NoAccess {
 		return nil
 	}
 	for _, credential := range e.Credentials {
 		// Java rejects an entry with an empty prefix or configuration.
-		if config := passable(credential.Config, level); credential.Prefix != "" && len(config) > 0 {
+		if config := forwardable(credential.Config, level); credential.Prefix != "" && len(config) > 0 {
 			passed = append(passed, backends.StorageCredential{Prefix: credential.Prefix, Config: config})
 		}
 	}
@@ -69,17 +69,17 @@ func (b *backend) sessionFor(relay backends.Access) (*session, error) {
 }
 
 // loadWithCredentials bypasses the cache, because a 304 would keep expired credentials alive.
-func (b *backend) loadWithCredentials(ctx context.Context, c *call, credentialsOnly bool) (*backends.Object, error) {
+func (b *backend) loadWithCredentials(ctx context.Context, op *operation, credentialsOnly bool) (*backends.Object, error) {
 	config, err := b.loadConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if credentialsOnly && config.offered.Has(backends.EndpointCredentials) {
-		c.endpoint, c.query = backends.EndpointCredentials, ""
+		op.endpoint, op.query = backends.EndpointCredentials, ""
 	}
-	reply, config, err := b.read(ctx, c)
+	reply, config, err := b.sendRead(ctx, op)
 	if err != nil {
 		return nil, err
 	}
-	return b.parseObject(c, reply, config)
+	return b.parseObject(op, reply, config)
 }

@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// forever is the life of what is better old than missing.
-	forever = 100 * 365 * 24 * time.Hour
+	// neverExpires is the lifetime of a value that stays in use, however old, while it cannot be renewed.
+	neverExpires = 100 * 365 * 24 * time.Hour
 	// renewalPause separates failed attempts to renew a value that is still good.
 	renewalPause = time.Second
 )
 
-// lease is a fetched value with its schedule.
+// lease is a fetched value, with the times at which it is renewed and at which it expires.
 type lease[T any] struct {
 	value           T
 	renewAt, expiry time.Time

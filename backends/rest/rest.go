@@ -1,5 +1,11 @@
 // Package rest serves a catalog from a remote Iceberg REST catalog. It forwards metadata and commits as bytes, and
 // rewrites only what surrounds them.
+//
+// New returns the backend. Each of its methods describes an operation, the upstream's config turns that into an
+// upstreamRequest, and a session sends it as one of the connection's identities. errors.go decides what each
+// unsuccessful reply means.
+//
+// It may import backends, backends/polling and internal.
 package rest
 
 import (
@@ -16,7 +22,7 @@ import (
 
 type backend struct {
 	catalog *model.Catalog
-	// instance keeps this backend's cached replies apart from every other's.
+	// instance is random, and keeps this backend's entries apart from others' in the shared cache of loads.
 	instance string
 	base     string
 	hop      backends.Hop

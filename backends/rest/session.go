@@ -50,14 +50,14 @@ type session struct {
 	retrier  *retryablehttp.Client
 }
 
-// exchange is a request, and the bound on its reply.
-type exchange struct {
+// upstreamRequest is an HTTP request before it is signed, with the limit on the size of its reply.
+type upstreamRequest struct {
 	method, url string
 	header      http.Header
 	body        []byte
 	limit       int64
-	// expect is the likely size of the reply, or 0.
-	expect int
+	// expectedSize is the likely size of the reply, or 0.
+	expectedSize int
 }
 
 // reply is a response that has been read to its end.
@@ -108,28 +108,29 @@ func retryRead(ctx context.Context, response *http.Response, err error) (bool, e
 }
 
 func (s *session) retry(ctx context.Context, response *http.Response, err error) (bool, error) {
-	if err == nil && s.rejected(response) {
+	if err == nil && s.discardIfRejected(response) {
 		return true, nil
 	}
 	return retryRead(ctx, response, err)
 }
 
-// rejected reports whether the upstream refused a token that can be replaced, as it does after a restart.
-func (s *session) rejected(response *http.Response) bool {
+// discardIfRejected forgets a token that the upstream has refused, as it does after a restart. It reports whether a new
+// one can be had.
+func (s *session) discardIfRejected(response *http.Response) bool {
 	status := response.StatusCode
-	return (status == http.StatusUnauthorized || status == statusTokenExpired) && s.identity.reject(response.Request)
+	return (status == http.StatusUnauthorized || status == statusTokenExpired) && s.identity.discardCredential(response.Request)
 }
 
-type exchangeKey struct{}
+type requestKey struct{}
 
-// send retries a read. Anything else goes once, and its error is errNotSent if it certainly did not leave.
-func (s *session) send(ctx context.Context, e *exchange) (*reply, error) {
-	request, err := http.NewRequestWithContext(context.WithValue(ctx, exchangeKey{}, e), e.method, e.url, bytes.NewReader(e.body))
+// send retries a read, and sends anything else once. Its error is errNotSent if such a request certainly did not leave.
+func (s *session) send(ctx context.Context, outgoing *upstreamRequest) (*reply, error) {
+	request, err := http.NewRequestWithContext(context.WithValue(ctx, requestKey{}, outgoing), outgoing.method, outgoing.url, bytes.NewReader(outgoing.body))
 	if err != nil {
 		return nil, errors.Join(errNotSent, err)
 	}
 	var response *http.Response
-	if isRead(e.method) {
+	if isRead(outgoing.method) {
 		response, err = s.retrier.Do(&retryablehttp.Request{Request: request})
 	} else {
 		response, err = s.sendOnce(request)
@@ -149,7 +150,7 @@ func (s *session) sendOnce(request *http.Request) (*http.Response, error) {
 	request.GetBody = nil // so that net/http cannot replay it
 	response, err := s.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	if err == nil {
-		s.rejected(response)
+		s.discardIfRejected(response)
 	} else if !connected.Load() || errors.Is(err, errNoCredentials) {
 		err = errors.Join(errNotSent, err)
 	}
@@ -159,11 +160,11 @@ func (s *session) sendOnce(request *http.Request) (*http.Response, error) {
 // RoundTrip is one attempt. It reads the whole reply, so that a read that is cut short is retried too.
 func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	e := ctx.Value(exchangeKey{}).(*exchange)
+	outgoing := ctx.Value(requestKey{}).(*upstreamRequest)
 	request = request.WithContext(ctx)
 	request.Header = maps.Clone(s.network.headers)
-	maps.Copy(request.Header, e.header)
-	if err := s.identity.authorize(request, e.body); err != nil {
+	maps.Copy(request.Header, outgoing.header)
+	if err := s.identity.authorize(request, outgoing.body); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoCredentials, err)
 	}
 	// These stay out of the signature, because proxies change trace headers.
@@ -174,7 +175,7 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := e.readBody(response)
+	body, err := outgoing.readBody(response)
 	if err != nil {
 		return nil, err
 	}
@@ -186,21 +187,21 @@ type buffered struct{ *bytes.Buffer }
 
 func (buffered) Close() error { return nil }
 
-func (e *exchange) readBody(response *http.Response) (*bytes.Buffer, error) {
+func (r *upstreamRequest) readBody(response *http.Response) (*bytes.Buffer, error) {
 	defer response.Body.Close()
 	body := new(bytes.Buffer)
-	if response.Body == http.NoBody || e.method == http.MethodHead {
+	if response.Body == http.NoBody || r.method == http.MethodHead {
 		return body, nil
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		_, _ = body.ReadFrom(io.LimitReader(response.Body, maxErrorReply)) // the status means the same without its body
 		return body, nil
 	}
-	if response.ContentLength <= e.limit {
-		body.Grow(max(int(response.ContentLength), e.expect) + bytes.MinRead)
-		if size, err := body.ReadFrom(io.LimitReader(response.Body, e.limit+1)); size <= e.limit {
+	if response.ContentLength <= r.limit {
+		body.Grow(max(int(response.ContentLength), r.expectedSize) + bytes.MinRead)
+		if size, err := body.ReadFrom(io.LimitReader(response.Body, r.limit+1)); size <= r.limit {
 			return body, err
 		}
 	}
-	return nil, fmt.Errorf("%w: the limit is %d bytes", errTooLarge, e.limit)
+	return nil, fmt.Errorf("%w: the limit is %d bytes", errTooLarge, r.limit)
 }

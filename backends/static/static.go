@@ -1,4 +1,9 @@
 // Package static mirrors a catalog that is kept elsewhere and announces its tables by notifications.
+//
+// Mirror is the backend. Clients may only read it, and a notification is applied only if it is the latest for its
+// table.
+//
+// It may import backends, backends/bridge, backends/native, cache and internal.
 package static
 
 import (
@@ -21,44 +26,44 @@ import (
 // Mirror keeps its pointers as a native catalog does. Callers get it behind a read-only guard.
 type Mirror struct {
 	backends.Backend
-	catalog *model.Catalog
-	store   store.Store
-	over    func(store.Store) backends.Backend
+	catalog     *model.Catalog
+	store       store.Store
+	backendOver func(store.Store) backends.Backend
 }
 
 // New returns the backend of a static catalog.
 func New(catalog *model.Catalog, s store.Store, files storage.Files, c *cache.Cache) *Mirror {
-	over := func(s store.Store) backends.Backend { return bridge.New(native.New(catalog, s), catalog, files, c) }
-	return &Mirror{Backend: over(s), catalog: catalog, store: s, over: over}
+	backendOver := func(s store.Store) backends.Backend { return bridge.New(native.New(catalog, s), catalog, files, c) }
+	return &Mirror{Backend: backendOver(s), catalog: catalog, store: s, backendOver: backendOver}
 }
 
 // Notified implements backends.Mirror.
 func (m *Mirror) Notified(id model.Ident, timestamp int64) backends.Backend {
 	digest := sha256.Sum256([]byte(id.Key()))
 	key := store.Key{Scope: m.catalog.ID + "/notified", Name: hex.EncodeToString(digest[:])}
-	return notified{m.over(inOrder{m.store, key, id, timestamp}), m}
+	return notifiedBackend{m.backendOver(orderedStore{m.store, key, id, timestamp}), m}
 }
 
-type notified struct {
+type notifiedBackend struct {
 	backends.Backend
 	mirror *Mirror
 }
 
-// CreateNamespace is no change to the table, and so has no place in its order.
-func (n notified) CreateNamespace(ctx context.Context, namespace model.Namespace, properties map[string]string) (map[string]string, error) {
+// CreateNamespace does not change the table, so it neither checks nor records the notification's timestamp.
+func (n notifiedBackend) CreateNamespace(ctx context.Context, namespace model.Namespace, properties map[string]string) (map[string]string, error) {
 	return n.mirror.CreateNamespace(ctx, namespace, properties)
 }
 
-// inOrder adds a table's latest timestamp to each batch, so that order holds across replicas. The timestamp outlives
-// a drop, so that a late update does not bring the table back.
-type inOrder struct {
+// orderedStore checks and records a notification's timestamp in the same batch as its change, so that notifications
+// apply in order on any replica. The timestamp outlives a drop, so that a late update does not bring the table back.
+type orderedStore struct {
 	store.Store
 	key       store.Key
 	id        model.Ident
 	timestamp int64
 }
 
-func (s inOrder) Apply(ctx context.Context, batch store.Batch) (store.Version, error) {
+func (s orderedStore) Apply(ctx context.Context, batch store.Batch) (store.Version, error) {
 	record, err := s.Get(ctx, s.key)
 	if err != nil {
 		return store.Absent, err

@@ -1,5 +1,11 @@
-// Package metastore carries Thrift calls to Hive Metastores: transports, authentication, pooling and failover.
-// It never sends a mutation twice.
+// Package metastore carries Thrift calls to Hive Metastores: transports, authentication, pooling and failover. It never
+// sends a mutation twice.
+//
+// Resolve makes Settings of a connection. A Client fails over between the connection's Servers. Arguments and results
+// travel as a Struct, which keeps the fields that the generated stubs do not know, and an Invoker puts those stubs on
+// top. ErrNotSent and ErrNoReply say whether a failed call may have been acted on.
+//
+// It may import backends and internal.
 package metastore
 
 import (
@@ -23,19 +29,21 @@ var (
 	ErrSignIn = errors.New("signing in failed")
 )
 
-// Exchange sends a method's arguments and returns its result, which holds any exception that the method declares.
-type Exchange func(ctx context.Context, method string, args Struct) (Struct, error)
+// Invoker sends a method's arguments and returns its result, which holds any exception that the method declares.
+type Invoker func(ctx context.Context, method string, args Struct) (Struct, error)
 
 // Stub returns the metastore's methods, for use by one goroutine.
-func (e Exchange) Stub() *hms.ThriftHiveMetastoreClient { return hms.NewThriftHiveMetastoreClient(e) }
+func (invoke Invoker) Stub() *hms.ThriftHiveMetastoreClient {
+	return hms.NewThriftHiveMetastoreClient(invoke)
+}
 
 // Call implements thrift.TClient.
-func (e Exchange) Call(ctx context.Context, method string, args, result thrift.TStruct) (thrift.ResponseMeta, error) {
+func (invoke Invoker) Call(ctx context.Context, method string, args, result thrift.TStruct) (thrift.ResponseMeta, error) {
 	encoded, err := Encode(args)
 	if err != nil {
 		return thrift.ResponseMeta{}, fmt.Errorf("%w: %w", ErrNotSent, err)
 	}
-	reply, err := e(ctx, method, encoded)
+	reply, err := invoke(ctx, method, encoded)
 	if err != nil {
 		return thrift.ResponseMeta{}, err
 	}
@@ -74,11 +82,12 @@ func New(settings *Settings) (*Client, error) {
 // Preferred returns the metastore that the next call will try first.
 func (c *Client) Preferred() *Server { return c.servers[c.preferred.Load()] }
 
-// Exchange moves on to the next metastore if the call was not sent, or if repeating it is harmless.
-func (c *Client) Exchange(ctx context.Context, method string, args Struct) (result Struct, err error) {
+// Invoke calls the preferred metastore. It moves on to the next if the call was not sent, or if repeating it is
+// harmless.
+func (c *Client) Invoke(ctx context.Context, method string, args Struct) (result Struct, err error) {
 	index := c.preferred.Load()
 	for range c.servers {
-		result, err = c.servers[index].Exchange(ctx, method, args)
+		result, err = c.servers[index].Invoke(ctx, method, args)
 		unanswered := errors.Is(err, ErrNoReply)
 		if !unanswered && !errors.Is(err, ErrNotSent) || errors.Is(ctx.Err(), context.Canceled) {
 			break
@@ -95,6 +104,6 @@ func (c *Client) Exchange(ctx context.Context, method string, args Struct) (resu
 // Close releases idle connections. Later calls still work, but keep nothing open.
 func (c *Client) Close() {
 	for _, server := range c.servers {
-		server.carrier.close()
+		server.transport.close()
 	}
 }

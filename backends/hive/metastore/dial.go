@@ -53,11 +53,12 @@ func (d *dialer) dial(ctx context.Context) (*socket, error) {
 		conn = tls.Client(tcp, d.tls)
 	}
 	s := &socket{tcp: tcp, out: conn, in: bufio.NewReader(conn), framed: d.settings.transport == settings.TransportFramed}
-	return s, s.during(ctx, func() error { return d.greet(ctx, s) })
+	return s, s.during(ctx, func() error { return d.handshake(ctx, s) })
 }
 
-// greet always ends in an answer from the metastore, so a mutation is never the first to find it deaf.
-func (d *dialer) greet(ctx context.Context, s *socket) error {
+// handshake signs in, and always waits for an answer from the metastore. A dead server is thus noticed before a
+// mutation is sent, while its outcome is still certain.
+func (d *dialer) handshake(ctx context.Context, s *socket) error {
 	switch auth := d.settings.auth; auth.Type {
 	case settings.AuthPlain:
 		return s.negotiate("PLAIN", func(step kerberos.Step) error {

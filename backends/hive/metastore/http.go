@@ -15,14 +15,14 @@ import (
 	"icebroker/internal/settings"
 )
 
-// httpCarrier posts each message to the servlet of Hive 4. It follows no redirect.
-type httpCarrier struct {
+// httpTransport posts each message to the servlet of Hive 4. It follows no redirect.
+type httpTransport struct {
 	transport *http.Transport
 	url       string
 	header    http.Header
 }
 
-func newHTTPCarrier(config *Settings, uri *url.URL) (*httpCarrier, error) {
+func newHTTPTransport(config *Settings, uri *url.URL) (*httpTransport, error) {
 	target := *uri
 	if target.Scheme == "thrift" {
 		if target.Scheme = "http"; config.tls != nil {
@@ -39,10 +39,10 @@ func newHTTPCarrier(config *Settings, uri *url.URL) (*httpCarrier, error) {
 		header.Set("X-Actor-Username", config.User)
 	}
 	transport, err := outbound.Transport(config.tls)
-	return &httpCarrier{transport: transport, url: target.String(), header: header}, err
+	return &httpTransport{transport: transport, url: target.String(), header: header}, err
 }
 
-func (h *httpCarrier) roundTrip(ctx context.Context, call request) (reply, error) {
+func (h *httpTransport) roundTrip(ctx context.Context, call request) (reply, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, h.url, bytes.NewReader(call.encode()))
@@ -81,4 +81,4 @@ func readResponse(response *http.Response, method string) (reply, error) {
 	return answer, nil
 }
 
-func (h *httpCarrier) close() { h.transport.CloseIdleConnections() }
+func (h *httpTransport) close() { h.transport.CloseIdleConnections() }

@@ -65,7 +65,7 @@ func TestOnlyReadsMoveOnToTheNextMetastore(t *testing.T) {
 	cut := func(net.Conn) { received.Add(1) }
 	client := clientOf(t, settings.Connection{URI: serve(t, cut) + "," + serve(t, cut)})
 	for method, times := range map[string]int32{"get_table_req": 2, "alter_table": 1, "lock": 1, "drop_table": 1} {
-		_, err := client.Exchange(t.Context(), method, Struct{thrift.STOP})
+		_, err := client.Invoke(t.Context(), method, Struct{thrift.STOP})
 		require.ErrorIs(t, err, ErrNoReply)
 		require.Equal(t, times, received.Swap(0), method)
 	}
@@ -77,9 +77,9 @@ func TestAHangingMetastoreIsLeftBehind(t *testing.T) {
 	client := clientOf(t, settings.Connection{URI: serve(t, hang) + "," + serve(t, answer)})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err := Exchange(client.Exchange).Stub().GetAllDatabases(ctx)
+	_, err := Invoker(client.Invoke).Stub().GetAllDatabases(ctx)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	_, err = Exchange(client.Exchange).Stub().GetAllDatabases(t.Context())
+	_, err = Invoker(client.Invoke).Stub().GetAllDatabases(t.Context())
 	require.NoError(t, err)
 }
 
@@ -96,7 +96,7 @@ func TestHTTPAnswers(t *testing.T) {
 	client := clientOf(t, settings.Connection{URI: server.URL, Auth: &settings.Auth{Type: settings.AuthBearer, RESTAuth: settings.RESTAuth{Token: "jwt"}}})
 	for code, want := range map[int32]error{200: ErrNoReply, 307: ErrNoReply, 401: ErrSignIn, 503: ErrNoReply} {
 		status.Store(code)
-		_, err := client.Exchange(t.Context(), "alter_table", Struct{thrift.STOP})
+		_, err := client.Invoke(t.Context(), "alter_table", Struct{thrift.STOP})
 		require.ErrorIs(t, err, want)
 		require.Equal(t, int32(1), received.Swap(0))
 	}

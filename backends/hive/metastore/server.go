@@ -16,35 +16,35 @@ import (
 // MaxReply bounds the bytes of one reply.
 const MaxReply = 64 << 20
 
-// carrier moves one message each way. Its errors are ErrNotSent or ErrNoReply.
-type carrier interface {
+// transport sends one message and reads its reply. Its errors are ErrNotSent or ErrNoReply.
+type transport interface {
 	roundTrip(ctx context.Context, request request) (reply, error)
 	close()
 }
 
 // Server is one metastore.
 type Server struct {
-	host    string
-	timeout time.Duration
-	carrier carrier
+	host      string
+	timeout   time.Duration
+	transport transport
 }
 
 func newServer(config *Settings, uri *url.URL) (*Server, error) {
 	server := &Server{host: uri.Host, timeout: config.Timeout}
 	var err error
 	if config.transport == settings.TransportHTTP {
-		server.carrier, err = newHTTPCarrier(config, uri)
+		server.transport, err = newHTTPTransport(config, uri)
 	} else {
-		server.carrier, err = newPool(config, uri)
+		server.transport, err = newPool(config, uri)
 	}
 	return server, err
 }
 
-// Exchange calls this metastore alone.
-func (s *Server) Exchange(ctx context.Context, method string, args Struct) (Struct, error) {
+// Invoke calls this metastore alone.
+func (s *Server) Invoke(ctx context.Context, method string, args Struct) (Struct, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	answer, err := s.carrier.roundTrip(ctx, request{method, args})
+	answer, err := s.transport.roundTrip(ctx, request{method, args})
 	if err == nil && answer.exception != nil {
 		err = answer.exception
 	}

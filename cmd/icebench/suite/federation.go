@@ -80,7 +80,7 @@ func (b *bench) hiveClient(uri string, s3 testenv.S3, paths []string) measure.Co
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
 		start := time.Now()
-		table, err := metastore.Exchange(pool.Exchange).Stub().GetTable(ctx, database, name)
+		table, err := metastore.Invoker(pool.Invoke).Stub().GetTable(ctx, database, name)
 		if err == nil {
 			_, err = files.Read(ctx, table.Parameters["metadata_location"])
 		}

@@ -18,54 +18,54 @@ import (
 	"icebroker/internal/model"
 )
 
-// change is one writer's turn at a name.
-type change struct {
+// exclusiveChange is the state of a change to one name, while other writers are kept from overwriting it.
+type exclusiveChange struct {
 	id model.Ident
 	// current is what the name holds, or nil.
-	current *entry
-	// via reaches the metastore. Without a lock, it reaches only one that has proved to honour the expected value.
-	via  metastore.Exchange
-	lock *lock
+	current *tableEntry
+	// invoker calls the metastore. Without a lock, it calls only a server that has proved to honour the expected value.
+	invoker metastore.Invoker
+	lock    *lock
 	// conditional is set if alters name the pointer that they expect.
 	conditional bool
 	// unanswered is set once a mutation has gone out without a reply.
 	unanswered bool
 }
 
-// exclusively runs act if the name still holds base, and keeps other writers from slipping in between. Act returns
-// the metastore's errors as they are. The caller's departure does not interrupt it.
-func (d *driver) exclusively(ctx context.Context, id model.Ident, base bridge.Pointer, act func(context.Context, *change) error) error {
-	c, err := d.begin(ctx, id)
+// exclusively runs mutate if the name still holds base, and keeps other writers from slipping in between. Mutate
+// returns the metastore's errors as they are, and goes on even if ctx is cancelled.
+func (d *driver) exclusively(ctx context.Context, id model.Ident, base bridge.Pointer, mutate func(context.Context, *exclusiveChange) error) error {
+	c, err := d.beginExclusive(ctx, id)
 	if err != nil {
 		return err
 	}
-	defer d.end(c)
+	defer d.endExclusive(c)
 	if c.current.pointer() != base {
 		return bridge.ErrLostRace
 	}
 	if err := c.lock.confirm(ctx); err != nil {
 		return err
 	}
-	err = act(context.WithoutCancel(ctx), c)
+	err = mutate(context.WithoutCancel(ctx), c)
 	c.unanswered = c.unanswered || errors.Is(err, metastore.ErrNoReply) && !is[*fault.Error](err)
 	if err == nil && c.lock.wasLost() {
 		return fault.StateUnknown.New("The metastore's lock on %s expired during the change", id)
 	}
-	return outcome(err)
+	return mutationError(err)
 }
 
-func (d *driver) begin(ctx context.Context, id model.Ident) (c *change, err error) {
-	c = &change{id: id, via: d.exchange, conditional: !d.cannotCompare.Load()}
+func (d *driver) beginExclusive(ctx context.Context, id model.Ident) (c *exclusiveChange, err error) {
+	c = &exclusiveChange{id: id, invoker: d.invoke, conditional: !d.cannotCompare.Load()}
 	if d.catalog.Connection.LockFree && c.conditional {
 		if c.current, err = d.read(ctx, id); err != nil || c.current == nil {
 			return c, err // creating is atomic on every metastore
 		}
 		if server := d.client.Preferred(); d.honoursExpectedValue(ctx, server, c.current) {
-			c.via = server.Exchange
+			c.invoker = server.Invoke
 			return c, nil
 		}
 	}
-	if c.lock, err = d.acquire(ctx, id); err != nil {
+	if c.lock, err = d.acquireLock(ctx, id); err != nil {
 		return nil, err
 	}
 	if c.current, err = d.read(ctx, id); err != nil {
@@ -75,13 +75,13 @@ func (d *driver) begin(ctx context.Context, id model.Ident) (c *change, err erro
 }
 
 // alterCurrent stores what edit makes of the table that the change has read.
-func (d *driver) alterCurrent(ctx context.Context, c *change, edit func(*hms.Table)) error {
+func (d *driver) alterCurrent(ctx context.Context, c *exclusiveChange, edit func(*hms.Table)) error {
 	if !c.conditional {
-		return d.alter(ctx, c.via, c.current, "", edit)
+		return d.alter(ctx, c.invoker, c.current, "", edit)
 	}
-	err := d.alter(ctx, c.via, c.current, c.current.Parameters[locationKey], edit)
+	err := d.alter(ctx, c.invoker, c.current, c.current.Parameters[locationKey], edit)
 	// Hive 4.0's own schema for Derby keeps parameters in a type that cannot be compared. Nothing has been changed.
-	if says(err, `update "TABLE_PARAMS"`) && says(err, "CLOB") {
+	if metaExceptionContains(err, `update "TABLE_PARAMS"`) && metaExceptionContains(err, "CLOB") {
 		d.cannotCompare.Store(true)
 		slog.WarnContext(ctx, "Relying on locks alone: the metastore's database cannot check an expected value", "catalog", d.catalog.Name)
 		return bridge.ErrLostRace
@@ -89,9 +89,9 @@ func (d *driver) alterCurrent(ctx context.Context, c *change, edit func(*hms.Tab
 	return err
 }
 
-// end keeps the lock while an unanswered mutation may still land. It could otherwise overwrite the next holder's
-// commit, or be overwritten by it after we have reported success.
-func (d *driver) end(c *change) {
+// endExclusive releases the lock, but not while an unanswered mutation may still be applied. That mutation could
+// otherwise overwrite the next holder's commit, or be overwritten by it after we have reported success.
+func (d *driver) endExclusive(c *exclusiveChange) {
 	if c.lock == nil || !c.unanswered {
 		c.lock.release()
 		return
@@ -108,39 +108,39 @@ func (d *driver) end(c *change) {
 	}()
 }
 
-// differsFrom notices our mutations: they move the pointer, or else add columns. It ignores the stamp, which a client
-// that takes no lock can change.
-func (e *entry) differsFrom(other *entry) bool {
+// differsFrom reports whether one of our mutations shows: each moves the pointer or adds columns. It ignores the stamp,
+// which a client that takes no lock can change.
+func (e *tableEntry) differsFrom(other *tableEntry) bool {
 	return e.pointer().MetadataLocation != other.pointer().MetadataLocation || e != nil && len(columnsOf(e.Table)) != len(columnsOf(other.Table))
 }
 
-// proofs remembers, for each metastore, what the last probe showed.
-type proofs struct {
-	honoured sync.Map // *metastore.Server to true
-	doubted  sync.Map // *metastore.Server to the time of a probe that proved nothing
+// probeResults remembers, for each metastore, what honoursExpectedValue last found.
+type probeResults struct {
+	honoured     sync.Map // *metastore.Server to true
+	inconclusive sync.Map // *metastore.Server to the time of a probe that proved nothing
 }
 
 // honoursExpectedValue asks for an alter that cannot succeed, since it moves a table to a database that does not
 // exist, and that expects a wrong pointer. Only a metastore that checks the pointer complains about that.
-func (d *driver) honoursExpectedValue(ctx context.Context, server *metastore.Server, e *entry) bool {
-	if _, proved := d.proofs.honoured.Load(server); proved {
+func (d *driver) honoursExpectedValue(ctx context.Context, server *metastore.Server, e *tableEntry) bool {
+	if _, proved := d.probeResults.honoured.Load(server); proved {
 		return true
 	}
-	if at, doubted := d.proofs.doubted.Load(server); doubted && time.Since(at.(time.Time)) < time.Minute {
+	if at, inconclusive := d.probeResults.inconclusive.Load(server); inconclusive && time.Since(at.(time.Time)) < time.Minute {
 		return false
 	}
 	if kindOf(e.Table) == bridge.KindForeign {
 		return false
 	}
-	err := d.alter(ctx, server.Exchange, e, "icebroker's check of this feature", func(table *hms.Table) {
+	err := d.alter(ctx, server.Invoke, e, "icebroker's check of this feature", func(table *hms.Table) {
 		table.DbName = "icebroker_absent_" + strings.ToLower(rand.Text())
 	})
 	if isModified(err) {
-		d.proofs.honoured.Store(server, true)
+		d.probeResults.honoured.Store(server, true)
 		return true
 	}
 	if !errors.Is(err, metastore.ErrNoReply) && !errors.Is(err, metastore.ErrNotSent) {
-		d.proofs.doubted.Store(server, time.Now())
+		d.probeResults.inconclusive.Store(server, time.Now())
 		slog.WarnContext(ctx, "Taking locks despite lock-free: the metastore does not show that it honours an expected value",
 			"catalog", d.catalog.Name, "answer", err)
 	}
