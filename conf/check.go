@@ -52,14 +52,14 @@ func (r *Realm) CheckDeclaration() settings.Problems {
 	for _, name := range sortedKeys(r.Principals) {
 		problems.Nest(r.Principals[name].check(name), "principals", name)
 	}
-	config := map[string]*model.CatalogSettings{}
+	catalogs := map[string]*model.CatalogSettings{}
 	for _, name := range sortedKeys(r.Catalogs) {
 		catalog := r.Catalogs[name]
-		config[name] = &catalog.CatalogSettings
+		catalogs[name] = &catalog.CatalogSettings
 		problems.Nest(catalog.checkRoles(name), "catalogs", name)
 	}
 	problems.Nest(r.checkMountTargets(), "catalogs")
-	problems.Nest(model.CheckMountCycles(config), "catalogs")
+	problems.Nest(model.CheckMountCycles(catalogs), "catalogs")
 	return problems
 }
 

@@ -15,61 +15,63 @@ import (
 // decoder fills any struct with JSON tags from YAML nodes. It carries on after a mistake, keeps scalars as they were
 // typed, and remembers each key's line for the checks that follow.
 type decoder struct {
+	// wanted selects the keys to read. The others are skipped unchecked.
 	wanted func(path []string) bool
 	file   string
 	paths  []string
 	// secretFiles holds each file that a reference names, so that all references to it agree.
 	secretFiles map[string]string
 
-	places map[string]place
-	// failed marks the settings that have a mistake already; doubtful marks the groups that hold them.
-	failed, doubtful map[string]bool
-	mistakes         Mistakes
+	positions map[string]position
+	// failed marks the settings that have a mistake already; failedGroups marks the groups that hold them.
+	failed, failedGroups map[string]bool
+	mistakes             Mistakes
 	// incomplete says that part of the configuration could not be read, so checking the rest would mislead.
 	incomplete bool
 	keys       int
-	room       int
+	bytesLeft  int
 }
 
 func newDecoder(wanted func([]string) bool) *decoder {
 	return &decoder{
-		wanted: wanted, secretFiles: map[string]string{}, places: map[string]place{},
-		failed: map[string]bool{}, doubtful: map[string]bool{}, room: maxExpandedSize,
+		wanted: wanted, secretFiles: map[string]string{}, positions: map[string]position{},
+		failed: map[string]bool{}, failedGroups: map[string]bool{}, bytesLeft: maxExpandedSize,
 	}
 }
 
 func pathKey(path []string) string { return strings.Join(path, "\x00") }
 
-func (d *decoder) refuse(at place, message string) {
+// failFile records a mistake that keeps a file, or part of one, from being read.
+func (d *decoder) failFile(at position, message string) {
 	d.incomplete = true
 	d.mistakes = append(d.mistakes, Mistake{File: at.file, Line: at.line, Message: message})
 }
 
-// excuse keeps report quiet about a setting whose value is not known.
-func (d *decoder) excuse(path []string) {
+// suppressProblems stops report from repeating or following up a mistake in a setting whose value is not known.
+func (d *decoder) suppressProblems(path []string) {
 	d.failed[pathKey(path)] = true
 	if len(path) > 0 {
-		d.doubtful[pathKey(path[:len(path)-1])] = true
+		d.failedGroups[pathKey(path[:len(path)-1])] = true
 	}
 }
 
-func (d *decoder) fail(at place, path []string, format string, args ...any) {
-	d.excuse(path)
+func (d *decoder) fail(at position, path []string, format string, args ...any) {
+	d.suppressProblems(path)
 	message := fmt.Sprintf(format, args...)
-	d.spend(len(message))
+	d.charge(len(message))
 	d.mistakes = append(d.mistakes, Mistake{at.file, at.line, strings.Join(path, "."), message})
 }
 
 // report places a problem at the nearest key that was written, unless it only follows from an earlier mistake.
 func (d *decoder) report(problem settings.Problem, fallback string) {
-	at, found := place{file: fallback}, false
+	at, found := position{file: fallback}, false
 	for depth := len(problem.Path); depth > 0; depth-- {
 		key := pathKey(problem.Path[:depth])
-		if d.failed[key] || !found && d.doubtful[key] {
+		if d.failed[key] || !found && d.failedGroups[key] {
 			return
 		}
 		if !found {
-			if written, ok := d.places[key]; ok {
+			if written, ok := d.positions[key]; ok {
 				at, found = written, true
 			}
 		}
@@ -77,16 +79,16 @@ func (d *decoder) report(problem settings.Problem, fallback string) {
 	d.mistakes = append(d.mistakes, Mistake{at.file, at.line, strings.Join(problem.Path, "."), problem.Message})
 }
 
-// spend counts work against the limit on expansion, and reports whether there is room for it.
-func (d *decoder) spend(size int) bool {
+// charge counts work against the limit on expansion, and reports whether there is room for it.
+func (d *decoder) charge(size int) bool {
 	const perValue = 16
-	if d.room < 0 {
+	if d.bytesLeft < 0 {
 		return false
 	}
-	if d.room -= perValue + size; d.room < 0 {
-		d.refuse(place{file: d.file}, fmt.Sprintf("with its aliases and references written out, a configuration may have at most %d MiB", maxExpandedSize>>20))
+	if d.bytesLeft -= perValue + size; d.bytesLeft < 0 {
+		d.failFile(position{file: d.file}, fmt.Sprintf("with its aliases and references written out, a configuration may have at most %d MiB", maxExpandedSize>>20))
 	}
-	return d.room >= 0
+	return d.bytesLeft >= 0
 }
 
 func followAlias(node *yaml.Node) *yaml.Node {
@@ -98,15 +100,15 @@ func followAlias(node *yaml.Node) *yaml.Node {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
-func (d *decoder) decode(node *yaml.Node, target reflect.Value, path []string, at place) {
+func (d *decoder) decode(node *yaml.Node, target reflect.Value, path []string, at position) {
 	node = followAlias(node)
 	key := pathKey(path)
-	if !d.spend(len(node.Value) + len(key)/8) {
+	if !d.charge(len(node.Value) + len(key)/8) {
 		return
 	}
-	earlier, repeated := d.places[key]
+	earlier, repeated := d.positions[key]
 	if !repeated {
-		d.places[key] = at
+		d.positions[key] = at
 	}
 	switch kind := target.Kind(); {
 	case node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str":
@@ -121,14 +123,14 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, path []string, a
 	case kind == reflect.Struct || kind == reflect.Map:
 		d.decodeGroup(node, target, path, at)
 	case repeated:
-		d.decodeAgain(node, target, path, at, earlier)
+		d.decodeRepeated(node, target, path, at, earlier)
 	default:
 		d.decodeValue(node, target, path, at)
 	}
 }
 
-// decodeAgain handles a setting that an earlier file has too. Groups merge, but values must agree.
-func (d *decoder) decodeAgain(node *yaml.Node, target reflect.Value, path []string, at, earlier place) {
+// decodeRepeated handles a setting that an earlier file has too. Groups merge, but values must agree.
+func (d *decoder) decodeRepeated(node *yaml.Node, target reflect.Value, path []string, at, earlier position) {
 	if path[len(path)-1] == "owner" && target.Kind() == reflect.String {
 		if node.Value != target.String() {
 			d.fail(at, path, "%s names another owner; files that are read together have one, so apply each owner's files separately", earlier)
@@ -138,21 +140,21 @@ func (d *decoder) decodeAgain(node *yaml.Node, target reflect.Value, path []stri
 	d.fail(at, path, "it is also set at %s; keep one of the two", earlier)
 }
 
-func (d *decoder) decodeValue(node *yaml.Node, target reflect.Value, path []string, at place) {
+func (d *decoder) decodeValue(node *yaml.Node, target reflect.Value, path []string, at position) {
 	if target.Kind() == reflect.Slice {
 		d.decodeList(node, target, path, at)
 	} else if err := d.setScalar(node, target); err != nil {
 		d.fail(at, path, "%v", err)
 	} else if target.Type() == secretType && target.String() == settings.Masked {
 		if path[0] == "server" || path[len(path)-1] == "root-secret" {
-			d.fail(at, path, "this secret must be given; %s is for those of principals, catalogs and identity providers", stored)
+			d.fail(at, path, "this secret must be given; %s is for those of principals, catalogs and identity providers", storedReference)
 		}
 		// The broker checks this group once it has the secret.
-		d.excuse(path)
+		d.suppressProblems(path)
 	}
 }
 
-func (d *decoder) decodeList(node *yaml.Node, target reflect.Value, path []string, at place) {
+func (d *decoder) decodeList(node *yaml.Node, target reflect.Value, path []string, at position) {
 	items := node.Content
 	switch {
 	case isNull(node) && target.Type() != namespaceType:
@@ -162,7 +164,7 @@ func (d *decoder) decodeList(node *yaml.Node, target reflect.Value, path []strin
 	}
 	target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
 	for i, item := range items {
-		d.decode(item, target.Index(i), append(path, strconv.Itoa(i)), place{d.file, item.Line})
+		d.decode(item, target.Index(i), append(path, strconv.Itoa(i)), position{d.file, item.Line})
 	}
 	if len(items) == 0 && target.Type() == namespaceType {
 		d.fail(at, path, "it has no levels; name the namespace, or remove the key to mean the whole catalog")
@@ -177,7 +179,7 @@ func (d *decoder) decodeList(node *yaml.Node, target reflect.Value, path []strin
 	}
 }
 
-func (d *decoder) decodeGroup(node *yaml.Node, target reflect.Value, path []string, at place) {
+func (d *decoder) decodeGroup(node *yaml.Node, target reflect.Value, path []string, at position) {
 	if isNull(node) {
 		return
 	}
@@ -187,7 +189,7 @@ func (d *decoder) decodeGroup(node *yaml.Node, target reflect.Value, path []stri
 	}
 	for _, pair := range d.pairs(node, path, 0) {
 		d.keys++
-		at, inner := place{d.file, pair.key.Line}, append(path, pair.key.Value)
+		at, inner := position{d.file, pair.key.Line}, append(path, pair.key.Value)
 		switch {
 		case !d.wanted(inner), len(path) == 0 && strings.HasPrefix(pair.key.Value, "x-"):
 		case target.Kind() == reflect.Map:
@@ -198,7 +200,7 @@ func (d *decoder) decodeGroup(node *yaml.Node, target reflect.Value, path []stri
 	}
 }
 
-func (d *decoder) decodeEntry(pair pair, target reflect.Value, path []string, at place) {
+func (d *decoder) decodeEntry(pair pair, target reflect.Value, path []string, at position) {
 	parent := path[:len(path)-1]
 	if strings.Contains(pair.key.Value, "${") && target.Type().Elem().Kind() != reflect.String {
 		d.fail(at, path, "references expand in values only, not in names")
@@ -220,10 +222,10 @@ func (d *decoder) decodeEntry(pair pair, target reflect.Value, path []string, at
 	target.SetMapIndex(name, entry)
 }
 
-// strayKey does not show the key, which may be the rest of a secret.
+// strayKey is a message that leaves the key out, because it may be the rest of a secret that holds a comma.
 const strayKey = "there is a key without a value inside { }; put a space after each colon, and quote a value that holds a comma"
 
-func (d *decoder) decodeField(pair pair, target reflect.Value, path []string, at place) {
+func (d *decoder) decodeField(pair pair, target reflect.Value, path []string, at position) {
 	fields := settings.Fields(target.Type())
 	if i := slices.IndexFunc(fields, func(f settings.Field) bool { return f.Key == pair.key.Value }); i >= 0 {
 		if target.Type() == grantType && pair.value.Kind == yaml.ScalarNode && pair.value.Value == "" && fields[i].Type.Kind() == reflect.String {
@@ -256,9 +258,9 @@ func (d *decoder) pairs(mapping *yaml.Node, path []string, depth int) []pair {
 	var pairs []pair
 	var merged []*yaml.Node
 	lines := map[string]int{}
-	for i := 0; i+1 < len(mapping.Content) && d.spend(len(mapping.Content[i].Value)); i += 2 {
+	for i := 0; i+1 < len(mapping.Content) && d.charge(len(mapping.Content[i].Value)); i += 2 {
 		key, value := followAlias(mapping.Content[i]), followAlias(mapping.Content[i+1])
-		at := place{d.file, mapping.Content[i].Line}
+		at := position{d.file, mapping.Content[i].Line}
 		stray := mapping.Style&yaml.FlowStyle != 0 && isNull(value)
 		switch line, repeated := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
@@ -287,12 +289,12 @@ func (d *decoder) pairs(mapping *yaml.Node, path []string, depth int) []pair {
 
 func (d *decoder) mergedPairs(source *yaml.Node, path []string, depth int) []pair {
 	switch mapping := followAlias(source); {
-	case !d.spend(0):
+	case !d.charge(0):
 	case mapping.Kind != yaml.MappingNode:
-		d.fail(place{d.file, source.Line}, path, "<< merges `key: value` settings, not %s", describe(mapping))
+		d.fail(position{d.file, source.Line}, path, "<< merges `key: value` settings, not %s", describe(mapping))
 	case depth > maxMergeDepth:
-		d.refuse(place{d.file, source.Line}, fmt.Sprintf("<< may be nested at most %d deep, and cannot merge a group into itself", maxMergeDepth))
-		d.room = -1
+		d.failFile(position{d.file, source.Line}, fmt.Sprintf("<< may be nested at most %d deep, and cannot merge a group into itself", maxMergeDepth))
+		d.bytesLeft = -1
 	default:
 		return d.pairs(mapping, path, depth)
 	}

@@ -1,5 +1,10 @@
-// Package conf reads and checks the configuration file. The JSON tags of its types, and of the model's settings that
-// they embed, are the file's keys.
+// Package conf reads, checks and writes the configuration file.
+//
+// Load returns a File: the settings of the Server, and a Realm of declarations for each realm. Its error is Mistakes,
+// each with its file and line. Marshal writes a Realm without its secrets, and Schema describes the file to editors.
+// The file's keys are the JSON tags of these types and of the settings that they embed, as settings.Fields reads them.
+//
+// It may import internal.
 package conf
 
 import (

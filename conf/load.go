@@ -69,7 +69,7 @@ func load(paths []string, wanted func(path []string) bool) (*File, error) {
 			err = fmt.Errorf("a configuration may have at most %d MiB", MaxSize>>20)
 		}
 		if err != nil {
-			d.refuse(place{file: path}, err.Error())
+			d.failFile(position{file: path}, err.Error())
 			continue
 		}
 		room -= len(text)
@@ -132,11 +132,11 @@ func (d *decoder) parse(name string, text []byte, file *File) {
 			if before, _, found := bytes.Cut(text, []byte("\u00a0")); found {
 				message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", 1+bytes.Count(before, []byte("\n")))
 			}
-			d.refuse(place{name, line}, message)
+			d.failFile(position{name, line}, message)
 			return
 		}
 		for _, root := range document.Content {
-			d.decode(root, reflect.ValueOf(file).Elem(), nil, place{name, root.Line})
+			d.decode(root, reflect.ValueOf(file).Elem(), nil, position{name, root.Line})
 		}
 	}
 }
@@ -163,7 +163,7 @@ func explainSyntax(err error) (line int, message string) {
 func (d *decoder) finish(file *File, name string) (*File, error) {
 	if d.keys == 0 && len(d.mistakes) == 0 {
 		// A file caught half written must not revoke everything.
-		d.refuse(place{file: name}, "there are no settings here; to declare nothing, write `catalogs: {}`")
+		d.failFile(position{file: name}, "there are no settings here; to declare nothing, write `catalogs: {}`")
 	}
 	if !d.incomplete {
 		file.fillOwners()

@@ -21,7 +21,7 @@ type Mistake struct {
 }
 
 func (m Mistake) String() string {
-	text := place{m.File, m.Line}.String() + ": "
+	text := position{m.File, m.Line}.String() + ": "
 	if m.Key != "" {
 		text += m.Key + ": "
 	}
@@ -48,19 +48,19 @@ func (m Mistakes) sort() {
 	})
 }
 
-type place struct {
+type position struct {
 	file string
 	line int
 }
 
-func (p place) String() string {
+func (p position) String() string {
 	if p.line == 0 {
 		return p.file
 	}
 	return fmt.Sprintf("%s:%d", p.file, p.line)
 }
 
-// closest returns the choice that word is most likely a slip for, or "".
+// closest returns the choice that word is most likely a misspelling of, or "".
 func closest[S ~string](word string, choices []S) S {
 	var best S
 	simplify := strings.NewReplacer("-", "", "_", "", " ", "").Replace

@@ -19,8 +19,8 @@ import (
 	"icebroker/internal/settings"
 )
 
-// stored is the reference that leaves a secret as the broker has it. It loads as settings.Masked.
-const stored = "${stored}"
+// storedReference is the reference that leaves a secret as the broker has it. It loads as settings.Masked.
+const storedReference = "${stored}"
 
 var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
@@ -80,7 +80,7 @@ func parseInto(target reflect.Value, text string) error {
 }
 
 func (d *decoder) secret(node *yaml.Node) (string, error) {
-	if node.Value == stored {
+	if node.Value == storedReference {
 		return settings.Masked, nil
 	}
 	if comment := node.LineComment; node.Style == 0 && len(comment) > 1 && comment[1] != ' ' && !strings.HasSuffix(node.Value, "}") {
@@ -116,7 +116,7 @@ func (d *decoder) expand(text string) (string, error) {
 		if err != nil {
 			failures = append(failures, err.Error())
 		}
-		if !d.spend(len(value)) {
+		if !d.charge(len(value)) {
 			return ""
 		}
 		return value
@@ -134,8 +134,8 @@ func (d *decoder) resolve(match string) (string, error) {
 	name, closed := strings.CutSuffix(match[len("${"):], "}")
 	path, isFile := strings.CutPrefix(name, "file:")
 	switch {
-	case match == stored:
-		return "", errors.New(stored + " can only stand for a whole secret")
+	case match == storedReference:
+		return "", errors.New(storedReference + " can only stand for a whole secret")
 	case closed && isFile:
 		return d.readSecretFile(path)
 	case !closed || !variableName.MatchString(name):

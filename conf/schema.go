@@ -24,7 +24,7 @@ func Schema() ([]byte, error) {
 	return json.Marshal(root, json.Deterministic(true), jsontext.WithIndent("  "))
 }
 
-// referenceSchema fits where the value itself would not be text.
+// referenceSchema allows a ${NAME} in place of a number or a boolean.
 var referenceSchema = schema{"type": "string", "pattern": `\$\{.+\}`}
 
 func schemaOf(kind reflect.Type, definitions schema) schema {

@@ -15,7 +15,7 @@ import (
 // reference that references returns for its path, or ${stored} if references is nil.
 func Marshal(realm *Realm, references func(path []string) string) ([]byte, error) {
 	if references == nil {
-		references = func([]string) string { return stored }
+		references = func([]string) string { return storedReference }
 	}
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)

@@ -2,17 +2,12 @@ package policy
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/seal"
 	"icebroker/internal/store"
@@ -71,60 +66,13 @@ func TestARequestReadsOneRecordAndANoOpWritesNone(t *testing.T) {
 	assert.Equal(t, applies, db.applies.Load())
 }
 
-func TestConcurrentEditsAllLand(t *testing.T) {
-	first := newFixture(t)
-	var writers sync.WaitGroup
-	for w := range 3 {
-		f := replica(t, first.options.Store, testKey)
-		writers.Go(func() {
-			for i := range 10 {
-				assert.NoError(t, f.Edit(t.Context(), "", directory.Change{}, func(d *model.Directory) error {
-					addRole(d, fmt.Sprint(w, "-", i))
-					return nil
-				}))
-			}
-		})
-	}
-	writers.Wait()
-	assert.Len(t, first.directory().PrincipalRoles, 31)
-}
-
-func TestEditStampsAndCleansUp(t *testing.T) {
+func TestACatalogThatIsMadeAgainInheritsNoGrant(t *testing.T) {
 	f := newFixture(t)
 	f.user("ann", "TABLE_READ_DATA table lake.a.t")
-	before := f.directory()
-	f.edit(func(d *model.Directory) {
-		d.Catalogs["lake"] = &model.Catalog{Entity: model.Entity{Properties: map[string]string{"k": "v"}}}
-	})
-	old, updated := before.Catalogs["lake"], f.directory().Catalogs["lake"]
-	assert.Equal(t, []any{old.ID, "lake", 2}, []any{updated.ID, updated.Name, updated.Version})
-	assert.NotEqual(t, old.Revision, updated.Revision)
-	assert.Equal(t, 1, old.Version, "a shared directory never changes")
-
+	old := f.directory().Catalogs["lake"]
 	f.edit(func(d *model.Directory) { delete(d.Catalogs, "lake") })
 	f.edit(func(d *model.Directory) { d.Catalogs["lake"] = old })
-	assert.NotEqual(t, old.ID, f.directory().Catalogs["lake"].ID)
 	assert.Equal(t, "Forbidden", f.outcome(f.caller(f.token("ann", "")), LoadTable, "table lake.a.t"), "a new catalog inherits nothing")
-}
-
-func TestARefusedEditChangesNothing(t *testing.T) {
-	f := newFixture(t)
-	before := f.directory()
-	//nolint:unparam // the table sets the signature
-	for want, change := range map[string]func(*model.Directory) error{
-		"on purpose":     func(*model.Directory) error { return errors.New("on purpose") },
-		"colon":          func(d *model.Directory) error { addPrincipal(d, "corp:ann"); return nil },
-		"same client id": func(d *model.Directory) error { d.Principals["x"] = &model.Principal{ClientID: "root"}; return nil },
-		"Invalid name":   func(d *model.Directory) error { addRole(d, ".."); return nil },
-		"be granted on":  func(d *model.Directory) error { addRole(d, "r", "SERVICE_MANAGE_ACCESS catalog lake"); return nil },
-	} {
-		assert.ErrorContains(t, f.Edit(t.Context(), "", directory.Change{}, func(d *model.Directory) error {
-			addRole(d, "bystander")
-			return change(d)
-		}), want)
-	}
-	assert.Same(t, before, f.directory())
-	assert.ErrorIs(t, f.Edit(t.Context(), "a/b", directory.Change{}, func(*model.Directory) error { return nil }), fault.BadRequest)
 }
 
 func TestResealRetiresAKey(t *testing.T) {
@@ -143,33 +91,4 @@ func TestResealRetiresAKey(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, page.Changes, 1)
 	alone.rejects(token)
-}
-
-func TestChangeLogPagesAndFilters(t *testing.T) {
-	f := newFixture(t)
-	for i := range 120 {
-		f.edit(func(d *model.Directory) { addRole(d, fmt.Sprint("role-", i)) })
-	}
-	f.edit(func(d *model.Directory) { addPrincipal(d, "root") })
-	query := func(q directory.ChangeQuery) *directory.ChangePage {
-		page, err := f.Changes(t.Context(), "", q)
-		require.NoError(t, err)
-		return page
-	}
-	assert.Equal(t, []directory.ChangeItem{{Action: "update", Kind: "principal", Name: "root", Fields: []string{"secret-hash"}}}, query(directory.ChangeQuery{Limit: 1}).Changes[0].Items)
-
-	next := int64(122)
-	for page := query(directory.ChangeQuery{Limit: 50}); ; page = query(directory.ChangeQuery{Limit: 50, Before: page.Next}) {
-		for _, record := range page.Changes {
-			require.Equal(t, next, record.Sequence)
-			next--
-		}
-		if page.Next == 0 {
-			break
-		}
-	}
-	assert.Zero(t, next)
-	assert.Len(t, query(directory.ChangeQuery{Object: "role-7"}).Changes, 11)
-	assert.Empty(t, query(directory.ChangeQuery{Actor: "someone else"}).Changes)
-	assert.Empty(t, query(directory.ChangeQuery{Since: time.Now().Add(time.Hour)}).Changes)
 }

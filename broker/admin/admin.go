@@ -65,14 +65,14 @@ func Run[T any](ctx context.Context, s Session, t Task, do func(*model.Directory
 	return result, err
 }
 
-// amend is Run for a task that edits the directory. It returns the directory as the edit left it.
-func (s Session) amend(ctx context.Context, t Task, edit func(*model.Directory) error) (*model.Directory, error) {
+// runEdit is Run for a task that edits the directory. It returns the directory as the edit left it.
+func (s Session) runEdit(ctx context.Context, t Task, edit func(*model.Directory) error) (*model.Directory, error) {
 	return Run(ctx, s, t, func(*model.Directory) (*model.Directory, error) {
-		return s.editFor(ctx, t, s.Change(t.op.Name), edit)
+		return s.editDirectory(ctx, t, s.Change(t.op.Name), edit)
 	})
 }
 
-func (s Session) editFor(ctx context.Context, t Task, change directory.Change, edit func(*model.Directory) error) (*model.Directory, error) {
+func (s Session) editDirectory(ctx context.Context, t Task, change directory.Change, edit func(*model.Directory) error) (*model.Directory, error) {
 	var edited *model.Directory
 	err := s.Broker().Authority().Edit(ctx, s.Realm(), change, func(directory *model.Directory) error {
 		// The permit is for the catalog that the request began with, not for a later one of that name.
@@ -87,20 +87,20 @@ func (s Session) editFor(ctx context.Context, t Task, change directory.Change, e
 	if err != nil {
 		return nil, err
 	}
-	// A console shows the result within the same session. The token itself may just have been ended.
+	// The console shows the result in this same session. Refresh fails, harmlessly, if the edit ended the caller's token.
 	_ = s.Refresh(ctx)
 	return edited, nil
 }
 
-// amendOnly is amend for a task with no result.
-func (s Session) amendOnly(ctx context.Context, t Task, edit func(*model.Directory) error) error {
-	_, err := s.amend(ctx, t, edit)
+// runEditWithoutResult is runEdit for a task with no result.
+func (s Session) runEditWithoutResult(ctx context.Context, t Task, edit func(*model.Directory) error) error {
+	_, err := s.runEdit(ctx, t, edit)
 	return err
 }
 
-// RefuseAdmin passes on an error in the input of an administrative operation, unless the caller may not do it anyway.
-// catalog is empty for an operation on the realm.
-func (s Session) RefuseAdmin(ctx context.Context, op *policy.Operation, catalog string, refusal error) error {
+// RefuseInput returns the error for bad input to an operation, and audits it. A caller who may not do the operation
+// gets the denial instead. catalog is empty for an operation on the realm.
+func (s Session) RefuseInput(ctx context.Context, op *policy.Operation, catalog string, refusal error) error {
 	if s.Audited() {
 		return refusal
 	}

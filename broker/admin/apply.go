@@ -41,7 +41,7 @@ func (s Session) reconcile(ctx context.Context, operation string, file *Declarat
 		if err := invalid(declared.CheckDeclaration()); err != nil {
 			return nil, err
 		}
-		err = editDeclared(ctx, s.Broker(), s.Realm(), s.Change(operation), save, func(directory *model.Directory) error {
+		err = editFromFile(ctx, s.Broker(), s.Realm(), s.Change(operation), save, func(directory *model.Directory) error {
 			var next *model.Directory
 			if next, plan, err = reconcile.Reconcile(directory, declared, options); err != nil {
 				return err

@@ -102,7 +102,7 @@ func (e entities[K, T, P]) list(ctx context.Context, s Session, op *policy.Opera
 
 // save runs an edit of one entity, and returns the entity as stored.
 func (e entities[K, T, P]) save(ctx context.Context, s Session, t Task, key K, edit func(*model.Directory) error) (saved T, err error) {
-	realm, err := s.amend(ctx, t, edit)
+	realm, err := s.runEdit(ctx, t, edit)
 	if err != nil {
 		return saved, err
 	}
@@ -174,18 +174,19 @@ func (e entities[K, T, P]) remove(realm *model.Directory, key K) error {
 	owner := func(owner model.Owner) model.Owner { return owner }
 	return cmp.Or(
 		refuseOwned(old.Common().Owner, e.noun, key),
-		refuseLoss("catalog role", before.CatalogRoles, realm.CatalogRoles, func(r *model.CatalogRole) model.Owner { return r.Owner }),
-		refuseLoss("membership", before.Memberships, realm.Memberships, owner),
-		refuseLoss("assignment", before.Assignments, realm.Assignments, owner),
-		refuseLoss("grant", before.Grants, realm.Grants, owner),
+		refuseOwnedRemovals("catalog role", before.CatalogRoles, realm.CatalogRoles, func(r *model.CatalogRole) model.Owner { return r.Owner }),
+		refuseOwnedRemovals("membership", before.Memberships, realm.Memberships, owner),
+		refuseOwnedRemovals("assignment", before.Assignments, realm.Assignments, owner),
+		refuseOwnedRemovals("grant", before.Grants, realm.Grants, owner),
 	)
 }
 
 func (e entities[K, T, P]) delete(ctx context.Context, s Session, t Task, key K) error {
-	return s.amendOnly(ctx, t, func(realm *model.Directory) error { return e.remove(realm, key) })
+	return s.runEditWithoutResult(ctx, t, func(realm *model.Directory) error { return e.remove(realm, key) })
 }
 
-func refuseLoss[K comparable, V any](noun string, before, after map[K]V, ownerOf func(V) model.Owner) error {
+// refuseOwnedRemovals fails if something that a file declares is in before and not in after.
+func refuseOwnedRemovals[K comparable, V any](noun string, before, after map[K]V, ownerOf func(V) model.Owner) error {
 	for key, value := range before {
 		if _, kept := after[key]; !kept && ownerOf(value) != "" {
 			return refuseOwned(ownerOf(value), noun, key)

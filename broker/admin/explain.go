@@ -13,7 +13,7 @@ import (
 // Anyone with a grant in the catalog may ask about themselves; the catalog's and the service's administrators, about anyone.
 func (s Session) Explain(ctx context.Context, principal string, op *policy.Operation, named model.Securable) (*policy.Explanation, error) {
 	on := broker.Resolve(s.Caller().Directory(), named)
-	t := s.inquiry(ctx, on, principal, op.Name)
+	t := s.explainTask(ctx, on, principal, op.Name)
 	if principal == s.Principal() && t.op == policy.ExplainAccess {
 		t.op = policy.GetConfig
 	}
@@ -25,12 +25,13 @@ func (s Session) Explain(ctx context.Context, principal string, op *policy.Opera
 // Who lists everyone whose grants reach an object.
 func (s Session) Who(ctx context.Context, named model.Securable) (*policy.Holders, error) {
 	on := broker.Resolve(s.Caller().Directory(), named)
-	return Run(ctx, s, s.inquiry(ctx, on), func(directory *model.Directory) (*policy.Holders, error) {
+	return Run(ctx, s, s.explainTask(ctx, on), func(directory *model.Directory) (*policy.Holders, error) {
 		return s.Caller().Who(on), catalogEntities.exists(directory, on.Catalog)
 	})
 }
 
-func (s Session) inquiry(ctx context.Context, on model.Securable, about ...string) Task {
+// explainTask needs the right to explain access in the catalog or, failing that, the right to manage the service.
+func (s Session) explainTask(ctx context.Context, on model.Securable, about ...string) Task {
 	t := inCatalog(policy.ExplainAccess, on.Catalog)
 	if on.Catalog == "" || !s.May(ctx, t.op, t.on) && s.May(ctx, policy.ManageService, model.Securable{}) {
 		t = InRealm(policy.ManageService)

@@ -71,7 +71,7 @@ func (s Session) ListAssignees(ctx context.Context, role model.RoleName) ([]mode
 
 // AssignCatalogRole gives a catalog role to a principal role.
 func (s Session) AssignCatalogRole(ctx context.Context, assignment model.Assignment) error {
-	return s.amendOnly(ctx, onRole(policy.AssignCatalogRole, assignment.RoleName, assignment.PrincipalRole), func(directory *model.Directory) error {
+	return s.runEditWithoutResult(ctx, onRole(policy.AssignCatalogRole, assignment.RoleName, assignment.PrincipalRole), func(directory *model.Directory) error {
 		link(directory.Assignments, assignment)
 		return cmp.Or(catalogRoles.exists(directory, assignment.RoleName), principalRoles.exists(directory, assignment.PrincipalRole))
 	})
@@ -79,7 +79,7 @@ func (s Session) AssignCatalogRole(ctx context.Context, assignment model.Assignm
 
 // RevokeCatalogRole takes a catalog role from a principal role.
 func (s Session) RevokeCatalogRole(ctx context.Context, assignment model.Assignment) error {
-	return s.amendOnly(ctx, onRole(policy.RevokeCatalogRole, assignment.RoleName, assignment.PrincipalRole), func(directory *model.Directory) error {
+	return s.runEditWithoutResult(ctx, onRole(policy.RevokeCatalogRole, assignment.RoleName, assignment.PrincipalRole), func(directory *model.Directory) error {
 		return unlink("assignment", directory.Assignments, assignment)
 	})
 }
@@ -158,7 +158,7 @@ func (s Session) changeGrant(ctx context.Context, ops map[model.Kind]*policy.Ope
 	if err := s.CompletePendingMoves(ctx, grant.On()); err != nil {
 		return err
 	}
-	return s.amendOnly(ctx, Task{ops[on.Kind], grant.On(), grant.String()}, func(directory *model.Directory) error {
+	return s.runEditWithoutResult(ctx, Task{ops[on.Kind], grant.On(), grant.String()}, func(directory *model.Directory) error {
 		if err := catalogRoles.exists(directory, grant.RoleName); err != nil {
 			return err
 		}

@@ -7,8 +7,8 @@ import (
 	"icebroker/policy"
 )
 
-// MembershipOwner names the file that declares a membership, to a caller who may list memberships. Like May, it lets
-// a page leave out what would be refused.
+// MembershipOwner returns the owner of the file that declares a membership, so that a page offers no change that would
+// be refused. It is empty if no file does, or if the caller may not list memberships.
 func (s Session) MembershipOwner(ctx context.Context, membership model.Membership) model.Owner {
 	if !s.May(ctx, policy.ListMembers, model.Securable{}) {
 		return ""

@@ -128,7 +128,7 @@ func (s Session) ListMembers(ctx context.Context, role string) ([]model.Principa
 
 // AssignPrincipalRole puts a principal in a role.
 func (s Session) AssignPrincipalRole(ctx context.Context, membership model.Membership) error {
-	return s.amendOnly(ctx, InRealm(policy.AssignPrincipalRole, membership.String()), func(directory *model.Directory) error {
+	return s.runEditWithoutResult(ctx, InRealm(policy.AssignPrincipalRole, membership.String()), func(directory *model.Directory) error {
 		if role := directory.PrincipalRoles[membership.PrincipalRole]; role != nil && role.Federated {
 			return fault.BadRequest.New("The principal role %s is federated: an identity provider says who is in it", role.Name)
 		}
@@ -139,7 +139,7 @@ func (s Session) AssignPrincipalRole(ctx context.Context, membership model.Membe
 
 // RevokePrincipalRole takes a principal out of a role.
 func (s Session) RevokePrincipalRole(ctx context.Context, membership model.Membership) error {
-	return s.amendOnly(ctx, InRealm(policy.RevokePrincipalRole, membership.String()), func(directory *model.Directory) error {
+	return s.runEditWithoutResult(ctx, InRealm(policy.RevokePrincipalRole, membership.String()), func(directory *model.Directory) error {
 		if membership.BuiltIn() {
 			return fault.BadRequest.New("The membership %s is built in, and cannot be revoked", membership)
 		}

@@ -16,50 +16,50 @@ import (
 )
 
 var (
-	errTrial     = errors.New("the edit was only tried")
-	errNotVacant = errors.New("a native catalog must be vacated first")
+	errDryRun     = errors.New("the edit was only tried")
+	errNotEmptied = errors.New("a native catalog must be emptied first")
 )
 
-// editDeclared is Authority.Edit for a file's edit, which is only tried unless save is set. A native catalog that it
-// removes, or gives another backend, must hold no table or view, and loses its empty namespaces.
-func editDeclared(ctx context.Context, b *broker.Broker, realm string, change directory.Change, save bool, edit func(*model.Directory) error) error {
-	vacated := map[string]bool{}
+// editFromFile runs the edit that applies a file. Unless save is set, it is a dry run. A native catalog that the edit
+// removes, or gives another backend, must hold no table or view. Its empty namespaces are dropped, and the edit runs again.
+func editFromFile(ctx context.Context, b *broker.Broker, realm string, change directory.Change, save bool, edit func(*model.Directory) error) error {
+	emptied := map[string]bool{}
 	for {
-		var abandoned []*model.Catalog
+		var givenUp []*model.Catalog
 		err := b.Authority().Edit(ctx, realm, change, func(directory *model.Directory) error {
 			before := maps.Clone(directory.Catalogs)
 			if err := edit(directory); err != nil {
 				return err
 			}
-			abandoned = slices.DeleteFunc(slices.Collect(maps.Values(before)), func(old *model.Catalog) bool {
+			givenUp = slices.DeleteFunc(slices.Collect(maps.Values(before)), func(old *model.Catalog) bool {
 				next := directory.Catalogs[old.Name]
-				return !registry.TypeOf(old).StoresTables() || next != nil && registry.TypeOf(next).StoresTables() || vacated[old.ID]
+				return !registry.TypeOf(old).StoresTables() || next != nil && registry.TypeOf(next).StoresTables() || emptied[old.ID]
 			})
 			switch {
 			case !save:
-				return errTrial
-			case len(abandoned) > 0:
-				return errNotVacant
+				return errDryRun
+			case len(givenUp) > 0:
+				return errNotEmptied
 			}
 			return nil
 		})
 		if errors.Is(err, store.ErrNotEmpty) {
 			return fault.CommitFailed.New("A native catalog that the file gives up is being written to; nothing was applied")
 		}
-		if !errors.Is(err, errTrial) && !errors.Is(err, errNotVacant) {
+		if !errors.Is(err, errDryRun) && !errors.Is(err, errNotEmptied) {
 			return err
 		}
-		if err := vacate(ctx, b, realm, abandoned, save); err != nil || !save {
+		if err := emptyCatalogs(ctx, b, realm, givenUp, save); err != nil || !save {
 			return err
 		}
-		for _, catalog := range abandoned {
-			vacated[catalog.ID], change.Empty = true, append(change.Empty, registry.OccupiedScopes(catalog)...)
+		for _, catalog := range givenUp {
+			emptied[catalog.ID], change.Empty = true, append(change.Empty, registry.OccupiedScopes(catalog)...)
 		}
 	}
 }
 
-// vacate refuses catalogs that hold anything but namespaces. If none does, it may drop those.
-func vacate(ctx context.Context, b *broker.Broker, realm string, catalogs []*model.Catalog, drop bool) error {
+// emptyCatalogs fails if any of the catalogs holds a table or a view. Otherwise, if drop is set, it drops their namespaces.
+func emptyCatalogs(ctx context.Context, b *broker.Broker, realm string, catalogs []*model.Catalog, drop bool) error {
 	var drops []func() error
 	for _, catalog := range catalogs {
 		opened, err := b.OpenCatalog(ctx, realm, catalog.Name)

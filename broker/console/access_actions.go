@@ -13,7 +13,7 @@ import (
 // newSecret is shown in the answer that made it, and never again.
 type newSecret struct{ Principal, ClientID, Secret string }
 
-func (p *page) reveal(made admin.PrincipalSecret, err error) error {
+func (p *page) showNewSecret(made admin.PrincipalSecret, err error) error {
 	if err == nil {
 		p.Data["Secret"] = newSecret{made.Name, made.ClientID, string(made.Secret)}
 	}
@@ -25,7 +25,7 @@ func entity(p *page, field string) model.Entity {
 	return model.Entity{Name: strings.TrimSpace(p.Value(field))}
 }
 
-func unlessExists[T any](_ T, err error) error {
+func ignoreAlreadyExists[T any](_ T, err error) error {
 	if errors.Is(err, fault.AlreadyExists) {
 		return nil
 	}
@@ -35,25 +35,25 @@ func unlessExists[T any](_ T, err error) error {
 // createPrincipal also puts the principal in a role, which it makes if need be.
 func createPrincipal(p *page) error {
 	principal, role := model.Principal{Entity: entity(p, "principal")}, model.PrincipalRole{Entity: entity(p, "role")}
-	if err := p.reveal(p.admin().CreatePrincipal(p.ctx, principal)); err != nil {
+	if err := p.showNewSecret(p.admin().CreatePrincipal(p.ctx, principal)); err != nil {
 		return err
 	}
 	p.r.Form.Del("principal")
 	if role.Name == "" {
 		return nil
 	}
-	err := unlessExists(p.admin().CreatePrincipalRole(p.ctx, role))
+	err := ignoreAlreadyExists(p.admin().CreatePrincipalRole(p.ctx, role))
 	if err == nil {
 		err = p.admin().AssignPrincipalRole(p.ctx, model.Membership{Principal: principal.Name, PrincipalRole: role.Name})
 	}
-	return blame("role", err)
+	return inField("role", err)
 }
 
 func rotateSecret(p *page) error {
 	if name := p.Value("principal"); name != p.Principal {
-		return p.reveal(p.admin().ResetCredentials(p.ctx, name, "", ""))
+		return p.showNewSecret(p.admin().ResetCredentials(p.ctx, name, "", ""))
 	}
-	return p.reveal(p.admin().RotateCredentials(p.ctx, p.Principal))
+	return p.showNewSecret(p.admin().RotateCredentials(p.ctx, p.Principal))
 }
 
 func deletePrincipal(p *page) error {
@@ -114,17 +114,17 @@ func grant(p *page) error {
 	on, role, team := grantObject(p), entity(p, "catalog-role"), p.Value("role")
 	if team != "" && p.May("GET_PRINCIPAL_ROLE") {
 		if _, err := p.admin().GetPrincipalRole(p.ctx, team); err != nil {
-			return blame("role", err)
+			return inField("role", err)
 		}
 	}
-	if err := unlessExists(p.admin().CreateCatalogRole(p.ctx, on.Catalog, model.CatalogRole{Entity: role})); err != nil {
-		return blame("catalog-role", err)
+	if err := ignoreAlreadyExists(p.admin().CreateCatalogRole(p.ctx, on.Catalog, model.CatalogRole{Entity: role})); err != nil {
+		return inField("catalog-role", err)
 	}
 	if err := p.admin().AddGrant(p.ctx, role.Name, model.Privilege(p.Value("privilege")), on); err != nil || team == "" {
-		return blame("privilege", err)
+		return inField("privilege", err)
 	}
 	name := model.RoleName{Catalog: on.Catalog, Role: role.Name}
-	return blame("role", p.admin().AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: team, RoleName: name}))
+	return inField("role", p.admin().AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: team, RoleName: name}))
 }
 
 func revoke(p *page) error {

@@ -61,20 +61,20 @@ type confirmation struct {
 	Form                        url.Values
 }
 
-// blamed is an error that one field caused.
-type blamed struct {
+// fieldError is an error that one field caused.
+type fieldError struct {
 	error
 	field string
 }
 
-func blame(field string, err error) error {
+func inField(field string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return blamed{err, field}
+	return fieldError{err, field}
 }
 
-func (b blamed) Unwrap() error { return b.error }
+func (b fieldError) Unwrap() error { return b.error }
 
 // act runs the action of a posted form.
 func (p *page) act() {
@@ -92,7 +92,7 @@ func (p *page) act() {
 	}
 	if err := chosen.run(p); err != nil {
 		p.next = ""
-		p.refuse(chosen.culprit(p, err), err)
+		p.refuse(chosen.fieldOf(p, err), err)
 	} else if chosen.done != "" {
 		next, _ := url.Parse(cmp.Or(p.next, p.With())) // both come from link
 		query := next.Query()
@@ -101,11 +101,11 @@ func (p *page) act() {
 	}
 }
 
-func (a action) culprit(p *page, err error) string {
+func (a action) fieldOf(p *page, err error) string {
 	if !fault.IsRefusal(err) || errors.Is(err, fault.Forbidden) {
 		return ""
 	}
-	if cause, found := errors.AsType[blamed](err); found {
+	if cause, found := errors.AsType[fieldError](err); found {
 		return cause.field
 	}
 	if i := slices.IndexFunc(a.fields, p.r.PostForm.Has); i >= 0 {

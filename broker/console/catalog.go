@@ -68,8 +68,8 @@ func showSettings(p *page, on model.Securable) error {
 	return addPolicies(p, on)
 }
 
-// submitted reads the posted form. It fails unless the settings could be saved, and leaves the reasons in the form.
-func submitted(p *page) (catalog model.Catalog, err error) {
+// readCatalogForm reads the posted form. It fails unless the settings could be saved, and leaves the reasons in the form.
+func readCatalogForm(p *page) (catalog model.Catalog, err error) {
 	form, stored, err := formFor(p)
 	if err != nil {
 		return catalog, err
@@ -85,7 +85,7 @@ func submitted(p *page) (catalog model.Catalog, err error) {
 	} else if slices.Contains(names(p.admin().ListCatalogs(p.ctx)), catalog.Name) {
 		problems.Add("name", "a catalog of this name exists")
 	}
-	found, err := p.inspect().VetSettings(p.ctx, catalog.Name, &catalog.CatalogSettings)
+	found, err := p.inspect().ValidateSettings(p.ctx, catalog.Name, &catalog.CatalogSettings)
 	if problems = append(problems, found...); err == nil && len(problems) > 0 {
 		form.show(problems)
 		err = errSettings
@@ -94,7 +94,7 @@ func submitted(p *page) (catalog model.Catalog, err error) {
 }
 
 func testCatalog(p *page) error {
-	catalog, err := submitted(p)
+	catalog, err := readCatalogForm(p)
 	if err == nil {
 		p.Data["Report"], err = p.inspect().CheckSettings(p.ctx, catalog.Name, &catalog.CatalogSettings)
 	}
@@ -107,7 +107,7 @@ func checkCatalog(p *page) (err error) {
 }
 
 func saveCatalog(p *page) error {
-	catalog, err := submitted(p)
+	catalog, err := readCatalogForm(p)
 	if err != nil {
 		return err
 	}

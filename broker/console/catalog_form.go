@@ -110,7 +110,7 @@ func (f *catalogForm) fill(values url.Values) {
 }
 
 // submit returns the settings that a posted form describes, and the mistakes that keep it from describing any.
-func (f *catalogForm) submit(values url.Values) (config model.CatalogSettings, problems settings.Problems) {
+func (f *catalogForm) submit(values url.Values) (edited model.CatalogSettings, problems settings.Problems) {
 	f.fill(values)
 	for _, name := range f.shown {
 		remove(f.settings, strings.Split(name, "."))
@@ -127,11 +127,11 @@ func (f *catalogForm) submit(values url.Values) (config model.CatalogSettings, p
 			set(f.settings, path, value)
 		}
 	}
-	_ = settings.Decode(settings.Encode(f.settings), &config) // parse has checked each value's type
+	_ = settings.Decode(settings.Encode(f.settings), &edited) // parse has checked each value's type
 	if slices.ContainsFunc(slices.Collect(f.active()), func(field *field) bool { return field.Name == mountField(0, "name") }) {
-		config.Mounts = readMounts(values, &problems)
+		edited.Mounts = readMounts(values, &problems)
 	}
-	return config, problems
+	return edited, problems
 }
 
 // parse returns the setting for what was typed, or nil for none.
@@ -171,24 +171,24 @@ func (f *field) parse(typed string) (any, error) {
 	return trimmed, nil
 }
 
-func set(config tree, path []string, value any) {
+func set(group tree, path []string, value any) {
 	for _, key := range path[:len(path)-1] {
-		if config[key] == nil {
-			config[key] = tree{}
+		if group[key] == nil {
+			group[key] = tree{}
 		}
-		config = config[key].(tree)
+		group = group[key].(tree)
 	}
-	config[path[len(path)-1]] = value
+	group[path[len(path)-1]] = value
 }
 
 // remove also drops the groups that it leaves empty.
-func remove(config tree, path []string) {
-	inner, isGroup := config[path[0]].(tree)
+func remove(group tree, path []string) {
+	inner, isGroup := group[path[0]].(tree)
 	if isGroup && len(path) > 1 {
 		remove(inner, path[1:])
 	}
 	if len(path) == 1 || len(inner) == 0 {
-		delete(config, path[0])
+		delete(group, path[0])
 	}
 }
 

@@ -1,5 +1,10 @@
-// Package console serves the web console. Like the APIs it only decodes and encodes: whatever a page shows or changes
-// goes through the broker.Session of the principal who signed in.
+// Package console serves the web console.
+//
+// Console.Mount adds its routes. Each request gets a page, which a show function fills in and a template draws. A posted
+// form names an action, and a catalogForm edits a catalog's settings. Like the APIs, the console only decodes and
+// encodes: whatever a page shows or changes goes through the broker.Session of the principal who signed in.
+//
+// It may import broker, its packages admin, api, history and inspect, and the layers beneath them.
 package console
 
 import (

@@ -20,8 +20,8 @@ type card struct {
 // urgency puts sick catalogs first, and those of mounts last.
 var urgency = map[string]int{inspect.StateDown: 3, inspect.StateDegraded: 2, inspect.StateWaiting: 1, "": -1}
 
-// withoutDenial lets a principal who has no grant see an empty page.
-func withoutDenial(err error) error {
+// ignoreDenial lets a principal who has no grant see an empty page.
+func ignoreDenial(err error) error {
 	if errors.Is(err, fault.Forbidden) {
 		return nil
 	}
@@ -37,7 +37,7 @@ func showOverview(p *page) error {
 		cards = append(cards, card{status, trafficCharts(status.Traffic)})
 	}
 	p.Data["Cards"] = cards
-	return withoutDenial(err)
+	return ignoreDenial(err)
 }
 
 func trafficCharts(traffic []inspect.Traffic) []chart {
@@ -69,14 +69,14 @@ func showSearch(p *page) (err error) {
 		results, err = p.inspect().Search(p.ctx, p.Value("catalog"), text)
 		p.Data["Results"] = slices.DeleteFunc(results, func(f inspect.Found) bool { return len(f.Matches) == 0 && f.Incomplete == "" })
 	}
-	return withoutDenial(err)
+	return ignoreDenial(err)
 }
 
 func showConnect(p *page) error {
 	p.Area, p.Title, p.view = "connect", "Connect an engine", "connect"
 	visible, err := p.admin().VisibleCatalogs(p.ctx)
 	if len(visible) == 0 {
-		return withoutDenial(err)
+		return ignoreDenial(err)
 	}
 	name, engine := cmp.Or(p.Value("catalog"), visible[0].Name), cmp.Or(p.Value("engine"), engines.Names[0])
 	for _, other := range engines.Names {

@@ -68,17 +68,17 @@ func (c *Console) signIn(p *page) error {
 		p.refuse("client-secret", err)
 		return c.showSignIn(p)
 	}
-	c.admit(p, p.Value("realm"), token, p.Value("next"))
+	c.startSession(p, p.Value("realm"), token, p.Value("next"))
 	return nil
 }
 
-func (c *Console) admit(p *page, realm string, token *policy.Token, next string) {
+func (c *Console) startSession(p *page, realm string, token *policy.Token, next string) {
 	c.setCookie(p, sessionCookie, session{realm, token.AccessToken}, int(token.ExpiresIn))
-	p.next = ownPage(next)
+	p.next = safeRedirect(next)
 }
 
-// ownPage rebuilds an address from a path that is known, so that no link can lead away from the console.
-func ownPage(address string) string {
+// safeRedirect rebuilds an address from a path that is known, so that no link can lead away from the console.
+func safeRedirect(address string) string {
 	if parsed, err := url.Parse(address); err == nil {
 		if path, inside := strings.CutPrefix(parsed.Path, Base); inside && pages[path] != nil {
 			return linkWith(path, parsed.Query())
@@ -101,7 +101,7 @@ func (c *Console) startOIDC(p *page) error {
 		p.refuse("", err)
 		return c.showSignIn(p)
 	}
-	c.setCookie(p, pendingCookie, pending{begun, ownPage(p.Value("next"))}, pendingSeconds)
+	c.setCookie(p, pendingCookie, pending{begun, safeRedirect(p.Value("next"))}, pendingSeconds)
 	p.next = address
 	return nil
 }
@@ -120,6 +120,6 @@ func (c *Console) finishOIDC(p *page) error {
 		p.refuse("", err)
 		return c.showSignIn(p)
 	}
-	c.admit(p, begun.Realm, token, begun.Next)
+	c.startSession(p, begun.Realm, token, begun.Next)
 	return nil
 }

@@ -60,10 +60,10 @@ func (s Session) CheckCatalog(ctx context.Context, name string) (*CheckReport, e
 
 // CheckSettings is CheckCatalog for settings that are not saved, under the rules for saving them. If the catalog
 // exists, a secret that is settings.Masked stands for its stored one.
-func (s Session) CheckSettings(ctx context.Context, name string, config *model.CatalogSettings) (*CheckReport, error) {
+func (s Session) CheckSettings(ctx context.Context, name string, unsaved *model.CatalogSettings) (*CheckReport, error) {
 	return admin.Run(ctx, s.admin(), admin.InRealm(policy.ManageService, "CHECK", name), func(directory *model.Directory) (*CheckReport, error) {
 		// Its own revision keeps the trial out of the stored catalog's caches.
-		trial := &model.Catalog{Entity: model.Entity{ID: rand.Text(), Name: name, Revision: rand.Text()}, CatalogSettings: *config}
+		trial := &model.Catalog{Entity: model.Entity{ID: rand.Text(), Name: name, Revision: rand.Text()}, CatalogSettings: *unsaved}
 		var old *model.CatalogSettings
 		if stored := directory.Catalogs[name]; stored != nil {
 			trial.ID, old = stored.ID, &stored.CatalogSettings
@@ -75,18 +75,18 @@ func (s Session) CheckSettings(ctx context.Context, name string, config *model.C
 	})
 }
 
-// checker runs the steps on connections of its own, so that it neither trips nor trusts the catalog's breaker.
-type checker struct {
+// catalogCheck is one run of the steps. It opens its own connections, so it is independent of the catalog's circuit breaker.
+type catalogCheck struct {
 	*registry.Catalog
-	settings *model.Catalog
-	report   *CheckReport
-	started  time.Time
+	definition *model.Catalog
+	report     *CheckReport
+	started    time.Time
 }
 
 func (s Session) check(ctx context.Context, catalog *model.Catalog) *CheckReport {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	c := &checker{settings: catalog, report: &CheckReport{Catalog: catalog.Name, OK: true}, started: time.Now()}
+	c := &catalogCheck{definition: catalog, report: &CheckReport{Catalog: catalog.Name, OK: true}, started: time.Now()}
 	if len(catalog.Mounts) > 0 {
 		for _, point := range slices.Sorted(maps.Keys(catalog.Mounts)) {
 			s.checkMount(ctx, c, point)
@@ -107,8 +107,8 @@ func (s Session) check(ctx context.Context, catalog *model.Catalog) *CheckReport
 	return c.report
 }
 
-func (s Session) checkMount(ctx context.Context, c *checker, point string) {
-	mount, step := c.settings.Mounts[point], "mount "+point
+func (s Session) checkMount(ctx context.Context, c *catalogCheck, point string) {
+	mount, step := c.definition.Mounts[point], "mount "+point
 	on := broker.Resolve(s.Caller().Directory(), model.NamespaceNamed(mount.Catalog, mount.Namespace))
 	if s.HasMounts(on.Catalog) && on.Kind == model.KindCatalog {
 		c.pass(step, "%s is another catalog of mounts", on)
@@ -116,7 +116,7 @@ func (s Session) checkMount(ctx context.Context, c *checker, point string) {
 	}
 	err := model.MissingNamespace(on.Namespace)
 	if !s.HasMounts(on.Catalog) {
-		err = s.reach(ctx, on)
+		err = s.tryMountTarget(ctx, on)
 	}
 	switch {
 	case errors.Is(err, fault.NoSuchNamespace):
@@ -128,7 +128,7 @@ func (s Session) checkMount(ctx context.Context, c *checker, point string) {
 	}
 }
 
-func (s Session) reach(ctx context.Context, on model.Securable) error {
+func (s Session) tryMountTarget(ctx context.Context, on model.Securable) error {
 	target, err := s.Broker().OpenCatalog(ctx, s.Realm(), on.Catalog)
 	if err != nil {
 		return err
@@ -141,22 +141,22 @@ func (s Session) reach(ctx context.Context, on model.Securable) error {
 	return err
 }
 
-func (c *checker) record(name, status, detail, fix string) {
+func (c *catalogCheck) record(name, status, detail, fix string) {
 	c.report.Steps = append(c.report.Steps, CheckStep{name, status, detail, fix, time.Since(c.started).Milliseconds()})
 	c.report.OK, c.started = c.report.OK && status != CheckFailed, time.Now()
 }
 
-func (c *checker) pass(name, format string, args ...any) {
+func (c *catalogCheck) pass(name, format string, args ...any) {
 	c.record(name, CheckPassed, fmt.Sprintf(format, args...), "")
 }
 
-// fail shows only what a caller may see, and logs the cause, which some messages point to.
-func (c *checker) fail(name string, err error, fix string) {
-	slog.Warn("a check failed", "catalog", c.settings.Name, "step", name, "error", err)
+// fail puts the public message in the report, and the full cause in the log.
+func (c *catalogCheck) fail(name string, err error, fix string) {
+	slog.Warn("a check failed", "catalog", c.definition.Name, "step", name, "error", err)
 	c.record(name, CheckFailed, fault.From(err).Message, fix)
 }
 
-func (c *checker) skip(reason string, names ...string) {
+func (c *catalogCheck) skip(reason string, names ...string) {
 	for _, name := range names {
 		c.record(name, CheckSkipped, reason, "")
 	}

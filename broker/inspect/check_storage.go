@@ -21,12 +21,12 @@ const (
 	stepScope = "credential scope"
 )
 
-func (c *checker) readOnly() bool {
-	return c.settings.Connection != nil && c.settings.Connection.ReadOnly
+func (c *catalogCheck) readOnly() bool {
+	return c.definition.Connection != nil && c.definition.Connection.ReadOnly
 }
 
-func (c *checker) checkStorage(ctx context.Context) {
-	storages := slices.DeleteFunc(c.settings.Storages(), func(s *settings.Storage) bool { return len(s.Locations()) == 0 })
+func (c *catalogCheck) checkStorage(ctx context.Context) {
+	storages := slices.DeleteFunc(c.definition.Storages(), func(s *settings.Storage) bool { return len(s.Locations()) == 0 })
 	if len(storages) == 0 {
 		c.skip("the catalog has no storage locations", stepRead, stepWrite, stepMint, stepScope)
 	}
@@ -41,25 +41,25 @@ func (c *checker) checkStorage(ctx context.Context) {
 	}
 }
 
-func (c *checker) checkRead(ctx context.Context, storage *settings.Storage) bool {
+func (c *catalogCheck) checkRead(ctx context.Context, storage *settings.Storage) bool {
 	readable := true
-	for _, place := range storage.Locations() {
-		if _, err := c.Files.Empty(ctx, place); err != nil {
-			c.fail(stepRead, err, "Correct the storage's location, endpoint, region and keys, and let that identity list "+place+".")
+	for _, directory := range storage.Locations() {
+		if _, err := c.Files.Empty(ctx, directory); err != nil {
+			c.fail(stepRead, err, "Correct the storage's location, endpoint, region and keys, and let that identity list "+directory+".")
 			readable = false
 		} else {
-			c.pass(stepRead, "listed %s", place)
+			c.pass(stepRead, "listed %s", directory)
 		}
 	}
 	return readable
 }
 
-func (c *checker) checkWrite(ctx context.Context, place string) bool {
+func (c *catalogCheck) checkWrite(ctx context.Context, directory string) bool {
 	if c.readOnly() {
 		c.skip("the catalog is read-only", stepWrite)
 		return true
 	}
-	probe, content := location.Join(place, "icebroker-probe-"+rand.Text()), []byte(rand.Text())
+	probe, content := location.Join(directory, "icebroker-probe-"+rand.Text()), []byte(rand.Text())
 	err := c.Files.Create(ctx, probe, content)
 	if err == nil {
 		var read []byte
@@ -72,14 +72,14 @@ func (c *checker) checkWrite(ctx context.Context, place string) bool {
 		err = removal
 	}
 	if err != nil {
-		c.fail(stepWrite, err, "Let the storage's identity write, read and delete beneath "+place+", or set read-only: true on the connection.")
+		c.fail(stepWrite, err, "Let the storage's identity write, read and delete beneath "+directory+", or set read-only: true on the connection.")
 		return false
 	}
-	c.pass(stepWrite, "wrote, read and deleted a file in %s", place)
+	c.pass(stepWrite, "wrote, read and deleted a file in %s", directory)
 	return true
 }
 
-func (c *checker) checkVending(ctx context.Context, storage *settings.Storage) {
+func (c *catalogCheck) checkVending(ctx context.Context, storage *settings.Storage) {
 	switch provider := storage.Provider(); {
 	case storage.Cloud() == "":
 		c.skip("this storage has no credentials to vend", stepMint, stepScope)
@@ -92,11 +92,11 @@ func (c *checker) checkVending(ctx context.Context, storage *settings.Storage) {
 			"Set the storage's vending to {provider: sts} or another provider, or to {provider: none} if engines bring their own.")
 		c.skip("no credential was minted", stepScope)
 	default:
-		c.probe(ctx, storage)
+		c.checkCredential(ctx, storage)
 	}
 }
 
-func (c *checker) probe(ctx context.Context, storage *settings.Storage) {
+func (c *catalogCheck) checkCredential(ctx context.Context, storage *settings.Storage) {
 	err, proved := vending.ProbeStorage(ctx, storage, c.readOnly()), "works in its table, and is refused outside it; a reader's cannot write"
 	if c.readOnly() {
 		proved = "may list its table, and is refused outside it"

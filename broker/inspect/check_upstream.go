@@ -31,7 +31,7 @@ const (
 // checkedNamespaces bounds the search for a table to load.
 const checkedNamespaces = 200
 
-func (c *checker) checkUpstream(ctx context.Context) {
+func (c *catalogCheck) checkUpstream(ctx context.Context) {
 	if !c.checkNetwork(ctx) {
 		c.skip("the upstream cannot be reached", stepSignIn, stepList, stepLoad)
 	} else if !c.checkSignIn(ctx) {
@@ -43,8 +43,8 @@ func (c *checker) checkUpstream(ctx context.Context) {
 	}
 }
 
-// firstHops lists the addresses that a connection dials: its upstreams', or their proxy's.
-func firstHops(catalog *model.Catalog) (addresses []string) {
+// dialedAddresses lists the addresses that a connection dials: its upstreams', or their proxy's.
+func dialedAddresses(catalog *model.Catalog) (addresses []string) {
 	connection := catalog.Connection
 	uris := connection.URI
 	if connection.Proxy != nil {
@@ -67,14 +67,14 @@ func firstHops(catalog *model.Catalog) (addresses []string) {
 	return addresses
 }
 
-func (c *checker) checkNetwork(ctx context.Context) bool {
-	if c.settings.Connection == nil || c.settings.Connection.URI == "" {
+func (c *catalogCheck) checkNetwork(ctx context.Context) bool {
+	if c.definition.Connection == nil || c.definition.Connection.URI == "" {
 		c.skip("the settings name no upstream address", stepNetwork)
 		return true
 	}
 	const fix = "Correct the connection's uri, or let the broker's machine reach that address."
 	var reached, failures []string
-	for _, address := range firstHops(c.settings) {
+	for _, address := range dialedAddresses(c.definition) {
 		if connection, err := outbound.Dial(ctx, "tcp", address); err != nil {
 			failures = append(failures, err.Error())
 		} else {
@@ -93,8 +93,8 @@ func (c *checker) checkNetwork(ctx context.Context) bool {
 	return len(reached) > 0
 }
 
-func (c *checker) checkSignIn(ctx context.Context) bool {
-	connection, advice := c.settings.Connection, registry.TypeOf(c.settings).SignInAdvice
+func (c *catalogCheck) checkSignIn(ctx context.Context) bool {
+	connection, advice := c.definition.Connection, registry.TypeOf(c.definition).SignInAdvice
 	if advice == "" {
 		c.skip("there is no upstream to sign in to", stepSignIn)
 		return true
@@ -111,7 +111,7 @@ func (c *checker) checkSignIn(ctx context.Context) bool {
 	return true
 }
 
-func (c *checker) findTable(ctx context.Context) *model.Ident {
+func (c *catalogCheck) findTable(ctx context.Context) *model.Ident {
 	seen := 0
 	for namespace, err := range backends.Namespaces(ctx, c.Backend) {
 		var listing backends.Listing
@@ -137,7 +137,7 @@ func (c *checker) findTable(ctx context.Context) *model.Ident {
 	return nil
 }
 
-func (c *checker) checkLoad(ctx context.Context, table model.Ident) bool {
+func (c *catalogCheck) checkLoad(ctx context.Context, table model.Ident) bool {
 	const allow = "Add the table's directory, or one above it, to storage.allowed-locations."
 	object, err := c.Backend.Load(ctx, model.KindTable, table, backends.LoadOptions{RefsOnly: true})
 	if errors.Is(err, fault.Forbidden) {
@@ -153,9 +153,9 @@ func (c *checker) checkLoad(ctx context.Context, table model.Ident) bool {
 		c.fail(stepLoad, err, "The table's metadata is damaged; repair it in the upstream.")
 		return false
 	}
-	allowed, _ := location.ParseSet(c.settings.AllowedLocations(table.Namespace)...)
+	allowed, _ := location.ParseSet(c.definition.AllowedLocations(table.Namespace)...)
 	for _, text := range summary.Locations() {
-		if place, err := location.Parse(text); len(allowed) > 0 && (err != nil || !allowed.Contains(place)) {
+		if directory, err := location.Parse(text); len(allowed) > 0 && (err != nil || !allowed.Contains(directory)) {
 			c.record(stepLoad, CheckFailed, fmt.Sprintf("%s keeps files in %s, which is not an allowed location", table, text), allow)
 			return false
 		}
@@ -165,13 +165,13 @@ func (c *checker) checkLoad(ctx context.Context, table model.Ident) bool {
 }
 
 // checkRelay asks for a writer's credential unless there is an identity for readers. Nothing is written with it.
-func (c *checker) checkRelay(ctx context.Context, table model.Ident) {
-	if storage := c.settings.Storage; storage == nil || storage.Provider() != settings.ProviderRelay {
+func (c *catalogCheck) checkRelay(ctx context.Context, table model.Ident) {
+	if storage := c.definition.Storage; storage == nil || storage.Provider() != settings.ProviderRelay {
 		return
 	}
 	const fix = "Let the upstream vend credentials to the broker's identity, or choose another vending provider."
 	level := backends.WriteAccess
-	if c.settings.Connection.ReaderAuth != nil {
+	if c.definition.Connection.ReaderAuth != nil {
 		level = backends.ReadAccess
 	}
 	object, err := c.Backend.Load(ctx, model.KindTable, table, backends.LoadOptions{RefsOnly: true, Relay: level})
@@ -184,8 +184,8 @@ func (c *checker) checkRelay(ctx context.Context, table model.Ident) {
 	}
 }
 
-func holdsCredential(config map[string]string) bool {
-	for key := range config {
+func holdsCredential(properties map[string]string) bool {
+	for key := range properties {
 		if admin.IsSecretProperty(key) {
 			return true
 		}

@@ -43,9 +43,9 @@ func (s Session) EngineCatalog(ctx context.Context, name string) (*engines.Catal
 }
 
 func engineStores(ctx context.Context, t *broker.Target) (stores []engines.Store) {
-	for _, config := range t.Settings().Storages() {
+	for _, declared := range t.Settings().Storages() {
 		firstOf := map[string]string{}
-		for _, text := range slices.Backward(config.Locations()) {
+		for _, text := range slices.Backward(declared.Locations()) {
 			if parsed, err := location.Parse(text); err == nil {
 				firstOf[parsed.Scheme] = text
 			}
@@ -53,7 +53,7 @@ func engineStores(ctx context.Context, t *broker.Target) (stores []engines.Store
 		for _, scheme := range slices.Sorted(maps.Keys(firstOf)) {
 			store := engines.Store{Scheme: scheme, Provider: t.Vendor.Provider(firstOf[scheme])}
 			if scheme == location.S3 {
-				store.Endpoint, store.PathStyle = storage.Endpoint(config), config.PathStyleAccess
+				store.Endpoint, store.PathStyle = storage.Endpoint(declared), declared.PathStyleAccess
 				store.Region = t.Vendor.TableConfig(firstOf[scheme])["s3.region"]
 			}
 			stores = append(stores, store)
@@ -62,7 +62,7 @@ func engineStores(ctx context.Context, t *broker.Target) (stores []engines.Store
 	if len(stores) > 0 {
 		return stores
 	}
-	// Only a REST upstream knows where its tables are. One that is down now will most likely relay.
+	// Only a REST upstream knows where its tables are. If it is down, assume that it vends credentials, as most do.
 	if relays, err := t.Relays(ctx); relays || err != nil {
 		return []engines.Store{{Provider: settings.ProviderRelay}}
 	}

@@ -99,14 +99,14 @@ func (s Session) RecentRequests(ctx context.Context) ([]history.Entry, error) {
 	})
 }
 
-// VetSettings finds the mistakes for which saving a catalog's settings would be refused, each with its key.
-func (s Session) VetSettings(ctx context.Context, name string, config *model.CatalogSettings) (settings.Problems, error) {
+// ValidateSettings finds the mistakes for which saving a catalog's settings would be refused, each with its key.
+func (s Session) ValidateSettings(ctx context.Context, name string, unsaved *model.CatalogSettings) (settings.Problems, error) {
 	return admin.Run(ctx, s.admin(), admin.InRealm(policy.ManageService, "VET", name), func(directory *model.Directory) (settings.Problems, error) {
 		var old *model.CatalogSettings
 		if stored := directory.Catalogs[name]; stored != nil {
 			old = &stored.CatalogSettings
 		}
-		_, problems := s.Caller().AdmitSettings(old, config)
+		_, problems := s.Caller().AdmitSettings(old, unsaved)
 		return problems, nil
 	})
 }

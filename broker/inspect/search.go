@@ -30,7 +30,7 @@ const (
 	searchConcurrency = 16
 )
 
-// Browse is List for any of BrowsedKinds. What a backend does not support, it has none of.
+// Browse is List for any of BrowsedKinds. A kind that the backend does not support gives an empty list.
 func (s Session) Browse(ctx context.Context, kind model.Kind, parent model.Securable, page backends.Page) (listing backends.Listing, err error) {
 	top := broker.Resolve(s.Caller().Directory(), parent).Kind == model.KindCatalog
 	switch {

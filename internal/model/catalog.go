@@ -90,7 +90,7 @@ func (c *CatalogSettings) DefaultLocation(namespace Namespace) string {
 	return location.Join(allowed[0], namespace[depth:]...)
 }
 
-// allowedLocations also returns the depth of the nearest confined namespace, which decides.
+// allowedLocations uses the nearest enclosing entry of Namespaces, and also returns its depth, or 0 if there is none.
 func (c *CatalogSettings) allowedLocations(namespace Namespace) (allowed []string, depth int) {
 	for _, confined := range c.Namespaces {
 		if len(confined.Namespace) > depth && c.Fold(confined.Namespace).Contains(namespace) {

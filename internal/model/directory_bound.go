@@ -2,7 +2,7 @@ package model
 
 import "slices"
 
-// boundGrants lists the grants that are bound to an object rather than to its name.
+// boundGrants lists an object's grants that were made through the API. Unlike a file's, they follow it when it is renamed.
 func (d *Directory) boundGrants(on Securable) []Grant {
 	var grants []Grant
 	namespace := on.Namespace.Key()

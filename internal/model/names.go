@@ -1,5 +1,3 @@
-// Package model defines the entities that icebroker stores and the names of the objects that it serves. The JSON
-// tags are both the stored form and the keys of the configuration file.
 package model
 
 import (

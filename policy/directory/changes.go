@@ -101,7 +101,7 @@ func (s *Store) Changes(ctx context.Context, realm string, query ChangeQuery) (*
 				return page, nil
 			}
 			var record ChangeRecord
-			if err := s.open(stored, &record); err != nil {
+			if err := s.unseal(stored, &record); err != nil {
 				return nil, err
 			}
 			if page.Next = record.Sequence; query.matches(record) {

@@ -89,7 +89,7 @@ func foldGrants(d *model.Directory) {
 	}
 }
 
-// stamp replaces each entity that an edit put in with a stamped copy, or with the old one if nothing differs.
+// stamp gives each new or changed entity its id, version, revision and times. If nothing differs, it restores the old one.
 func stamp[K comparable, T any, P interface {
 	*T
 	Common() *model.Entity

@@ -72,8 +72,8 @@ func (s *Store) write(ctx context.Context, r *realm, base *Snapshot, next *model
 	}
 	record := newChangeRecord(base.sequence+1, change, differences)
 	writes := []store.Write{
-		s.put(base.head, base.version, head{record.Sequence}),
-		s.put(changeKey(base.Realm, record.Sequence), store.Any, record),
+		s.sealedWrite(base.head, base.version, head{record.Sequence}),
+		s.sealedWrite(changeKey(base.Realm, record.Sequence), store.Any, record),
 	}
 	writes = append(writes, noteDeletedCatalogs(base.Directory, next)...)
 	if base.version == store.Absent {
@@ -84,13 +84,13 @@ func (s *Store) write(ctx context.Context, r *realm, base *Snapshot, next *model
 		if changed.Value == nil {
 			writes = append(writes, store.Write{Action: store.Delete, Key: key, Expect: store.Any})
 		} else {
-			writes = append(writes, s.put(key, store.Any, changed.entry))
+			writes = append(writes, s.sealedWrite(key, store.Any, changed.entry))
 		}
 	}
-	if err := r.installing.Acquire(ctx, 1); err != nil {
+	if err := r.replacingSnapshot.Acquire(ctx, 1); err != nil {
 		return fault.Unavailable.Wrap(err, "The realm's directory is still loading")
 	}
-	defer r.installing.Release(1)
+	defer r.replacingSnapshot.Release(1)
 	version, err := s.records.Apply(ctx, store.Batch{Writes: writes, Empty: change.Empty})
 	if err == nil {
 		r.latest.Store(newSnapshot(base.Realm, version, record.Sequence, next))
@@ -123,10 +123,10 @@ func (s *Store) resealScope(ctx context.Context, scope string) error {
 		var batch store.Batch
 		for _, record := range records {
 			var content jsontext.Value
-			if err := s.open(record, &content); err != nil {
+			if err := s.unseal(record, &content); err != nil {
 				return err
 			}
-			batch.Writes = append(batch.Writes, s.put(record.Key, record.Version, content))
+			batch.Writes = append(batch.Writes, s.sealedWrite(record.Key, record.Version, content))
 			after = record.Name
 		}
 		if _, err := s.records.Apply(ctx, batch); err != nil {

@@ -21,7 +21,7 @@ type entry struct {
 	Value jsontext.Value `json:"value"`
 }
 
-// name is a digest, since a grant's key can be longer than the store's.
+// name is the record's name in the store. It is a digest, since a grant's key can be longer than the store allows.
 func (e entry) name() string {
 	digest := sha256.Sum256(e.Key)
 	return e.Kind + "/" + hex.EncodeToString(digest[:20])
@@ -120,7 +120,7 @@ func (settingsSection) load(into *model.Directory, stored entry) error {
 func changedFields(before, after []byte) []string {
 	var old, updated map[string]jsontext.Value
 	if settings.Decode(before, &old) != nil || settings.Decode(after, &updated) != nil {
-		return []string{"owner"} // all that a link has
+		return []string{"owner"} // a link is not a JSON object: its value is only its owner
 	}
 	all := maps.Clone(old)
 	maps.Copy(all, updated)

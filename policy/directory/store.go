@@ -54,8 +54,8 @@ func newSnapshot(realm string, version store.Version, sequence int64, directory 
 // realm holds the latest snapshot that this process has seen.
 type realm struct {
 	latest atomic.Pointer[Snapshot]
-	// installing is held while a snapshot is read or written, so that requests wait for it and do not read it too.
-	installing *semaphore.Weighted
+	// replacingSnapshot is held while a snapshot is read or written, so that requests wait for it and do not read it too.
+	replacingSnapshot *semaphore.Weighted
 	// editing keeps this process's edits from conflicting with each other.
 	editing *semaphore.Weighted
 }
@@ -74,8 +74,8 @@ type head struct {
 	Sequence int64 `json:"sequence"`
 }
 
-// image is a directory as read from the store.
-type image struct {
+// storedDirectory is a directory as read from the store.
+type storedDirectory struct {
 	Version store.Version `json:"version"`
 	Head    head          `json:"head"`
 	Entries []entry       `json:"entries"`
@@ -83,11 +83,11 @@ type image struct {
 
 // Directory returns a realm's current directory, which is shared and holds secrets. An unknown realm is fault.NotFound.
 func (s *Store) Directory(ctx context.Context, realm string) (*model.Directory, error) {
-	state, err := s.Current(ctx, realm)
+	snapshot, err := s.Current(ctx, realm)
 	if err != nil {
 		return nil, err
 	}
-	return state.Directory, nil
+	return snapshot.Directory, nil
 }
 
 // Realms lists the realms' names in order.
@@ -103,34 +103,34 @@ func (s *Store) Realms(ctx context.Context) ([]string, error) {
 // Current returns a snapshot that holds every change acknowledged before the call.
 func (s *Store) Current(ctx context.Context, name string) (*Snapshot, error) {
 	name = cmp.Or(name, model.DefaultRealm)
-	if state, _, err := s.unchanged(ctx, name); state != nil || err != nil {
-		return state, err
+	if snapshot, _, err := s.snapshotIfCurrent(ctx, name); snapshot != nil || err != nil {
+		return snapshot, err
 	}
 	r := s.realm(name)
-	if err := r.installing.Acquire(ctx, 1); err != nil {
+	if err := r.replacingSnapshot.Acquire(ctx, 1); err != nil {
 		return nil, fault.Unavailable.Wrap(err, "The realm's directory is still loading")
 	}
-	defer r.installing.Release(1)
-	state, version, err := s.unchanged(ctx, name)
-	if state != nil || err != nil {
-		return state, err
+	defer r.replacingSnapshot.Release(1)
+	snapshot, version, err := s.snapshotIfCurrent(ctx, name)
+	if snapshot != nil || err != nil {
+		return snapshot, err
 	}
-	if state, err = s.load(ctx, name, version); err == nil {
-		r.latest.Store(state)
+	if snapshot, err = s.load(ctx, name, version); err == nil {
+		r.latest.Store(snapshot)
 	}
-	return state, err
+	return snapshot, err
 }
 
-// unchanged reads the head's version, and returns the snapshot in memory if it is of that version.
-func (s *Store) unchanged(ctx context.Context, name string) (*Snapshot, store.Version, error) {
-	var state *Snapshot
+// snapshotIfCurrent reads the head's version, and returns the snapshot in memory if it is of that version.
+func (s *Store) snapshotIfCurrent(ctx context.Context, name string) (*Snapshot, store.Version, error) {
+	var snapshot *Snapshot
 	var key store.Key
 	if known, ok := s.realms.Load(name); ok {
-		state = known.(*realm).latest.Load()
+		snapshot = known.(*realm).latest.Load()
 	}
 	switch {
-	case state != nil:
-		key = state.head
+	case snapshot != nil:
+		key = snapshot.head
 	case model.CheckRealmName(name) != nil:
 		return nil, 0, ErrNoRealm
 	default:
@@ -142,8 +142,8 @@ func (s *Store) unchanged(ctx context.Context, name string) (*Snapshot, store.Ve
 		return nil, 0, err
 	case record.Version == store.Absent:
 		return nil, 0, ErrNoRealm
-	case state != nil && state.version == record.Version:
-		return state, record.Version, nil
+	case snapshot != nil && snapshot.version == record.Version:
+		return snapshot, record.Version, nil
 	}
 	return nil, record.Version, nil
 }
@@ -152,7 +152,7 @@ func (s *Store) unchanged(ctx context.Context, name string) (*Snapshot, store.Ve
 var ErrNoRealm = fault.NotFound.New("Realm does not exist")
 
 func (s *Store) realm(name string) *realm {
-	known, _ := s.realms.LoadOrStore(name, &realm{installing: semaphore.NewWeighted(1), editing: semaphore.NewWeighted(1)})
+	known, _ := s.realms.LoadOrStore(name, &realm{replacingSnapshot: semaphore.NewWeighted(1), editing: semaphore.NewWeighted(1)})
 	return known.(*realm)
 }
 
@@ -175,8 +175,8 @@ func (s *Store) load(ctx context.Context, name string, version store.Version) (*
 	return newSnapshot(name, stored.Version, stored.Head.Sequence, directory), nil
 }
 
-// fetch reads an image through the cache, so that only the first replica to need it asks the store.
-func (s *Store) fetch(ctx context.Context, name string, version store.Version) (*image, error) {
+// fetch reads a storedDirectory through the cache, so that only the first replica to need it asks the store.
+func (s *Store) fetch(ctx context.Context, name string, version store.Version) (*storedDirectory, error) {
 	if s.cache == nil {
 		return s.read(ctx, name)
 	}
@@ -187,18 +187,18 @@ func (s *Store) fetch(ctx context.Context, name string, version store.Version) (
 			stored, err := s.read(ctx, name)
 			return settings.Encode(stored), err
 		},
-		func(raw []byte) (stored *image, err error) {
+		func(raw []byte) (stored *storedDirectory, err error) {
 			err = settings.Decode(raw, &stored)
 			return stored, err
 		})
 }
 
-func (s *Store) read(ctx context.Context, name string) (*image, error) {
+func (s *Store) read(ctx context.Context, name string) (*storedDirectory, error) {
 	records, err := s.records.List(ctx, store.Range{Scope: directoryScope(name)})
 	if err != nil {
 		return nil, err
 	}
-	stored := &image{Entries: make([]entry, 0, len(records))}
+	stored := &storedDirectory{Entries: make([]entry, 0, len(records))}
 	for _, record := range records {
 		var into any = &stored.Head
 		if record.Name == headName {
@@ -207,19 +207,19 @@ func (s *Store) read(ctx context.Context, name string) (*image, error) {
 			stored.Entries = append(stored.Entries, entry{})
 			into = &stored.Entries[len(stored.Entries)-1]
 		}
-		if err := s.open(record, into); err != nil {
+		if err := s.unseal(record, into); err != nil {
 			return nil, err
 		}
 	}
 	return stored, nil
 }
 
-// put seals a value for one key, so that a record cannot be moved to another.
-func (s *Store) put(key store.Key, expect store.Version, value any) store.Write {
+// sealedWrite encrypts a value. The ciphertext is bound to its key, so that it cannot be moved to another record.
+func (s *Store) sealedWrite(key store.Key, expect store.Version, value any) store.Write {
 	return store.Write{Key: key, Expect: expect, Value: s.keys.Seal(key.Scope+"/"+key.Name, settings.Encode(value))}
 }
 
-func (s *Store) open(record store.Record, into any) error {
+func (s *Store) unseal(record store.Record, into any) error {
 	plain, err := s.keys.Open(record.Scope+"/"+record.Name, record.Value)
 	if err != nil {
 		return fmt.Errorf("opening %s: %w", record.Scope, err)

@@ -26,8 +26,8 @@ type AccessChange struct {
 }
 
 func accessChanges(base, next *model.Directory) []AccessChange {
-	before, after := newReach(base), newReach(next)
-	return append(after.beyond(before, Gain), before.beyond(after, Lose)...)
+	before, after := newAccessIndex(base), newAccessIndex(next)
+	return append(after.accessNotIn(before, Gain), before.accessNotIn(after, Lose)...)
 }
 
 // subject is a principal or a principal role.
@@ -39,20 +39,20 @@ type subject struct {
 // administrators stands for the privileges of service_admin, which no grant holds.
 var administrators = model.Grant{Privilege: "SERVICE_MANAGE_ACCESS"}
 
-// reach indexes who holds what in one directory.
-type reach struct {
+// accessIndex indexes who holds what in one directory.
+type accessIndex struct {
 	grants  map[model.Grant]model.Owner
 	holders map[model.RoleName][]subject
 	roles   map[subject]map[model.RoleName]bool
-	// grantees lists the roles with each grant; its keys name no role.
+	// grantees maps a grant, with its role left empty, to the roles that have it.
 	grantees map[model.Grant][]string
 	// sets numbers each distinct list of grantees, so that work on it is done once.
 	sets  map[model.Grant]int
 	setID map[string]int
 }
 
-func newReach(d *model.Directory) *reach {
-	r := &reach{
+func newAccessIndex(d *model.Directory) *accessIndex {
+	r := &accessIndex{
 		grants: d.Grants, holders: map[model.RoleName][]subject{}, roles: map[subject]map[model.RoleName]bool{},
 		sets: map[model.Grant]int{}, setID: map[string]int{},
 	}
@@ -77,32 +77,32 @@ func newReach(d *model.Directory) *reach {
 	return r
 }
 
-// beyond lists the access that r gives and other does not.
-func (r *reach) beyond(other *reach, direction string) []AccessChange {
-	joined := map[model.RoleName]bool{}
+// accessNotIn lists the access that r gives and other does not.
+func (r *accessIndex) accessNotIn(other *accessIndex, direction string) []AccessChange {
+	hasNewHolders := map[model.RoleName]bool{}
 	for role, holders := range r.holders {
-		joined[role] = slices.ContainsFunc(holders, func(who subject) bool { return !other.roles[who][role] })
+		hasNewHolders[role] = slices.ContainsFunc(holders, func(who subject) bool { return !other.roles[who][role] })
 	}
-	byCause, byPeople := map[string]*AccessChange{}, map[string]*AccessChange{}
+	byCoverage, byPeople := map[string]*AccessChange{}, map[string]*AccessChange{}
 	consider := func(grant model.Grant) {
-		covering, cause := other.covering(grant)
-		change, known := byCause[cause]
+		covering, coverage := other.covering(grant)
+		change, known := byCoverage[coverage]
 		if !known {
-			change = r.uncovered(grant.RoleName, other, covering, direction)
+			change = r.holdersWithout(grant.RoleName, other, covering, direction)
 			people := fmt.Sprintf("%q %q", change.Principals, change.PrincipalRoles)
 			if byPeople[people] == nil {
 				byPeople[people] = change
 			}
 			change = byPeople[people]
-			byCause[cause] = change
+			byCoverage[coverage] = change
 		}
 		change.Privileges = append(change.Privileges, describePrivilege(grant))
 	}
-	if joined[administrators.RoleName] {
+	if hasNewHolders[administrators.RoleName] {
 		consider(administrators)
 	}
 	for grant := range r.grants {
-		if _, common := other.grants[grant]; !common || joined[grant.RoleName] {
+		if _, common := other.grants[grant]; !common || hasNewHolders[grant.RoleName] {
 			consider(grant)
 		}
 	}
@@ -116,26 +116,26 @@ func (r *reach) beyond(other *reach, direction string) []AccessChange {
 	return changes
 }
 
-// covering returns the sorted lists of the roles whose grants include grant's privilege, and a key that is equal for
-// grants of one role that are covered alike.
-func (r *reach) covering(grant model.Grant) (roles [][]string, key string) {
+// covering finds the roles that have a grant's privilege, by the same grant or a wider one, as several sorted lists.
+// Two grants of one role get the same key if they get the same lists.
+func (r *accessIndex) covering(grant model.Grant) (roles [][]string, key string) {
 	if grant == administrators {
 		return [][]string{{administrators.Role}}, ""
 	}
 	r.indexGrantees()
-	cause := []byte(grant.Catalog + "\x00" + grant.Role + "\x00")
+	coverage := []byte(grant.Catalog + "\x00" + grant.Role + "\x00")
 	for _, wider := range enclosing(grant) {
-		for _, wider.Privilege = range givers[grant.Privilege] {
+		for _, wider.Privilege = range impliedBy[grant.Privilege] {
 			if grantees := r.grantees[wider]; grantees != nil {
-				roles, cause = append(roles, grantees), fmt.Append(cause, r.setOf(wider), " ")
+				roles, coverage = append(roles, grantees), fmt.Append(coverage, r.granteeSetID(wider), " ")
 			}
 		}
 	}
-	return roles, string(cause)
+	return roles, string(coverage)
 }
 
-// indexGrantees waits for the first need, which a plan without changes never has.
-func (r *reach) indexGrantees() {
+// indexGrantees builds the index on first use, so that a plan without changes never pays for it.
+func (r *accessIndex) indexGrantees() {
 	if r.grantees != nil {
 		return
 	}
@@ -147,7 +147,7 @@ func (r *reach) indexGrantees() {
 	}
 }
 
-func (r *reach) setOf(grant model.Grant) int {
+func (r *accessIndex) granteeSetID(grant model.Grant) int {
 	if r.sets[grant] == 0 {
 		slices.Sort(r.grantees[grant])
 		content := strings.Join(r.grantees[grant], "\x00")
@@ -159,8 +159,8 @@ func (r *reach) setOf(grant model.Grant) int {
 	return r.sets[grant]
 }
 
-// uncovered names the holders of a role who have none of the covering roles in other.
-func (r *reach) uncovered(role model.RoleName, other *reach, covering [][]string, direction string) *AccessChange {
+// holdersWithout names the holders of a role who have none of the covering roles in other.
+func (r *accessIndex) holdersWithout(role model.RoleName, other *accessIndex, covering [][]string, direction string) *AccessChange {
 	change := &AccessChange{Direction: direction, Principals: []string{}, PrincipalRoles: []string{}}
 	for _, who := range r.holders[role] {
 		switch {
@@ -176,8 +176,8 @@ func (r *reach) uncovered(role model.RoleName, other *reach, covering [][]string
 	return change
 }
 
-// holdsAny walks the shorter of the two lists.
-func (r *reach) holdsAny(who subject, catalog string, sorted []string) bool {
+// holdsAny reports whether a subject holds one of some roles in a catalog. It walks the shorter of the two lists.
+func (r *accessIndex) holdsAny(who subject, catalog string, sorted []string) bool {
 	held := r.roles[who]
 	if len(sorted) <= len(held) {
 		return slices.ContainsFunc(sorted, func(role string) bool { return held[model.RoleName{Catalog: catalog, Role: role}] })
@@ -210,8 +210,8 @@ func describePrivilege(grant model.Grant) string {
 	return string(grant.Privilege) + " on " + string(grant.Kind) + " " + grant.On().String()
 }
 
-// givers maps each privilege to those that give it, itself among them.
-var givers = func() map[model.Privilege][]model.Privilege {
+// impliedBy maps each privilege to all that imply it, directly or not, and to itself.
+var impliedBy = func() map[model.Privilege][]model.Privilege {
 	implies := map[model.Privilege]string{}
 	for _, rule := range model.PrivilegeRules {
 		implies[rule.Name] = rule.Implies

@@ -14,8 +14,9 @@ import (
 // maxVersions is how many versions of one owner's file are remembered.
 const maxVersions = 1000
 
-// Aside names a history like an owner's for something else that a server's file decides, such as root's secret.
-func Aside(what string) model.Owner { return model.Owner("(" + what + ")") }
+// ServerSource returns a key of Directory.Sources for something that a server's file decides and no owner declares, such
+// as root's secret. The parentheses keep it apart from owners' names.
+func ServerSource(what string) model.Owner { return model.Owner("(" + what + ")") }
 
 // Version is the digest of what a file declares, secrets included. Layout and comments do not count.
 type Version string

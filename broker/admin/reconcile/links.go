@@ -15,8 +15,8 @@ type link interface {
 	BuiltIn() bool
 }
 
-// wanted holds the roles and links that a file declares.
-type wanted struct {
+// declaredLinks holds the roles and links that a file declares.
+type declaredLinks struct {
 	principalRoles map[string]bool
 	catalogRoles   map[model.RoleName]bool
 	memberships    map[model.Membership]bool
@@ -29,18 +29,18 @@ func rootGrant(catalog string) model.Grant {
 	return model.NewGrant(model.CatalogAdminRole, "CATALOG_MANAGE_CONTENT", model.Securable{Kind: model.KindCatalog, Catalog: catalog})
 }
 
-func (r *run) links() {
-	w := r.wanted()
+func (r *reconciliation) links() {
+	w := r.declaredLinks()
 	reconcileLinks(r, kindMembership, r.next.Memberships, w.memberships)
 	reconcileLinks(r, kindAssignment, r.next.Assignments, w.assignments)
 	reconcileLinks(r, kindGrant, r.next.Grants, w.grants)
 	r.principalRoles(w.principalRoles)
 	r.catalogRoles(w.catalogRoles)
-	r.findBeside(w)
+	r.findMadeThroughAPI(w)
 }
 
-func (r *run) wanted() wanted {
-	w := wanted{
+func (r *reconciliation) declaredLinks() declaredLinks {
+	w := declaredLinks{
 		map[string]bool{}, map[model.RoleName]bool{},
 		map[model.Membership]bool{}, map[model.Assignment]bool{}, make(map[model.Grant]bool, len(r.base.Grants)),
 	}
@@ -58,7 +58,7 @@ func (r *run) wanted() wanted {
 		}
 	}
 	for name, catalog := range r.next.Catalogs {
-		// A catalog that came from the API unchanged gives nobody more than before.
+		// Adopting a catalog that was made through the API must not give root access to its data.
 		old := r.base.Catalogs[name]
 		if catalog.Owner == r.owner && (old == nil || r.TakeOver && old.Owner != r.owner || r.base.Grants[rootGrant(name)] != "") {
 			w.grants[rootGrant(name)] = true
@@ -67,7 +67,7 @@ func (r *run) wanted() wanted {
 	return w
 }
 
-func (w wanted) addRole(catalog *model.Catalog, name model.RoleName, role conf.Role) {
+func (w declaredLinks) addRole(catalog *model.Catalog, name model.RoleName, role conf.Role) {
 	w.catalogRoles[name] = true
 	for _, member := range role.Members {
 		w.principalRoles[member], w.assignments[model.Assignment{PrincipalRole: member, RoleName: name}] = true, true
@@ -81,7 +81,7 @@ func (w wanted) addRole(catalog *model.Catalog, name model.RoleName, role conf.R
 	}
 }
 
-func reconcileLinks[L link](r *run, kind string, links map[L]model.Owner, wanted map[L]bool) {
+func reconcileLinks[L link](r *reconciliation, kind string, links map[L]model.Owner, wanted map[L]bool) {
 	for link, owner := range links {
 		if owner == r.owner && !wanted[link] {
 			delete(links, link)
@@ -92,20 +92,20 @@ func reconcileLinks[L link](r *run, kind string, links map[L]model.Owner, wanted
 		case link.BuiltIn():
 			// No file owns these, so none can lock the administrators out by dropping one.
 			links[link] = ""
-		case !exists || holder != r.owner && r.claim(kind, link, holder, false):
+		case !exists || holder != r.owner && r.takeOwnership(kind, link, holder, false):
 			links[link] = r.owner
 		}
 	}
 }
 
-// users maps each role that is still linked to anything to an owner of such a link: a file's, if there is one.
-type users[K comparable] map[K]model.Owner
+// linkOwners maps each role that still has links to the owner of one of them. A file's owner wins over the API's empty one.
+type linkOwners[K comparable] map[K]model.Owner
 
-func (u users[K]) add(role K, owner model.Owner) { u[role] = max(u[role], owner) }
+func (u linkOwners[K]) add(role K, owner model.Owner) { u[role] = max(u[role], owner) }
 
-// principalRoles creates the roles that the file names. One that it names no more goes, or passes to whoever uses it.
-func (r *run) principalRoles(named map[string]bool) {
-	used := users[string]{}
+// principalRoles creates the roles that the file names. It gives up those of its own that it no longer names.
+func (r *reconciliation) principalRoles(named map[string]bool) {
+	used := linkOwners[string]{}
 	for link, owner := range r.next.Memberships {
 		if r.next.Principals[link.Principal] != nil {
 			used.add(link.PrincipalRole, owner)
@@ -120,7 +120,7 @@ func (r *run) principalRoles(named map[string]bool) {
 		if r.TakeOver && named[name] && role.Owner != "" {
 			r.next.PrincipalRoles[name] = ownedBy(role, r.owner)
 		} else if role.Owner == r.owner && !named[name] {
-			release(r.next.PrincipalRoles, name, used)
+			deleteOrHandOver(r.next.PrincipalRoles, name, used)
 		}
 	}
 	for name := range named {
@@ -130,8 +130,8 @@ func (r *run) principalRoles(named map[string]bool) {
 	}
 }
 
-func (r *run) catalogRoles(declared map[model.RoleName]bool) {
-	used := users[model.RoleName]{}
+func (r *reconciliation) catalogRoles(declared map[model.RoleName]bool) {
+	used := linkOwners[model.RoleName]{}
 	for link, owner := range r.next.Assignments {
 		used.add(link.RoleName, owner)
 	}
@@ -139,11 +139,11 @@ func (r *run) catalogRoles(declared map[model.RoleName]bool) {
 		used.add(grant.RoleName, owner)
 	}
 	for name, role := range r.next.CatalogRoles {
-		if other := max(used[name], othersOnly(role.Owner, r.owner)); r.next.Catalogs[name.Catalog] == nil && other != "" && !r.TakeOver {
+		if other := max(used[name], unlessSelf(role.Owner, r.owner)); r.next.Catalogs[name.Catalog] == nil && other != "" && !r.TakeOver {
 			r.conflict("catalog %s cannot be removed while the owner %s declares roles or grants in it", name.Catalog, other)
 		}
 		if role.Owner == r.owner && !declared[name] {
-			release(r.next.CatalogRoles, name, used)
+			deleteOrHandOver(r.next.CatalogRoles, name, used)
 		}
 	}
 	for name := range declared {
@@ -151,13 +151,13 @@ func (r *run) catalogRoles(declared map[model.RoleName]bool) {
 		case name.Role == model.CatalogAdminRole:
 		case role == nil:
 			r.next.CatalogRoles[name] = ownedBy(&model.CatalogRole{}, r.owner)
-		case role.Owner != r.owner && r.claim(kindCatalogRole, name, role.Owner, false):
+		case role.Owner != r.owner && r.takeOwnership(kindCatalogRole, name, role.Owner, false):
 			r.next.CatalogRoles[name] = ownedBy(role, r.owner)
 		}
 	}
 }
 
-func othersOnly(owner, self model.Owner) model.Owner {
+func unlessSelf(owner, self model.Owner) model.Owner {
 	if owner == self {
 		return ""
 	}
@@ -175,39 +175,40 @@ func ownedBy[T any, P entity[T]](original P, owner model.Owner) P {
 	return copied
 }
 
-func release[K comparable, T any, P entity[T]](roles map[K]P, name K, used users[K]) {
-	if heir, inUse := used[name]; inUse {
-		roles[name] = ownedBy(roles[name], heir)
+// deleteOrHandOver deletes a role or, if it still has links, passes it to the owner of one of them.
+func deleteOrHandOver[K comparable, T any, P entity[T]](roles map[K]P, name K, used linkOwners[K]) {
+	if newOwner, inUse := used[name]; inUse {
+		roles[name] = ownedBy(roles[name], newOwner)
 	} else {
 		delete(roles, name)
 	}
 }
 
-// findBeside lists what the API has added to the file's catalogs, principals and roles.
-func (r *run) findBeside(w wanted) {
+// findMadeThroughAPI lists what the API has added to the file's catalogs, principals and roles.
+func (r *reconciliation) findMadeThroughAPI(w declaredLinks) {
 	inCatalog := func(name string) bool {
 		_, declared := r.declared.Catalogs[name]
 		return declared
 	}
 	for name, role := range r.next.CatalogRoles {
 		if role.Owner == "" && name.Role != model.CatalogAdminRole && inCatalog(name.Catalog) {
-			r.plan.Beside = append(r.plan.Beside, Object{Kind: kindCatalogRole, Name: name.String()})
+			r.plan.MadeThroughAPI = append(r.plan.MadeThroughAPI, Object{Kind: kindCatalogRole, Name: name.String()})
 		}
 	}
-	noteBeside(r.plan, kindGrant, r.next.Grants, func(grant model.Grant) bool { return inCatalog(grant.Catalog) })
-	noteBeside(r.plan, kindAssignment, r.next.Assignments, func(link model.Assignment) bool {
+	noteLinksMadeThroughAPI(r.plan, kindGrant, r.next.Grants, func(grant model.Grant) bool { return inCatalog(grant.Catalog) })
+	noteLinksMadeThroughAPI(r.plan, kindAssignment, r.next.Assignments, func(link model.Assignment) bool {
 		return r.next.Catalogs[link.Catalog] != nil && (inCatalog(link.Catalog) || w.principalRoles[link.PrincipalRole])
 	})
-	noteBeside(r.plan, kindMembership, r.next.Memberships, func(link model.Membership) bool {
+	noteLinksMadeThroughAPI(r.plan, kindMembership, r.next.Memberships, func(link model.Membership) bool {
 		_, declared := r.declared.Principals[link.Principal]
 		return r.next.Principals[link.Principal] != nil && (declared || w.principalRoles[link.PrincipalRole])
 	})
 }
 
-func noteBeside[L link](plan *Plan, kind string, links map[L]model.Owner, near func(L) bool) {
+func noteLinksMadeThroughAPI[L link](plan *Plan, kind string, links map[L]model.Owner, near func(L) bool) {
 	for link, owner := range links {
 		if owner == "" && !link.BuiltIn() && near(link) {
-			plan.Beside = append(plan.Beside, Object{Kind: kind, Name: link.String()})
+			plan.MadeThroughAPI = append(plan.MadeThroughAPI, Object{Kind: kind, Name: link.String()})
 		}
 	}
 }

@@ -36,13 +36,13 @@ type Plan struct {
 	Owner   model.Owner    `json:"owner"`
 	Changes []Change       `json:"changes"`
 	Access  []AccessChange `json:"access"`
-	// Unpruned lists the owner's catalogs that the file no longer has, and that stay for want of Options.Prune.
+	// Unpruned lists the owner's catalogs that the file no longer has, and that stay because Options.Prune is not set.
 	Unpruned []string `json:"unpruned,omitempty"`
-	// TakenOver becomes the owner's. LeftAlone is declared just the same by another owner, and stays theirs.
+	// TakenOver lists what becomes the owner's. LeftAlone lists what another owner declares identically, and keeps.
 	TakenOver []Object `json:"taken-over,omitempty"`
 	LeftAlone []Object `json:"left-alone,omitempty"`
-	// Beside is what the API has added beside the declared objects.
-	Beside []Object `json:"made-through-api,omitempty"`
+	// MadeThroughAPI is what the API has added beside the declared objects.
+	MadeThroughAPI []Object `json:"made-through-api,omitempty"`
 	// Warnings are about declarations that do not do what they seem to.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -78,12 +78,12 @@ func (f FieldChange) Masked() FieldChange {
 // Differs reports whether the realm differs from the file in anything but who owns what.
 func (p *Plan) Differs() bool { return len(p.Changes)+len(p.Unpruned) > 0 }
 
-func (r *run) describe() {
+func (r *reconciliation) describe() {
 	base, next, plan := r.base, r.next, r.plan
 	if fields := fieldChanges(withoutOwner(base.Settings), withoutOwner(next.Settings)); len(fields) > 0 {
 		plan.Changes = append(plan.Changes, Change{Update, kindSettings, "of the realm", fields})
 	}
-	// What every catalog has comes and goes with it, unremarked.
+	// The plan leaves out the built-in links of a catalog that it adds or removes.
 	implied := func(catalog string, builtIn bool) bool {
 		return builtIn && (base.Catalogs[catalog] == nil || next.Catalogs[catalog] == nil)
 	}
@@ -102,7 +102,7 @@ func (r *run) describe() {
 	plan.Access = accessChanges(base, next)
 	slices.Sort(plan.Unpruned)
 	plan.Warnings = model.SortedSet(plan.Warnings)
-	for _, objects := range [][]Object{plan.TakenOver, plan.LeftAlone, plan.Beside} {
+	for _, objects := range [][]Object{plan.TakenOver, plan.LeftAlone, plan.MadeThroughAPI} {
 		slices.SortFunc(objects, func(a, b Object) int { return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name)) })
 	}
 }

@@ -1,5 +1,10 @@
 // Package reconcile works out what a realm's directory becomes under one owner's file, and describes the difference.
-// It touches no store and changes none of its arguments.
+//
+// Reconcile returns the new directory and a Plan, which lists each Change and who gains or loses access. Export goes the
+// other way, from a directory to a file. A Version is the digest of a file, by which a replica knows that its own has
+// been superseded. The package touches no store, and Reconcile changes none of its arguments.
+//
+// It may import conf, policy and internal.
 package reconcile
 
 import (
@@ -27,8 +32,8 @@ type Options struct {
 	Admit func(old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems)
 }
 
-// run is one reconciliation, which edits next.
-type run struct {
+// reconciliation is one call of Reconcile. It edits next, which starts as a copy of base.
+type reconciliation struct {
 	Options
 	base, next *model.Directory
 	declared   *conf.Realm
@@ -40,7 +45,7 @@ type run struct {
 // Reconcile returns the directory that base becomes, and the plan that leads there. It fails, with every reason, if
 // the file contradicts what others own. declared must have passed its Check.
 func Reconcile(base *model.Directory, declared *conf.Realm, options Options) (*model.Directory, *Plan, error) {
-	r := &run{Options: options, base: base, next: base.Clone(), declared: declared, owner: declared.Owner}
+	r := &reconciliation{Options: options, base: base, next: base.Clone(), declared: declared, owner: declared.Owner}
 	r.plan = &Plan{Owner: r.owner}
 	if r.Admit == nil {
 		r.Admit = admitTrusted
@@ -63,12 +68,12 @@ func Reconcile(base *model.Directory, declared *conf.Realm, options Options) (*m
 	return r.next, r.plan, nil
 }
 
-func (r *run) conflict(format string, args ...any) {
+func (r *reconciliation) conflict(format string, args ...any) {
 	r.conflicts = append(r.conflicts, fmt.Sprintf(format, args...))
 }
 
-// claim decides whether the file gets an object that it declares and that exists already.
-func (r *run) claim(kind string, name any, holder model.Owner, differs bool) bool {
+// takeOwnership reports whether the file gets an existing object that it declares, and notes the outcome in the plan.
+func (r *reconciliation) takeOwnership(kind string, name any, holder model.Owner, differs bool) bool {
 	switch {
 	case holder == r.owner:
 		return true
@@ -92,7 +97,7 @@ func origin(owner model.Owner) string {
 	return "declared by the owner " + string(owner)
 }
 
-func (r *run) settings() {
+func (r *reconciliation) settings() {
 	old := r.base.Settings
 	if len(fieldChanges(nil, withoutOwner(&r.declared.RealmSettings))) == 0 {
 		if old != nil && old.Owner == r.owner {
@@ -102,31 +107,32 @@ func (r *run) settings() {
 	}
 	const name = "of the realm"
 	next, problems := r.declared.WithStoredSecrets(old)
-	if !r.accept(kindSettings, name, problems) || !r.accept(kindSettings, name, next.Check()) {
+	if !r.requireValid(kindSettings, name, problems) || !r.requireValid(kindSettings, name, next.Check()) {
 		return
 	}
-	if old == nil || r.claim(kindSettings, name, old.Owner, len(fieldChanges(withoutOwner(old), withoutOwner(next))) > 0) {
+	if old == nil || r.takeOwnership(kindSettings, name, old.Owner, len(fieldChanges(withoutOwner(old), withoutOwner(next))) > 0) {
 		r.next.Settings = next
 	}
 }
 
-func withoutOwner(config *model.RealmSettings) model.RealmSettings {
-	if config == nil {
+func withoutOwner(realm *model.RealmSettings) model.RealmSettings {
+	if realm == nil {
 		return model.RealmSettings{}
 	}
-	bare := *config
+	bare := *realm
 	bare.Owner = ""
 	return bare
 }
 
-func (r *run) accept(kind, name string, problems settings.Problems) bool {
+// requireValid turns each problem into a conflict, and reports whether there was none.
+func (r *reconciliation) requireValid(kind, name string, problems settings.Problems) bool {
 	for _, problem := range problems {
 		r.conflict("%s %s: %s: %s", kind, name, strings.Join(problem.Path, "."), problem.Message)
 	}
 	return len(problems) == 0
 }
 
-func (r *run) principals() {
+func (r *reconciliation) principals() {
 	maps.DeleteFunc(r.next.Principals, func(name string, principal *model.Principal) bool {
 		_, declared := r.declared.Principals[name]
 		return principal.Owner == r.owner && !declared
@@ -147,13 +153,13 @@ func (r *run) principals() {
 			next.SecretHash, next.MustRotate = policy.HashSecret(secret), false
 		}
 		next.Owner, next.ActsFor = r.owner, model.SortedSet(declared.ActsFor)
-		if old == nil || r.claim(kindPrincipal, name, old.Owner, len(fieldChanges(principalView(old), principalView(&next))) > 0) {
+		if old == nil || r.takeOwnership(kindPrincipal, name, old.Owner, len(fieldChanges(principalView(old), principalView(&next))) > 0) {
 			r.next.Principals[name] = &next
 		}
 	}
 }
 
-func (r *run) catalogs() {
+func (r *reconciliation) catalogs() {
 	for name, declared := range r.declared.Catalogs {
 		switch old := r.base.Catalogs[name]; {
 		case !declared.IsReference():
@@ -176,16 +182,16 @@ func (r *run) catalogs() {
 	}
 }
 
-func (r *run) declareCatalog(name string, old *model.Catalog, declared *conf.Catalog) {
+func (r *reconciliation) declareCatalog(name string, old *model.Catalog, declared *conf.Catalog) {
 	var before *model.CatalogSettings
 	if old != nil {
 		before = &old.CatalogSettings
 	}
-	config, problems := r.Admit(before, &declared.CatalogSettings)
-	if !r.accept(kindCatalog, name, problems) {
+	admitted, problems := r.Admit(before, &declared.CatalogSettings)
+	if !r.requireValid(kindCatalog, name, problems) {
 		return
 	}
-	next := &model.Catalog{Entity: model.Entity{Owner: r.owner, Properties: maps.Clone(declared.Properties)}, CatalogSettings: *config}
+	next := &model.Catalog{Entity: model.Entity{Owner: r.owner, Properties: maps.Clone(declared.Properties)}, CatalogSettings: *admitted}
 	for key, value := range next.Properties {
 		// An export masks the properties that look like secrets.
 		if value != settings.Masked {
@@ -197,7 +203,7 @@ func (r *run) declareCatalog(name string, old *model.Catalog, declared *conf.Cat
 		}
 		next.Properties[key] = old.Properties[key]
 	}
-	if old == nil || r.claim(kindCatalog, name, old.Owner, len(fieldChanges(catalogView(old), catalogView(next))) > 0) {
+	if old == nil || r.takeOwnership(kindCatalog, name, old.Owner, len(fieldChanges(catalogView(old), catalogView(next))) > 0) {
 		r.next.Catalogs[name] = next
 	}
 }
@@ -210,18 +216,18 @@ func admitTrusted(old, next *model.CatalogSettings) (*model.CatalogSettings, set
 	return next, problems
 }
 
-// checkMounts looks across owners, which a file alone cannot.
-func (r *run) checkMounts() {
-	config := map[string]*model.CatalogSettings{}
+// checkMounts checks the mounts of all owners' catalogs together. A file's own check sees only its own.
+func (r *reconciliation) checkMounts() {
+	catalogs := map[string]*model.CatalogSettings{}
 	for name, catalog := range r.next.Catalogs {
-		config[name] = &catalog.CatalogSettings
+		catalogs[name] = &catalog.CatalogSettings
 		for point, mount := range catalog.Mounts {
 			if r.next.Catalogs[mount.Catalog] == nil && r.base.Catalogs[mount.Catalog] != nil {
 				r.conflict("catalog %s cannot be removed while %s mounts it as %s", mount.Catalog, name, point)
 			}
 		}
 	}
-	for _, problem := range model.CheckMountCycles(config) {
+	for _, problem := range model.CheckMountCycles(catalogs) {
 		r.conflict("catalog %s: %s", problem.Path[0], problem.Message)
 	}
 }

@@ -181,7 +181,7 @@ func TestWhatTheAPIAddsStays(t *testing.T) {
 	r.api(func(d *model.Directory) { d.Grants[apiGrant] = "" })
 	plan := r.apply(platform, Options{})
 	assert.False(t, plan.Differs())
-	assert.Equal(t, []Object{{Kind: kindGrant, Name: apiGrant.String()}}, plan.Beside)
+	assert.Equal(t, []Object{{Kind: kindGrant, Name: apiGrant.String()}}, plan.MadeThroughAPI)
 
 	r.apply(changed("      readers:\n", "      others:\n"), Options{})
 	assert.Contains(t, r.Grants, apiGrant)

@@ -1,4 +1,9 @@
-// Package icebrokerapi serves the routes behind plan, apply, export, check and connect.
+// Package icebrokerapi serves the routes behind the commands plan, apply, export, check and connect.
+//
+// Mount adds them. Each decodes a request, calls admin.Session or inspect.Session, and answers in the JSON form of
+// settings.Encode.
+//
+// It may import broker, its packages admin, api and inspect, and the layers beneath them.
 package icebrokerapi
 
 import (
@@ -66,7 +71,7 @@ func withBody[B any](handle func(*api.Exchange, *B) (any, error)) handler {
 	return func(x *api.Exchange) (any, error) {
 		body := new(B)
 		if err := x.Decode(body, json.RejectUnknownMembers(true)); err != nil {
-			return nil, x.Admin().RefuseAdmin(x.Context(), policy.ManageService, "", err)
+			return nil, x.Admin().RefuseInput(x.Context(), policy.ManageService, "", err)
 		}
 		return handle(x, body)
 	}

@@ -13,7 +13,7 @@ import (
 
 const baseLocation = "default-base-location"
 
-// catalog is Polaris's Catalog. It can say only part of what icebroker's settings can, so it is laid over them.
+// catalog is Polaris's Catalog. It can express only some of icebroker's settings, so an update leaves the others as they are.
 type catalog struct {
 	Type string `json:"type"`
 	entity
@@ -78,7 +78,7 @@ func (u catalogUpdate) apply(target *model.Catalog) error {
 	if u.Properties != nil {
 		target.Properties = maps.Clone(u.Properties)
 		delete(target.Properties, baseLocation)
-		takeKeys(target.Properties, storage)
+		moveS3Keys(target.Properties, storage)
 	}
 	if u.Connection != nil && !settings.Equal(u.Connection, before.Connection) {
 		target.Connection = cmp.Or(target.Connection, &settings.Connection{})
@@ -95,16 +95,16 @@ func (u catalogUpdate) apply(target *model.Catalog) error {
 // setWarehouse keeps the former warehouse allowed, since tables are there.
 func setWarehouse(storage *settings.Storage, warehouse string) {
 	if warehouse != storage.Warehouse {
-		storage.Warehouse, storage.AllowedLocations = warehouse, besides(warehouse, storage.Locations())
+		storage.Warehouse, storage.AllowedLocations = warehouse, withoutWarehouse(warehouse, storage.Locations())
 	}
 }
 
-func besides(warehouse string, locations []string) []string {
+func withoutWarehouse(warehouse string, locations []string) []string {
 	return slices.DeleteFunc(slices.Clone(locations), func(location string) bool { return location == warehouse })
 }
 
-// takeKeys moves S3 keys from a catalog's properties, the only place that Polaris's API has for them, to its storage.
-func takeKeys(properties map[string]string, storage *settings.Storage) {
+// moveS3Keys moves S3 keys from a catalog's properties, the only place that Polaris's API has for them, to its storage.
+func moveS3Keys(properties map[string]string, storage *settings.Storage) {
 	for _, prefix := range []string{"table-default.", ""} {
 		id, secret := prefix+"s3.access-key-id", prefix+"s3.secret-access-key"
 		if properties[id] != "" && properties[secret] != "" && properties[secret] != settings.Masked {

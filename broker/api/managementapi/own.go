@@ -36,7 +36,7 @@ var ownRoutes = []route{
 	{"GET /who", policy.ManageService, ok, func(r request) (any, error) {
 		on, err := objectOf(r.Request.URL.Query(), nil)
 		if err != nil {
-			return nil, refuseInquiry(r, err)
+			return nil, refuseAccessQuery(r, err)
 		}
 		return asStored(r.Admin().Who(r.Context(), on))
 	}},
@@ -69,17 +69,17 @@ func explain(r request) (any, error) {
 	query := r.Request.URL.Query()
 	op := policy.OperationNamed(query.Get("operation"))
 	if op == nil {
-		return nil, refuseInquiry(r, fault.BadRequest.New("Unknown operation %.100q: use a name such as LOAD_TABLE", query.Get("operation")))
+		return nil, refuseAccessQuery(r, fault.BadRequest.New("Unknown operation %.100q: use a name such as LOAD_TABLE", query.Get("operation")))
 	}
 	on, err := objectOf(query, op)
 	if err != nil {
-		return nil, refuseInquiry(r, err)
+		return nil, refuseAccessQuery(r, err)
 	}
 	return asStored(r.Admin().Explain(r.Context(), cmp.Or(query.Get("principal"), r.Session.Principal()), op, on))
 }
 
-// refuseInquiry tells anyone with a grant in the catalog what is wrong with their question.
-func refuseInquiry(r request, err error) error {
+// refuseAccessQuery tells anyone with a grant in the catalog what is wrong with their question.
+func refuseAccessQuery(r request, err error) error {
 	if path := r.Request.URL.Query()["path"]; len(path) > 0 {
 		return r.Session.Refuse(r.Context(), path[0], err)
 	}

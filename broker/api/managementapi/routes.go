@@ -1,4 +1,9 @@
 // Package managementapi serves Polaris's management API, and the administrative routes that Polaris lacks.
+//
+// Routes lists both. Each route decodes a request, calls admin.Session and encodes the result. The types entity,
+// catalog, storageInfo and connectionInfo are Polaris's forms, which are translated to and from the model.
+//
+// It may import broker/api, broker/admin and the layers beneath them.
 package managementapi
 
 import (
@@ -58,7 +63,7 @@ func (r route) serve(x *api.Exchange) error {
 	})
 	switch {
 	case err != nil:
-		return x.Admin().RefuseAdmin(x.Context(), r.op, path("catalogName"), err)
+		return x.Admin().RefuseInput(x.Context(), r.op, path("catalogName"), err)
 	case response == nil:
 		return x.Done(r.status, nil)
 	}

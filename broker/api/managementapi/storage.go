@@ -77,7 +77,7 @@ func withoutSTS(provider string) bool {
 }
 
 func (i *storageInfo) apply(storage *settings.Storage) error {
-	storage.AllowedLocations = besides(storage.Warehouse, i.AllowedLocations)
+	storage.AllowedLocations = withoutWarehouse(storage.Warehouse, i.AllowedLocations)
 	if _, err := location.ParseSet(storage.Locations()...); err != nil {
 		return err
 	}

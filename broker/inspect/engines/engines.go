@@ -1,4 +1,9 @@
 // Package engines writes the settings with which a query engine reaches one catalog of a broker.
+//
+// For turns a Target, which is a Catalog and the client that connects to it, into one engine's Settings. The console and
+// the command line both call it.
+//
+// It may import internal.
 package engines
 
 import (

@@ -37,7 +37,7 @@ If it is cut short, run it again.`,
 }
 
 // storeCommand finds the store as serve does, and runs an action on it that reports what it did.
-func storeCommand(action func(ctx context.Context, settings *conf.Server, path string) (string, error), cmd *cobra.Command) *cobra.Command {
+func storeCommand(action func(ctx context.Context, server *conf.Server, path string) (string, error), cmd *cobra.Command) *cobra.Command {
 	var paths []string
 	var dataDir string
 	cmd.GroupID, cmd.Args = groupServer, arguments(1, 1)
@@ -60,11 +60,11 @@ func storeCommand(action func(ctx context.Context, settings *conf.Server, path s
 	return cmd
 }
 
-func backUp(ctx context.Context, settings *conf.Server, path string) (string, error) {
+func backUp(ctx context.Context, server *conf.Server, path string) (string, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return "", fmt.Errorf("%s already exists; a backup goes to a new file", path)
 	}
-	db, err := stores.OpenToRead(ctx, string(settings.Store), settings.DataDir)
+	db, err := stores.OpenToRead(ctx, string(server.Store), server.DataDir)
 	if err != nil {
 		return "", err
 	}
@@ -78,28 +78,28 @@ func backUp(ctx context.Context, settings *conf.Server, path string) (string, er
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Wrote %d records to %s.\nThey are of no use without the secret key, so keep it too: %s", records, path, keyPlace(settings)),
+	return fmt.Sprintf("Wrote %d records to %s.\nThey are of no use without the secret key, so keep it too: %s", records, path, secretKeyLocation(server)),
 		out.CloseAtomicallyReplace()
 }
 
-func restore(ctx context.Context, settings *conf.Server, path string) (string, error) {
+func restore(ctx context.Context, server *conf.Server, path string) (string, error) {
 	backup, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer backup.Close()
-	db, err := stores.Open(ctx, string(settings.Store), settings.DataDir)
+	db, err := stores.Open(ctx, string(server.Store), server.DataDir)
 	if err != nil {
 		return "", err
 	}
 	defer db.Close()
 	records, err := stores.Restore(ctx, db, backup)
-	return fmt.Sprintf("Restored %d records.\nTo start, the server needs the backup's secret key in: %s", records, keyPlace(settings)), err
+	return fmt.Sprintf("Restored %d records.\nTo start, the server needs the backup's secret key in: %s", records, secretKeyLocation(server)), err
 }
 
-func keyPlace(settings *conf.Server) string {
-	if settings.SecretKey != "" || settings.Store != "" {
+func secretKeyLocation(server *conf.Server) string {
+	if server.SecretKey != "" || server.Store != "" {
 		return "server.secret-key"
 	}
-	return filepath.Join(settings.DataDir, conf.SecretKeyFile)
+	return filepath.Join(server.DataDir, conf.SecretKeyFile)
 }

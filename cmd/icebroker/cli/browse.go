@@ -39,7 +39,7 @@ func ls(ctx context.Context, c *client, args []string) (err error) {
 		}
 	}
 	var entries []entry
-	if err := c.working("Listing", func() error { entries, err = c.children(ctx, in); return err }); err != nil {
+	if err := c.withStatus("Listing", func() error { entries, err = c.children(ctx, in); return err }); err != nil {
 		return err
 	}
 	if c.asJSON {

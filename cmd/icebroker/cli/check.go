@@ -37,8 +37,8 @@ func check(ctx context.Context, c *client, names []string) error {
 	}
 	reports, failed := make([]inspect.CheckReport, len(names)), 0
 	for i, name := range names {
-		err := c.working(fmt.Sprintf("Checking %s, %d of %d", name, i+1, len(names)), func() error {
-			return c.call(ctx, http.MethodPost, ownAPI+"/catalogs/"+model.Escape(name)+"/check", nil, &reports[i])
+		err := c.withStatus(fmt.Sprintf("Checking %s, %d of %d", name, i+1, len(names)), func() error {
+			return c.request(ctx, http.MethodPost, ownAPI+"/catalogs/"+model.Escape(name)+"/check", nil, &reports[i])
 		})
 		if err != nil {
 			return err

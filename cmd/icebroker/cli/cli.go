@@ -1,4 +1,9 @@
 // Package cli holds the commands of the icebroker program.
+//
+// Run runs one command line. The commands serve, backup and restore work on this machine, and init makes a survey of an
+// upstream. Most others call a running broker through a client. A printer writes their output, for people or as JSON.
+//
+// It may import any package outside cmd, but of the backends only the contract and the registry.
 package cli
 
 import (

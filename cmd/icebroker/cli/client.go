@@ -117,11 +117,11 @@ func (c *client) signIn(ctx context.Context) error {
 }
 
 func (c *client) get(ctx context.Context, path string, into any) error {
-	return c.call(ctx, http.MethodGet, path, nil, into)
+	return c.request(ctx, http.MethodGet, path, nil, into)
 }
 
-// call makes one request, with body as JSON unless it is nil. The broker's refusals are faults.
-func (c *client) call(ctx context.Context, method, path string, body, into any) error {
+// request calls the broker, with body as JSON unless it is nil. The broker's refusals are faults.
+func (c *client) request(ctx context.Context, method, path string, body, into any) error {
 	if c.token == "" {
 		if err := c.signIn(ctx); err != nil {
 			return err
@@ -180,8 +180,8 @@ func refusal(response *http.Response, answer []byte) error {
 	return fault.Kind{Status: response.StatusCode, Type: iceberg.Error.Type}.New("%s", message)
 }
 
-// working shows a fixed status while do runs.
-func (c *client) working(status string, do func() error) error {
+// withStatus shows a fixed status while do runs.
+func (c *client) withStatus(status string, do func() error) error {
 	defer c.status.progress(func() string { return status })()
 	return do()
 }

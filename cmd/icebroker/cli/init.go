@@ -25,8 +25,8 @@ const (
 
 var secretVariables = map[string]string{"client-secret": upstreamSecretVariable, "token": upstreamTokenVariable}
 
-// starter holds what init was told.
-type starter struct {
+// initOptions holds what init was told.
+type initOptions struct {
 	hive, rest, name, output string
 	endpoint, region         string
 	connection               settings.Connection
@@ -35,7 +35,7 @@ type starter struct {
 }
 
 func initCommand() *cobra.Command {
-	var s starter
+	var s initOptions
 	cmd := &cobra.Command{
 		Use:     "init {--hive URI | --rest URI}",
 		GroupID: groupFile,
@@ -73,7 +73,7 @@ A REST catalog's OAuth2 secret is read from $` + upstreamSecretVariable + `, or 
 	return cmd
 }
 
-func (s *starter) run(ctx context.Context, out, status printer) error {
+func (s *initOptions) run(ctx context.Context, out, status printer) error {
 	if _, err := os.Lstat(s.output); err == nil && s.output != "-" {
 		return fmt.Errorf("%s exists already; choose another file with --output", s.output)
 	}
@@ -83,7 +83,7 @@ func (s *starter) run(ctx context.Context, out, status printer) error {
 	}
 	found := &survey{}
 	stop := status.progress(found.progress)
-	err = found.look(ctx, catalog)
+	err = found.scan(ctx, catalog)
 	if stop(); err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (s *starter) run(ctx context.Context, out, status printer) error {
 	return err
 }
 
-func (s *starter) catalog() (*model.Catalog, error) {
+func (s *initOptions) catalog() (*model.Catalog, error) {
 	connection, auth := &s.connection, &s.auth
 	connection.Type, connection.URI, connection.ReadOnly = settings.ConnectionREST, s.rest, true
 	switch secret, token := os.Getenv(upstreamSecretVariable), os.Getenv(upstreamTokenVariable); {
@@ -142,7 +142,7 @@ func problemsError(problems settings.Problems) (err error) {
 	return err
 }
 
-func (s *starter) file(catalog *model.Catalog, found *survey) (string, error) {
+func (s *initOptions) file(catalog *model.Catalog, found *survey) (string, error) {
 	declared := conf.Catalog{CatalogSettings: catalog.CatalogSettings}
 	storages := s.storages(found)
 	if len(storages) == 0 && s.hive != "" {
@@ -167,7 +167,7 @@ func (s *starter) file(catalog *model.Catalog, found *survey) (string, error) {
 }
 
 // storages gives each kind of store its own settings, the most used first.
-func (s *starter) storages(found *survey) (storages []settings.Storage) {
+func (s *initOptions) storages(found *survey) (storages []settings.Storage) {
 	place := map[string]int{}
 	for _, prefix := range found.Prefixes {
 		parsed, _ := location.Parse(prefix)
@@ -177,9 +177,9 @@ func (s *starter) storages(found *survey) (storages []settings.Storage) {
 		}
 		storage := settings.Storage{Warehouse: prefix, Vending: &settings.Vending{Provider: settings.ProviderNone}}
 		if parsed.Scheme == location.S3 {
-			storage.Endpoint = cmp.Or(s.endpoint, found.config["s3.endpoint"])
-			storage.Region = cmp.Or(s.region, found.config["s3.region"], found.config["client.region"])
-			storage.PathStyleAccess = s.endpoint != "" || found.config["s3.path-style-access"] == "true"
+			storage.Endpoint = cmp.Or(s.endpoint, found.storageProperties["s3.endpoint"])
+			storage.Region = cmp.Or(s.region, found.storageProperties["s3.region"], found.storageProperties["client.region"])
+			storage.PathStyleAccess = s.endpoint != "" || found.storageProperties["s3.path-style-access"] == "true"
 		}
 		place[parsed.Scheme], storages = len(storages), append(storages, storage)
 	}

@@ -55,7 +55,7 @@ func fileCommand(cmd *cobra.Command, applies bool) *cobra.Command {
 		}
 		file.Declared = *declared
 		var plan reconcile.Plan
-		err = c.working("Waiting for the broker", func() error { return c.call(ctx, http.MethodPost, ownAPI+"/"+cmd.Name(), &file, &plan) })
+		err = c.withStatus("Waiting for the broker", func() error { return c.request(ctx, http.MethodPost, ownAPI+"/"+cmd.Name(), &file, &plan) })
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func printPlan(out printer, plan *reconcile.Plan, applied bool) {
 	}
 	printObjects(out, "Taken over by "+string(plan.Owner), plan.TakenOver)
 	printObjects(out, "Also declared by another owner, and left to them (see --take-over)", plan.LeftAlone)
-	printObjects(out, "Made through the API, and left alone", plan.Beside)
+	printObjects(out, "Made through the API, and left alone", plan.MadeThroughAPI)
 	for _, warning := range plan.Warnings {
 		out.line(yellow, "Warning: %s", warning)
 	}

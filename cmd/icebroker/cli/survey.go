@@ -35,8 +35,8 @@ type survey struct {
 
 	mu     sync.Mutex
 	places []location.Location
-	// config holds the storage settings that a REST upstream gives its clients.
-	config map[string]string
+	// storageProperties holds the storage settings that a REST upstream gives its clients.
+	storageProperties map[string]string
 }
 
 // upstream is the live catalog that a survey looks at.
@@ -59,7 +59,7 @@ func (s *survey) progress() string {
 	return fmt.Sprintf("Looked at %s in %s", count(s.Tables, "table"), count(s.Namespaces, "namespace"))
 }
 
-func (s *survey) look(ctx context.Context, catalog *model.Catalog) error {
+func (s *survey) scan(ctx context.Context, catalog *model.Catalog) error {
 	explorer, err := registry.Explore(catalog)
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s *survey) look(ctx context.Context, catalog *model.Catalog) error {
 		if err != nil {
 			return err
 		}
-		if err := s.lookIn(ctx, u, namespace); err != nil {
+		if err := s.scanNamespace(ctx, u, namespace); err != nil {
 			return err
 		}
 		namespaces = append(namespaces, namespace)
@@ -91,7 +91,7 @@ func (s *survey) look(ctx context.Context, catalog *model.Catalog) error {
 	return ctx.Err()
 }
 
-func (s *survey) lookIn(ctx context.Context, u upstream, namespace model.Namespace) error {
+func (s *survey) scanNamespace(ctx context.Context, u upstream, namespace model.Namespace) error {
 	listCtx, cancel := context.WithTimeout(ctx, surveyCallTimeout)
 	defer cancel()
 	listing, err := u.List(listCtx, model.KindTable, namespace, backends.Page{})
@@ -105,8 +105,8 @@ func (s *survey) lookIn(ctx context.Context, u upstream, namespace model.Namespa
 			callCtx, cancel := context.WithTimeout(ctx, surveyCallTimeout)
 			defer cancel()
 			id := model.Ident{Namespace: namespace, Name: name}
-			places, config, err := u.Locate(callCtx, id)
-			s.add(id, places, config, err)
+			places, properties, err := u.Locate(callCtx, id)
+			s.add(id, places, properties, err)
 			return ctx.Err()
 		})
 	}
@@ -117,7 +117,7 @@ func (s *survey) lookIn(ctx context.Context, u upstream, namespace model.Namespa
 	return err
 }
 
-func (s *survey) add(id model.Ident, texts []string, config map[string]string, failure error) {
+func (s *survey) add(id model.Ident, texts []string, properties map[string]string, failure error) {
 	places, err := location.ParseSet(texts...)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -126,8 +126,8 @@ func (s *survey) add(id model.Ident, texts []string, config map[string]string, f
 		return
 	}
 	s.Tables, s.places = s.Tables+1, append(s.places, places...)
-	if len(s.config) == 0 {
-		s.config = config
+	if len(s.storageProperties) == 0 {
+		s.storageProperties = properties
 	}
 }
 
