@@ -25,31 +25,9 @@ type Delegation struct {
 
 func (d Delegation) asked() bool { return d.Credentials || d.Signing }
 
-// Relays reports whether credentials come from the upstream, because the broker has no storage identity of its own.
-func (t *Target) Relays(ctx context.Context) (bool, error) {
-	if storage := t.Settings().Storage; storage != nil && (storage.Vending == nil || storage.Vending.Provider != settings.ProviderRelay) {
-		return false, nil
-	}
-	capabilities, err := t.Backend.Capabilities(ctx)
-	return capabilities.Relays, err
-}
-
 // mints reports whether callers can get credentials to write in any of the catalog's storage.
 func (t *Target) mints() bool {
 	return slices.ContainsFunc(t.Settings().Storages(), func(s *settings.Storage) bool { return s.Provider() != "" && s.Provider() != settings.ProviderNone })
-}
-
-func (t *Target) relayLevel(ctx context.Context, access Delegation) (backends.Access, error) {
-	if !access.Credentials || t.On.Kind != model.KindTable || !t.permit.CanReadData() {
-		return backends.NoAccess, nil
-	}
-	if relays, err := t.Relays(ctx); !relays {
-		return backends.NoAccess, err
-	}
-	if t.permit.CanWriteData() {
-		return backends.WriteAccess, nil
-	}
-	return backends.ReadAccess, nil
 }
 
 // deliver adds storage settings, and the access that was asked for, to a table.
@@ -111,16 +89,6 @@ func (t *Target) vend(ctx context.Context, places []string, access Delegation) (
 	return grant, err
 }
 
-func (t *Target) relayed(object *backends.Object, level backends.Access, places []string) *vending.Grant {
-	credentials := make([]vending.Credential, len(object.Credentials))
-	for i, credential := range object.Credentials {
-		credentials[i] = vending.Credential(credential)
-	}
-	grant := vending.Relayed(object.Config, credentials, t.tableRoute()+"/credentials")
-	t.entry.Credential = &history.Credential{KeyID: grant.KeyID, Locations: places, Write: level == backends.WriteAccess}
-	return grant
-}
-
 // tableRoute is the table's path in the Iceberg API, in an encoding that every client leaves alone.
 func (t *Target) tableRoute() string {
 	return "v1/" + model.Escape(t.On.Catalog) + "/namespaces/" + model.Escape(t.On.Namespace.Key()) + "/tables/" + model.Escape(t.On.Name)
@@ -144,21 +112,6 @@ func (s *Session) Credentials(ctx context.Context, on model.Securable, baseURI s
 		}
 		return t.vend(ctx, places, access)
 	})
-}
-
-func (t *Target) renewRelayed(ctx context.Context, level backends.Access) (*vending.Grant, error) {
-	var places []string
-	if len(t.Settings().Storages()) > 0 {
-		var err error
-		if places, err = t.vettedLocations(ctx); err != nil {
-			return nil, err
-		}
-	}
-	object, err := t.Backend.Load(ctx, model.KindTable, t.On.Ident(), backends.LoadOptions{Relay: level, CredentialsOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	return t.relayed(object, level, places), nil
 }
 
 // Sign signs one S3 request that stays within a table.

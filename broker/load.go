@@ -7,7 +7,6 @@ import (
 	"icebroker/backends"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
-	"icebroker/internal/settings"
 	"icebroker/policy"
 	"icebroker/policy/vending"
 )
@@ -91,18 +90,6 @@ func (s *Session) load(ctx context.Context, on model.Securable, options LoadOpti
 		}
 		return t.deliver(ctx, object, options.Access, relay)
 	})
-}
-
-// loadIfLocal serves a table that has no credentials to relay, although the catalog could not have relayed any.
-func (t *Target) loadIfLocal(ctx context.Context, options LoadOptions, refusal error) (*Loaded, error) {
-	object, err := t.Backend.Load(ctx, t.On.Kind, t.On.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly})
-	if err != nil {
-		return nil, err
-	}
-	if summary, err := object.Summary(); err != nil || t.Vendor.Provider(summary.Location) != settings.ProviderNone {
-		return nil, refusal
-	}
-	return t.loaded(object), nil
 }
 
 // Exists returns nil, or the error for a missing table or view.
