@@ -1,5 +1,8 @@
 package model
 
+// KindGenericTable is the kind of a Sighting of a table that is not Iceberg's. Grants name such a table as KindTable.
+const KindGenericTable Kind = "generic-table"
+
 // Sighting is what a catalog's own record says of a table or view, apart from any file.
 type Sighting struct {
 	Ident Ident
