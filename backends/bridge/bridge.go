@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"icebroker/backends"
-	"icebroker/backends/guard"
+	"icebroker/backends/turns"
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -21,7 +21,7 @@ type bridge struct {
 	cache  *cache.Cache
 	// keyPrefix confines cached files to one catalog with one set of storage settings.
 	keyPrefix string
-	turns     guard.Turns
+	turns     turns.Queue
 	// unconfirmed maps the key of a name to the latest unconfirmedCommit on it.
 	unconfirmed sync.Map
 }

@@ -5,7 +5,7 @@
 // writes a new file, and asks the driver for a Swap. If another writer came first, it starts again. Transactional and
 // PathBased are optional kinds of driver.
 //
-// It may import backends, backends/guard, backends/polling, cache and internal, and never a driver.
+// It may import backends, backends/polling, backends/turns, cache and internal, and never a driver.
 package bridge
 
 import (

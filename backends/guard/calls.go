@@ -73,29 +73,35 @@ func callOutsideBreaker[T any](ctx context.Context, g *Guarded, operation string
 	return value, err
 }
 
-// mutate runs a change. The caller can cancel it only while it is queued; once begun, it has a full deadline of its own.
-// Commits to the same ids go one at a time: some upstreams acknowledge two that race, and keep one.
-func mutate[T any](ctx context.Context, g *Guarded, operation string, do func(context.Context) (T, error), ids ...model.Ident) (value T, err error) {
-	detached := func(ctx context.Context) (T, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.timeout)
-		defer cancel()
-		value, err := do(ctx)
-		if fault.OutcomeOf(err) == fault.Unknown && !fault.Is(err, fault.StateUnknown) {
-			err = fault.StateUnknown.Wrap(err, "The change to catalog %q may or may not be applied: %s", g.catalog, fault.From(err).Message)
-		}
-		return value, err
-	}
+// mutate runs a change.
+func mutate[T any](ctx context.Context, g *Guarded, operation string, do func(context.Context) (T, error)) (value T, err error) {
 	err = g.run(ctx, &upstreamCall{operation: operation, mutates: true}, func(ctx context.Context) error {
-		return g.turns.Run(ctx, ids, func() error {
-			value, err = inSlot(ctx, g, detached)
-			return err
-		})
+		value, err = sendChange(ctx, g, do)
+		return err
 	})
 	return value, err
 }
 
-func (g *Guarded) mutateWithoutResult(ctx context.Context, operation string, do func(context.Context) error, ids ...model.Ident) error {
-	_, err := mutate(ctx, g, operation, withEmptyResult(do), ids...)
+// sendChange can be cancelled only while it waits for a slot. Once begun, the change has a full deadline of its own.
+func sendChange[T any](ctx context.Context, g *Guarded, do func(context.Context) (T, error)) (T, error) {
+	begun := false
+	value, err := inSlot(ctx, g, func(ctx context.Context) (T, error) {
+		begun = true
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.timeout)
+		defer cancel()
+		return do(ctx)
+	})
+	switch {
+	case !begun:
+		err = fault.Unavailable.Wrap(err, "Gave up waiting for other calls to the upstream of catalog %q", g.catalog)
+	case fault.OutcomeOf(err) == fault.Unknown && !fault.Is(err, fault.StateUnknown):
+		err = fault.StateUnknown.Wrap(err, "The change to catalog %q may or may not be applied: %s", g.catalog, fault.From(err).Message)
+	}
+	return value, err
+}
+
+func (g *Guarded) mutateWithoutResult(ctx context.Context, operation string, do func(context.Context) error) error {
+	_, err := mutate(ctx, g, operation, withEmptyResult(do))
 	return err
 }
 

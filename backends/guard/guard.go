@@ -2,10 +2,10 @@
 //
 // Guarded wraps the backend of a catalog with a connection. It gives each call a deadline, limits the calls in flight
 // and those that wait, opens a circuit breaker after repeated failures, and lets concurrent reads share one call. It
-// also enforces the read-only setting, and refuses requests that have come in a loop. Turns runs the changes to one
-// table one at a time.
+// also enforces the read-only setting, and refuses requests that have come in a loop. Commits to one table take turns,
+// on all replicas.
 //
-// It may import backends, cache and internal.
+// It may import backends, backends/turns, cache and internal.
 package guard
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/sony/gobreaker/v2"
 
 	"icebroker/backends"
+	"icebroker/backends/turns"
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -56,7 +57,7 @@ type Guarded struct {
 	maxPending int64
 	breaker    *gobreaker.TwoStepCircuitBreaker[struct{}]
 	merger     cache.Coalescer[readKey, sharedResult]
-	turns      Turns
+	turns      turns.Tables
 
 	capabilitiesKnown atomic.Bool // inner has stated its capabilities
 	lastFailure       atomic.Pointer[Health]
@@ -64,13 +65,15 @@ type Guarded struct {
 
 // New guards the backend of a catalog with a connection. Once inner has returned its capabilities, it must be able to
 // return them again without its upstream.
-func New(inner backends.Backend, catalog *model.Catalog) *Guarded {
+func New(inner backends.Backend, realm string, catalog *model.Catalog, replica *turns.Replica) *Guarded {
+	timeout := catalog.Connection.Timeout.Or(backends.DefaultTimeout)
 	concurrency := cmp.Or(catalog.Connection.MaxConcurrency, backends.DefaultConcurrency)
 	return &Guarded{
 		inner:      inner,
 		catalog:    catalog.Name,
 		hop:        backends.HopOf(catalog),
-		timeout:    catalog.Connection.Timeout.Or(backends.DefaultTimeout),
+		timeout:    timeout,
+		turns:      replica.Tables(upstreamOf(realm, catalog), timeout),
 		readOnly:   catalog.Connection.ReadOnly || catalog.Connection.Type == settings.ConnectionStatic,
 		slots:      make(chan struct{}, concurrency),
 		maxPending: int64(concurrency + max(minQueue, queuePerSlot*concurrency)),
@@ -136,18 +139,27 @@ func (g *Guarded) run(ctx context.Context, c *upstreamCall, attempt func(context
 }
 
 func (g *Guarded) admit(ctx context.Context, c *upstreamCall, pending int64) (report func(error), err error) {
-	switch {
-	case c.mutates && g.readOnly:
+	if c.mutates && g.readOnly {
 		return nil, fault.Forbidden.New("Catalog %q is read-only", g.catalog)
-	case g.hop.ClosesLoop(ctx):
-		return nil, fault.LoopDetected.New("The connection of catalog %q leads back to it, or is one of more than %d in a chain", g.catalog, backends.MaxHops)
-	case pending > g.maxPending:
-		return nil, fault.Unavailable.New("Catalog %q has too many requests waiting for its upstream", g.catalog)
+	}
+	if err := g.mayWait(ctx, pending); err != nil {
+		return nil, err
 	}
 	if report, err = g.breaker.Allow(); err != nil {
 		return nil, fault.Unavailable.Wrap(ErrBreakerOpen, "Catalog %q is unavailable because its upstream keeps failing; try again shortly", g.catalog)
 	}
 	return report, nil
+}
+
+// mayWait refuses a request that would wait for itself, or behind too many others.
+func (g *Guarded) mayWait(ctx context.Context, pending int64) error {
+	switch {
+	case g.hop.ClosesLoop(ctx):
+		return fault.LoopDetected.New("The connection of catalog %q leads back to it, or is one of more than %d in a chain", g.catalog, backends.MaxHops)
+	case pending > g.maxPending:
+		return fault.Unavailable.New("Catalog %q has too many requests waiting for its upstream", g.catalog)
+	}
+	return nil
 }
 
 // breakerVerdict returns nil for a healthy call, errNoVerdict for one that does not count, and otherwise the failure.

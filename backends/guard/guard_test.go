@@ -16,10 +16,12 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/guard"
+	"icebroker/backends/turns"
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
+	"icebroker/internal/store/storetest"
 )
 
 // upstream answers every call with behave. The tests run on synctest's clock, so their times are exact.
@@ -82,7 +84,9 @@ func withGuard(t *testing.T, connection settings.Connection, test func(*testing.
 	synctest.Test(t, func(t *testing.T) {
 		g := guarded{upstream: &upstream{endpoints: backends.AllEndpoints, behave: after(0, nil)}, catalog: &model.Catalog{}}
 		g.catalog.Name, g.catalog.Connection = "legacy", &connection
-		g.Guarded = guard.New(g.upstream, g.catalog)
+		replica := turns.NewReplica(storetest.New(t))
+		defer replica.Close()
+		g.Guarded = guard.New(g.upstream, "", g.catalog, replica)
 		test(t, g)
 	})
 }
@@ -220,10 +224,12 @@ func TestCommitsToOneTableTakeTurnsWithoutHoldingSlots(t *testing.T) {
 		g.behave = after(time.Second, nil)
 		var clients sync.WaitGroup
 		for _, id := range []model.Ident{{Name: "a"}, {Name: "b"}} {
-			clients.Go(func() { assert.NoError(t, g.Guarded.CommitAll(t.Context(), []backends.TableChange{{Ident: id}})) })
+			clients.Go(func() {
+				assert.NoError(t, g.Guarded.CommitAll(t.Context(), []backends.TableChange{{Ident: id, Commit: &metadata.Commit{}}}))
+			})
 			for range 3 {
 				clients.Go(func() {
-					_, err := g.Guarded.Commit(t.Context(), model.KindTable, id, nil)
+					_, err := g.Guarded.Commit(t.Context(), model.KindTable, id, &metadata.Commit{})
 					assert.NoError(t, err)
 				})
 			}
@@ -241,7 +247,7 @@ func TestReadOnly(t *testing.T) {
 		for _, err := range []error{
 			second(b.CreateNamespace(ctx, nil, nil)), second(b.UpdateNamespace(ctx, nil, backends.PropertyChange{})), b.DropNamespace(ctx, nil),
 			second(b.Create(ctx, model.KindTable, id, backends.CreateRequest{})), second(b.Register(ctx, model.KindTable, id, backends.RegisterRequest{})),
-			second(b.Commit(ctx, model.KindTable, id, nil)), b.CommitAll(ctx, nil), b.Rename(ctx, model.KindTable, id, id), g.drop(ctx),
+			second(b.Commit(ctx, model.KindTable, id, &metadata.Commit{})), b.CommitAll(ctx, nil), b.Rename(ctx, model.KindTable, id, id), g.drop(ctx),
 			second(b.Unregister(ctx, id)),
 		} {
 			require.ErrorIs(t, err, fault.Forbidden)

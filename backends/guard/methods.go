@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"icebroker/backends"
-	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
 
@@ -108,20 +107,6 @@ func (g *Guarded) Create(ctx context.Context, kind model.Kind, id model.Ident, r
 // Register implements backends.Backend.
 func (g *Guarded) Register(ctx context.Context, kind model.Kind, id model.Ident, request backends.RegisterRequest) (*backends.Object, error) {
 	return mutate(ctx, g, "register", func(ctx context.Context) (*backends.Object, error) { return g.inner.Register(ctx, kind, id, request) })
-}
-
-// Commit implements backends.Backend.
-func (g *Guarded) Commit(ctx context.Context, kind model.Kind, id model.Ident, commit *metadata.Commit) (*backends.Object, error) {
-	return mutate(ctx, g, "commit", func(ctx context.Context) (*backends.Object, error) { return g.inner.Commit(ctx, kind, id, commit) }, id)
-}
-
-// CommitAll implements backends.Backend.
-func (g *Guarded) CommitAll(ctx context.Context, changes []backends.TableChange) error {
-	ids := make([]model.Ident, len(changes))
-	for i, change := range changes {
-		ids[i] = change.Ident
-	}
-	return g.mutateWithoutResult(ctx, "commit-all", func(ctx context.Context) error { return g.inner.CommitAll(ctx, changes) }, ids...)
 }
 
 // Rename implements backends.Backend.

@@ -8,11 +8,10 @@ import (
 
 // Health returns the state of the catalog's connection, if it has one.
 func (c *Catalog) Health() (guard.Health, bool) {
-	guarded, ok := c.Backend.(*guard.Guarded)
-	if !ok {
+	if c.guard == nil {
 		return guard.Health{}, false
 	}
-	return guarded.Health(), true
+	return c.guard.Health(), true
 }
 
 var (

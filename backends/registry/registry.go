@@ -15,6 +15,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/guard"
+	"icebroker/backends/turns"
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -35,6 +36,8 @@ type Catalog struct {
 
 	realm      string
 	definition *model.Catalog
+	// guard is nil for a native catalog.
+	guard *guard.Guarded
 	// superseded says that the last sweep found this revision out of date.
 	superseded bool
 }
@@ -47,13 +50,14 @@ type Registry struct {
 	store   store.Store
 	cache   *cache.Cache
 	observe Observer
+	turns   *turns.Replica
 	// open maps a catalog's revision to its *Catalog.
 	open sync.Map
 }
 
 // New returns an empty Registry.
 func New(s store.Store, c *cache.Cache, observe Observer) *Registry {
-	return &Registry{store: s, cache: c, observe: observe}
+	return &Registry{store: s, cache: c, observe: observe, turns: turns.NewReplica(s)}
 }
 
 // Open returns the catalog that a permit is for. It does not wait for any upstream.
@@ -99,7 +103,8 @@ func (r *Registry) addGuard(catalog *Catalog, alwaysReadOnly bool) {
 	limits := *catalog.definition
 	limits.Connection = new(*limits.Connection)
 	limits.Connection.ReadOnly = limits.Connection.ReadOnly || alwaysReadOnly
-	guarded := guard.New(catalog.Backend, &limits)
+	guarded := guard.New(catalog.Backend, catalog.realm, &limits, r.turns)
+	catalog.guard = guarded
 	guarded.Observer = func(operation string, took time.Duration, err error) {
 		r.observe(catalog.realm, catalog.definition.Name, operation, took, err)
 	}
@@ -135,4 +140,5 @@ func (r *Registry) Close() {
 		r.open.Delete(revision)
 		value.(*Catalog).Close()
 	}
+	r.turns.Close()
 }

@@ -14,9 +14,11 @@ import (
 	"icebroker/backends"
 	"icebroker/backends/guard"
 	"icebroker/backends/rest"
+	"icebroker/backends/turns"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
+	"icebroker/internal/store/storetest"
 )
 
 const (
@@ -45,7 +47,9 @@ func open(t testing.TB, connection settings.Connection) backends.Backend {
 }
 
 func guarded(t testing.TB, connection settings.Connection) *guard.Guarded {
-	return guard.New(open(t, connection), catalogOf(t, connection))
+	replica := turns.NewReplica(storetest.New(t))
+	t.Cleanup(replica.Close)
+	return guard.New(open(t, connection), "", catalogOf(t, connection), replica)
 }
 
 // upstream is a scripted catalog that records what it is sent, apart from requests for its configuration.

@@ -1,0 +1,61 @@
+package guard
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"icebroker/backends"
+	"icebroker/internal/metadata"
+	"icebroker/internal/model"
+)
+
+// upstreamOf identifies what a catalog leads to, so that a realm's catalogs in front of one upstream share its turns.
+func upstreamOf(realm string, catalog *model.Catalog) string {
+	c := catalog.Connection
+	if c.URI == "" {
+		return catalog.ID
+	}
+	return strings.Join([]string{realm, strings.TrimSuffix(c.URI, "/"), c.RemoteCatalog, c.Prefix}, "\x00")
+}
+
+// InTurn runs do while no other request, on any replica, commits to the tables. A commit with do's context does not wait.
+func (g *Guarded) InTurn(ctx context.Context, ids []model.Ident, do func(context.Context) error) error {
+	stopWaiting := sync.OnceFunc(func() { g.pending.Add(-1) })
+	defer stopWaiting()
+	if err := g.mayWait(ctx, g.pending.Add(1)); err != nil {
+		return err
+	}
+	return g.turns.Run(ctx, ids, func(ctx context.Context) error {
+		stopWaiting()
+		return do(ctx)
+	})
+}
+
+// Commit implements backends.Backend.
+func (g *Guarded) Commit(ctx context.Context, kind model.Kind, id model.Ident, commit *metadata.Commit) (*backends.Object, error) {
+	return commitInTurn(ctx, g, "commit", []backends.TableChange{{Ident: id, Commit: commit}}, func(ctx context.Context) (*backends.Object, error) {
+		return g.inner.Commit(ctx, kind, id, commit)
+	})
+}
+
+// CommitAll implements backends.Backend.
+func (g *Guarded) CommitAll(ctx context.Context, changes []backends.TableChange) error {
+	_, err := commitInTurn(ctx, g, "commit-all", changes, withEmptyResult(func(ctx context.Context) error { return g.inner.CommitAll(ctx, changes) }))
+	return err
+}
+
+// commitInTurn is mutate for a commit. It takes a slot only once it has the turn.
+func commitInTurn[T any](ctx context.Context, g *Guarded, operation string, changes []backends.TableChange, do func(context.Context) (T, error)) (value T, err error) {
+	ids, bodies := make([]model.Ident, len(changes)), make([][]byte, len(changes))
+	for i, change := range changes {
+		ids[i], bodies[i] = change.Ident, change.Commit.Body
+	}
+	err = g.run(ctx, &upstreamCall{operation: operation, mutates: true}, func(ctx context.Context) error {
+		return g.turns.Commit(ctx, ids, bodies, func(ctx context.Context) error {
+			value, err = sendChange(ctx, g, do)
+			return err
+		})
+	})
+	return value, err
+}
