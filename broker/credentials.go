@@ -122,7 +122,7 @@ func (s *Session) Sign(ctx context.Context, on model.Securable, request vending.
 			return nil, err
 		}
 		t.entry.Credential = &history.Credential{Locations: places, Write: request.Method != "GET" && request.Method != "HEAD"}
-		return t.Vendor.Sign(ctx, t.permit, places, request)
+		return t.Vendor.Sign(ctx, t.permit, places, nil, request)
 	})
 }
 

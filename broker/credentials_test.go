@@ -27,12 +27,13 @@ type bucket struct {
 
 	mu       sync.Mutex
 	files    map[string]string
+	modified map[string]time.Time
 	policies []string
 	writes   int
 }
 
 func startOnS3(t *testing.T, b backend, provider string) (*fixture, *bucket) {
-	s3 := &bucket{files: map[string]string{}}
+	s3 := &bucket{files: map[string]string{}, modified: map[string]time.Time{}}
 	s3.lifetime.Store(int64(time.Hour))
 	server := httptest.NewServer(s3)
 	t.Cleanup(server.Close)
@@ -71,12 +72,13 @@ func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		listing := ""
 		for name := range b.files {
 			if key := strings.TrimPrefix(name, "s3://lake/"); strings.HasPrefix(key, r.URL.Query().Get("prefix")) {
-				listing += "<Contents><Key>" + key + "</Key><Size>1</Size></Contents>"
+				listing += "<Contents><Key>" + key + "</Key><Size>1</Size><LastModified>" +
+					b.modified[name].UTC().Format("2006-01-02T15:04:05.000Z") + "</LastModified></Contents>"
 			}
 		}
 		_, _ = io.WriteString(w, "<ListBucketResult>"+listing+"</ListBucketResult>")
 	case r.Method == "PUT":
-		b.files[file], b.writes = string(body), b.writes+1
+		b.files[file], b.modified[file], b.writes = string(body), time.Now(), b.writes+1
 	case r.Method == "DELETE":
 		delete(b.files, file)
 	case found:
@@ -86,7 +88,14 @@ func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (b *bucket) put(file, text string) { b.mu.Lock(); defer b.mu.Unlock(); b.files[file] = text }
+// putAt stores a file that was written at the given time.
+func (b *bucket) putAt(file, text string, modified time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.files[file], b.modified[file] = text, modified
+}
+
+func (b *bucket) put(file, text string) { b.putAt(file, text, time.Now()) }
 func (b *bucket) has(file string) bool  { b.mu.Lock(); defer b.mu.Unlock(); return b.files[file] != "" }
 func (b *bucket) changes() int          { b.mu.Lock(); defer b.mu.Unlock(); return b.writes + len(b.policies) }
 

@@ -34,8 +34,9 @@ func readManifestList(location string, content []byte, use func([]manifestRef) e
 	})
 }
 
-// readManifest calls use with the locations of a manifest's data or delete files, whatever their status, a batch at a time.
-func readManifest(manifest manifestRef, content []byte, use func(locations []string) error) error {
+// readManifest calls use with the locations of a manifest's data or delete files, a batch at a time. With liveOnly it
+// leaves out those that the manifest records as deleted.
+func readManifest(manifest manifestRef, content []byte, liveOnly bool, use func(locations []string) error) error {
 	file, err := openAvro(content)
 	if err == nil {
 		err = file.schema.checkPartitionType()
@@ -61,7 +62,9 @@ func readManifest(manifest manifestRef, content []byte, use func(locations []str
 			if err != nil {
 				return nil, err
 			}
-			locations = append(locations, entry.DataFile().FilePath())
+			if !liveOnly || entry.Status() != iceberg.EntryStatusDELETED {
+				locations = append(locations, entry.DataFile().FilePath())
+			}
 		}
 	})
 }

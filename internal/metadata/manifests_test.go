@@ -191,7 +191,7 @@ func TestEveryEntryIsReadWithEveryCodec(t *testing.T) {
 			}
 			manifest = append(manifest, blockOf(t, codec, count, records)...)
 		}
-		require.NoError(t, readManifest(manifestRef{location: someManifest}, manifest, func(batch []string) error {
+		require.NoError(t, readManifest(manifestRef{location: someManifest}, manifest, false, func(batch []string) error {
 			got = append(got, batch...)
 			return nil
 		}), codec)
@@ -243,7 +243,7 @@ func FuzzManifests(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		for _, err := range []error{
 			readManifestList(someList, content, func([]manifestRef) error { return nil }),
-			readManifest(manifestRef{location: someManifest}, content, func([]string) error { return nil }),
+			readManifest(manifestRef{location: someManifest}, content, false, func([]string) error { return nil }),
 		} {
 			require.True(t, err == nil || fault.IsRefusal(err), "%v", err)
 		}

@@ -35,12 +35,15 @@ func WalkFiles(ctx context.Context, doc []byte, metadataLocation string,
 			return err
 		}
 	}
-	others := slices.Concat(
-		d.textOfEach("statistics", "statistics-path"), d.textOfEach("partition-statistics", "statistics-path"), d.MetadataLog())
+	others := append(d.statisticsFiles(), d.MetadataLog()...)
 	if err := w.visitAll(slices.DeleteFunc(others, func(file string) bool { return file == metadataLocation })...); err != nil {
 		return err
 	}
 	return w.visitAll(metadataLocation)
+}
+
+func (d *Document) statisticsFiles() []string {
+	return append(d.textOfEach("statistics", "statistics-path"), d.textOfEach("partition-statistics", "statistics-path")...)
 }
 
 type walker struct {
@@ -48,6 +51,10 @@ type walker struct {
 	visit func(locations []string) error
 	// seen holds manifests and their lists, which snapshots share. Data files would take too much memory.
 	seen map[[sha256.Size]byte]bool
+	// liveOnly leaves out the files that a manifest records as deleted.
+	liveOnly bool
+	// missed is set once a manifest or a manifest list was not found.
+	missed bool
 }
 
 // isNew reports whether the walk meets a manifest or a manifest list for the first time.
@@ -61,24 +68,27 @@ func (w *walker) isNew(location string) bool {
 }
 
 func (w *walker) walkSnapshot(ctx context.Context, snapshot *rawObject) error {
-	var inline []manifestRef // v1 may do without a list
-	for _, location := range textsOf(snapshot.get("manifests")) {
-		inline = append(inline, manifestRef{location: location})
-	}
-	if err := w.walkManifests(ctx, inline); err != nil {
-		return err
-	}
 	list := snapshot.text("manifest-list")
 	if !w.isNew(list) {
-		return nil
+		list = ""
 	}
-	err := w.withContent(ctx, list, func(content []byte) error {
-		return readManifestList(list, content, func(manifests []manifestRef) error { return w.walkManifests(ctx, manifests) })
-	})
+	err := w.eachManifest(ctx, snapshot, list, func(manifests []manifestRef) error { return w.walkManifests(ctx, manifests) })
 	if err != nil {
 		return err
 	}
 	return w.visitAll(list)
+}
+
+// eachManifest calls use with the manifests that a v1 snapshot names itself, and with those of list unless it is "".
+func (w *walker) eachManifest(ctx context.Context, snapshot *rawObject, list string, use func([]manifestRef) error) error {
+	var inline []manifestRef
+	for _, location := range textsOf(snapshot.get("manifests")) {
+		inline = append(inline, manifestRef{location: location})
+	}
+	if err := use(inline); err != nil || list == "" {
+		return err
+	}
+	return w.withContent(ctx, list, func(content []byte) error { return readManifestList(list, content, use) })
 }
 
 func (w *walker) walkManifests(ctx context.Context, manifests []manifestRef) error {
@@ -88,7 +98,7 @@ func (w *walker) walkManifests(ctx context.Context, manifests []manifestRef) err
 			continue
 		}
 		err := w.withContent(ctx, manifest.location, func(content []byte) error {
-			return readManifest(manifest, content, func(files []string) error { return w.visitAll(files...) })
+			return readManifest(manifest, content, w.liveOnly, func(files []string) error { return w.visitAll(files...) })
 		})
 		if err != nil {
 			return err
@@ -105,6 +115,7 @@ func (w *walker) withContent(ctx context.Context, location string, use func(cont
 	}
 	content, err := w.read(ctx, location)
 	if errors.Is(err, fault.NotFound) {
+		w.missed = true
 		return nil
 	}
 	if err != nil {

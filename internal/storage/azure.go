@@ -134,7 +134,8 @@ func (a azureStore) list(ctx context.Context, at location.Location, yield func(E
 			return io.ErrUnexpectedEOF
 		}
 		for _, item := range page.Segment.BlobItems {
-			if !isAzureDirectory(item.Metadata) && !yieldObject(yield, at, *item.Name, string(*item.Properties.ETag)) {
+			modified := *cmp.Or(item.Properties.LastModified, new(time.Time))
+			if !isAzureDirectory(item.Metadata) && !yieldObject(yield, at, *item.Name, string(*item.Properties.ETag), modified) {
 				return nil
 			}
 		}

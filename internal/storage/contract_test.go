@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -58,6 +59,13 @@ func checkFiles(t *testing.T, files Files, warehouse string, moreNames ...string
 		"": false, "/orders": false, "/orders/metadata/v1.json": false, "/order": true, "/orders2": true, "/orders/data": true,
 	} {
 		assert.Equal(t, empty, isEmpty(path), path)
+	}
+	for path, holdsFiles := range map[string]bool{"": true, "/orders/metadata/d=2026-01-01": true, "/order": false} {
+		for offset, past := range map[time.Duration]bool{-time.Hour: false, time.Hour: true} {
+			older, err := files.HasFileOlderThan(ctx, warehouse+path, time.Now().Add(offset))
+			require.NoError(t, err)
+			assert.Equal(t, holdsFiles && past, older, "%s, %s from now", path, offset)
+		}
 	}
 	_, err = files.Read(ctx, warehouse+"/orders/metadata")
 	require.ErrorIs(t, err, fault.NotFound, "a directory is no file")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"strings"
+	"time"
 
 	"icebroker/internal/location"
 )
@@ -39,9 +40,9 @@ func KeyPrefix(dir location.Location) string {
 }
 
 // yieldObject yields an object of a listing, unless it only marks a directory.
-func yieldObject(yield func(Entry) bool, dir location.Location, key, stamp string) bool {
+func yieldObject(yield func(Entry) bool, dir location.Location, key, stamp string, modified time.Time) bool {
 	name := strings.TrimPrefix(key, KeyPrefix(dir))
-	return name == "" || strings.HasSuffix(name, "_$folder$") || yield(Entry{Name: name, Stamp: stamp})
+	return name == "" || strings.HasSuffix(name, "_$folder$") || yield(Entry{Name: name, Stamp: stamp, Modified: modified})
 }
 
 // yieldPrefix yields a common prefix of a listing as a directory.

@@ -153,8 +153,9 @@ func (f *files) List(ctx context.Context, text string) (entries []Entry, err err
 }
 
 func (f *files) Empty(ctx context.Context, text string) (empty bool, err error) {
-	err = f.do(ctx, "list", text, func(ctx context.Context, store driver, at location.Location) (err error) {
-		if empty, err = emptyBeneath(ctx, store, at); !empty || at.Path == "" {
+	err = f.do(ctx, "list", text, func(ctx context.Context, store driver, at location.Location) error {
+		found, err := anyBeneath(ctx, store, at, func(Entry) bool { return true })
+		if empty = !found; found || err != nil || at.Path == "" {
 			return err
 		}
 		file, _, err := store.open(ctx, at)
@@ -167,18 +168,27 @@ func (f *files) Empty(ctx context.Context, text string) (empty bool, err error) 
 	return empty && err == nil, err
 }
 
-// emptyBeneath stops at the first file.
-func emptyBeneath(ctx context.Context, store driver, dir location.Location) (bool, error) {
-	empty := true
+func (f *files) HasFileOlderThan(ctx context.Context, dir string, t time.Time) (found bool, err error) {
+	err = f.do(ctx, "list", dir, func(ctx context.Context, store driver, at location.Location) (err error) {
+		found, err = anyBeneath(ctx, store, at, func(file Entry) bool { return file.Modified.Before(t) })
+		return err
+	})
+	return found && err == nil, err
+}
+
+// anyBeneath stops at the first file that matches.
+func anyBeneath(ctx context.Context, store driver, dir location.Location, matches func(Entry) bool) (found bool, err error) {
 	var deeper error
-	err := store.list(ctx, dir, func(entry Entry) bool {
-		if empty = entry.IsDir && entry.Name != ""; empty {
+	err = store.list(ctx, dir, func(entry Entry) bool {
+		// A directory without a name holds keys with a doubled slash. It counts as a file of unknown age.
+		if entry.IsDir && entry.Name != "" {
 			child := dir
 			child.Path = KeyPrefix(dir) + entry.Name
-			empty, deeper = emptyBeneath(ctx, store, child)
+			found, deeper = anyBeneath(ctx, store, child, matches)
+		} else {
+			found = matches(entry)
 		}
-		return empty
+		return !found && deeper == nil
 	})
-	err = errors.Join(unlessMissing(err), deeper)
-	return empty && err == nil, err
+	return found, errors.Join(unlessMissing(err), deeper)
 }

@@ -80,7 +80,9 @@ func (g gcsStore) remove(ctx context.Context, at location.Location) error {
 func (g gcsStore) list(ctx context.Context, at location.Location, yield func(Entry) bool) error {
 	err := g.objects.List(at.Host).Prefix(KeyPrefix(at)).Delimiter("/").Pages(ctx, func(page *gcs.Objects) error {
 		for _, object := range page.Items {
-			if !yieldObject(yield, at, object.Name, strconv.FormatInt(object.Generation, 10)) {
+			// An object's content is as old as its generation. Updated also moves when its metadata or storage class does.
+			written, _ := time.Parse(time.RFC3339, object.TimeCreated)
+			if !yieldObject(yield, at, object.Name, strconv.FormatInt(object.Generation, 10), written) {
 				return fs.SkipAll
 			}
 		}

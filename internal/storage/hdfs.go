@@ -151,7 +151,8 @@ func (h hdfsStore) list(ctx context.Context, at location.Location, yield func(En
 
 func hdfsEntry(info fs.FileInfo) Entry {
 	status := info.Sys().(*hdfs.FileStatus)
-	return Entry{Name: info.Name(), IsDir: info.IsDir(), Stamp: fmt.Sprint(status.GetFileId(), "-", status.GetModificationTime(), "-", info.Size())}
+	stamp := fmt.Sprint(status.GetFileId(), "-", status.GetModificationTime(), "-", info.Size())
+	return Entry{Name: info.Name(), IsDir: info.IsDir(), Stamp: stamp, Modified: info.ModTime()}
 }
 
 func (h hdfsStore) stat(ctx context.Context, at location.Location) (entry Entry, err error) {

@@ -84,7 +84,7 @@ func (s *s3Store) list(ctx context.Context, at location.Location, yield func(Ent
 			return s3Error(err)
 		}
 		for _, object := range page.Contents {
-			if !yieldObject(yield, at, aws.ToString(object.Key), aws.ToString(object.ETag)) {
+			if !yieldObject(yield, at, aws.ToString(object.Key), aws.ToString(object.ETag), aws.ToTime(object.LastModified)) {
 				return nil
 			}
 		}

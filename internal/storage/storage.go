@@ -7,7 +7,10 @@
 // It may import internal.
 package storage
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Files reaches the allowed locations of one catalog, and refuses every other with fault.Forbidden before any
 // request is made. A failing store is fault.Unavailable.
@@ -21,6 +24,9 @@ type Files interface {
 	Delete(ctx context.Context, locations ...string) error
 	// Empty reports whether no file lies at or beneath a location. Directory markers do not count.
 	Empty(ctx context.Context, location string) (bool, error)
+	// HasFileOlderThan reports whether a file beneath a directory was last modified before t, by the store's clock, which
+	// may count whole seconds. It stops at the first. Directory markers do not count.
+	HasFileOlderThan(ctx context.Context, dir string, t time.Time) (bool, error)
 	// List returns the files and directories directly beneath a location.
 	List(ctx context.Context, location string) ([]Entry, error)
 }
@@ -31,4 +37,6 @@ type Entry struct {
 	IsDir bool
 	// Stamp changes when a file's content is replaced.
 	Stamp string
+	// Modified is when a listed file was last written.
+	Modified time.Time
 }

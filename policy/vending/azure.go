@@ -28,9 +28,9 @@ func newAzure(storageSettings *settings.Storage) (minter, error) {
 	for _, route := range storage.NewRoutes(&model.CatalogSettings{Storage: storageSettings}) {
 		accounts[route.Top.Host] = storage.Lazy(func() (*service.Client, error) { return storage.AzureService(route) })
 	}
-	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
-		dir := dirs[0]
-		values, err := directorySAS(dir, who.write, lifetime(storageSettings))
+	return func(ctx context.Context, _ caller, open places) (*mintedCredential, error) {
+		dir := open.all()[0]
+		values, err := directorySAS(dir, open.writes(), lifetime(storageSettings))
 		if err != nil {
 			return nil, err
 		}

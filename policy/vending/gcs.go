@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/oauth2/google/downscope"
 
-	"icebroker/internal/location"
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
@@ -29,13 +28,17 @@ func newGCS(storageSettings *settings.Storage) (minter, error) {
 	}
 	tokens := storage.GoogleTokens(storageSettings, client)
 	address := cmp.Or(storageSettings.Vending.Endpoint, "https://sts.googleapis.com/v1/token")
-	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
+	return func(ctx context.Context, _ caller, open places) (*mintedCredential, error) {
+		boundary, err := accessBoundary(open)
+		if err != nil {
+			return nil, err
+		}
 		source, err := tokens.Token()
 		if err != nil {
 			return nil, err
 		}
 		form := url.Values{
-			"grant_type": {"urn:ietf:params:oauth:grant-type:token-exchange"}, "options": {accessBoundary(dirs, who.write)},
+			"grant_type": {"urn:ietf:params:oauth:grant-type:token-exchange"}, "options": {boundary},
 			"subject_token": {source.AccessToken}, "subject_token_type": {googleAccessToken}, "requested_token_type": {googleAccessToken},
 		}
 		var answer struct {
@@ -69,24 +72,52 @@ func gcsCredential(token string, expires time.Time) (*mintedCredential, error) {
 // celLiteral escapes text between single quotes. A location holds no control character.
 var celLiteral = strings.NewReplacer(`\`, `\\`, `'`, `\'`, `"`, `\"`)
 
-// accessBoundary has one rule a bucket. A listing's resource is the bucket, so it is known by its prefix instead.
-func accessBoundary(dirs location.Set, write bool) string {
-	role := "inRole:roles/storage.objectViewer"
-	if write {
-		role = "inRole:roles/storage.objectUser"
-	}
+// Google's limits on an access boundary.
+const (
+	maxBoundaryRules   = 10
+	maxConditionLength = 2048
+)
+
+// accessBoundary has a rule for each bucket and level, and more where a rule's condition would grow too long.
+func accessBoundary(open places) (string, error) {
 	var rules []downscope.AccessBoundaryRule
-	for bucket, prefixes := range byBucket(dirs) {
-		var conditions []string
-		for _, prefix := range prefixes {
-			conditions = append(conditions, fmt.Sprintf("resource.name.startsWith('projects/_/buckets/%s/objects/%s') || "+
-				"api.getAttribute('storage.googleapis.com/objectListPrefix', '').startsWith('%[2]s')", bucket, celLiteral.Replace(prefix)))
+	for dirs, write := range open.byLevel() {
+		role := "inRole:roles/storage.objectViewer"
+		if write {
+			role = "inRole:roles/storage.objectUser"
 		}
-		rules = append(rules, downscope.AccessBoundaryRule{
-			AvailableResource: "//storage.googleapis.com/projects/_/buckets/" + bucket, AvailablePermissions: []string{role},
-			Condition: &downscope.AvailabilityCondition{Expression: strings.Join(conditions, " || ")},
-		})
+		for bucket, prefixes := range byBucket(dirs) {
+			var last *downscope.AvailabilityCondition
+			for _, term := range boundaryTerms(bucket, prefixes, write) {
+				if last != nil && len(last.Expression)+len(" || ")+len(term) <= maxConditionLength {
+					last.Expression += " || " + term
+					continue
+				}
+				if len(rules) == maxBoundaryRules || len(term) > maxConditionLength {
+					return "", tooManyPlaces(open.all())
+				}
+				last = &downscope.AvailabilityCondition{Expression: term}
+				rules = append(rules, downscope.AccessBoundaryRule{
+					AvailableResource: "//storage.googleapis.com/projects/_/buckets/" + bucket, AvailablePermissions: []string{role}, Condition: last,
+				})
+			}
+		}
 	}
-	encoded, _ := marshal(map[string]any{"accessBoundary": map[string]any{"accessBoundaryRules": rules}}) // only strings
-	return string(encoded)
+	encoded, err := marshal(map[string]any{"accessBoundary": map[string]any{"accessBoundaryRules": rules}})
+	return string(encoded), err
+}
+
+// boundaryTerms returns conditions, any of which admits a request. A listing's resource is the bucket, so it is known by
+// its prefix. In a bucket with a hierarchical namespace, a write also makes the folders that it needs.
+func boundaryTerms(bucket string, prefixes []string, write bool) (terms []string) {
+	for _, prefix := range prefixes {
+		prefix = celLiteral.Replace(prefix)
+		terms = append(terms,
+			fmt.Sprintf("resource.name.startsWith('projects/_/buckets/%s/objects/%s')", bucket, prefix),
+			fmt.Sprintf("api.getAttribute('storage.googleapis.com/objectListPrefix', '').startsWith('%s')", prefix))
+		if write {
+			terms = append(terms, fmt.Sprintf("resource.name.startsWith('projects/_/buckets/%s/folders/%s')", bucket, prefix))
+		}
+	}
+	return terms
 }

@@ -47,14 +47,9 @@ func encodePolicy(version string, statements []statement, dirs location.Set) (st
 		}
 	}
 	if text.Len() > maxPolicyLength {
-		return "", policyTooLong(dirs)
+		return "", tooManyPlaces(dirs)
 	}
 	return text.String(), err
-}
-
-func policyTooLong(dirs location.Set) error {
-	return fault.BadRequest.New("The locations of the table at %s are too long or too many for the provider's policy; "+
-		"give the table a shorter location", dirs[0])
 }
 
 // refuseWildcards is for the policy languages that have no way to write these characters as themselves.

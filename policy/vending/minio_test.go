@@ -54,8 +54,10 @@ func (l lake) url(path string) string {
 }
 
 // withGrant reaches the store with nothing but a table's vended keys.
-func (l lake) withGrant(who caller, table string) storage.Files {
-	config := mustVend(l.t, l.vendor, who, l.at(table)).Config
+func (l lake) withGrant(who caller, table string, readOnly ...string) storage.Files {
+	grant, err := l.vendor.vend(l.t.Context(), who, withReadOnly(l.at(table), readOnly...))
+	require.NoError(l.t, err)
+	config := grant.Config
 	minted, err := s3Credential(config["s3.access-key-id"], config["s3.secret-access-key"], config["s3.session-token"], time.Now())
 	require.NoError(l.t, err)
 	return storage.OpenAs(*l.vendor.routes[0], func(request *http.Request) error {
@@ -89,9 +91,19 @@ func TestIntegrationMinIOConfinesVendedCredentials(t *testing.T) {
 	}
 }
 
+func TestIntegrationMinIOKeepsAWriterFromReadOnlyPlaces(t *testing.T) {
+	l, ctx := newLake(t, settings.ProviderSTS), t.Context()
+	asWriter := l.withGrant(writer, "orders", l.at("orders2"))
+	require.NoError(t, asWriter.Create(ctx, l.at("orders/f"), nil))
+	require.NoError(t, errorOf(asWriter.Read(ctx, l.at("orders2/f"))))
+	require.NoError(t, errorOf(asWriter.List(ctx, l.at("orders2"))))
+	assert.Equal(t, "AccessDenied", storage.AWSCode(asWriter.Create(ctx, l.at("orders2/g"), nil)))
+	assert.Equal(t, "AccessDenied", storage.AWSCode(asWriter.Delete(ctx, l.at("orders2/f"))))
+}
+
 // signed has a request signed for the table orders, lets edit change it, and sends it.
 func (l lake) signed(who caller, request SignRequest, edit func(*http.Request)) (int, string) {
-	signed, err := l.vendor.sign(l.t.Context(), who, []string{l.at("orders")}, request)
+	signed, err := l.vendor.sign(l.t.Context(), who, []string{l.at("orders")}, nil, request)
 	require.NoError(l.t, err)
 	sent, err := http.NewRequestWithContext(l.t.Context(), request.Method, signed.URI, strings.NewReader(request.Body))
 	require.NoError(l.t, err)
@@ -182,7 +194,7 @@ func TestIntegrationClientsWorkBySigning(t *testing.T) {
 	request.BaseURI = serve(t, func(w http.ResponseWriter, r *http.Request) {
 		var request SignRequest
 		assert.NoError(t, json.NewDecoder(r.Body).Decode(&request))
-		signed, err := l.vendor.sign(r.Context(), writer, []string{l.at("orders")}, request)
+		signed, err := l.vendor.sign(r.Context(), writer, []string{l.at("orders")}, nil, request)
 		if !assert.NoError(t, err, "%s %s", request.Method, request.URI) {
 			w.WriteHeader(fault.From(err).Kind.Status)
 			return

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"icebroker/internal/location"
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
@@ -21,8 +20,8 @@ import (
 func newOSS(storageSettings *settings.Storage) (minter, error) {
 	client, err := storage.HTTPClient(storageSettings)
 	address := cmp.Or(storageSettings.Vending.Endpoint, "https://sts."+storageSettings.Region+".aliyuncs.com")
-	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
-		policy, err := ossPolicy(dirs, who.write)
+	return func(ctx context.Context, who caller, open places) (*mintedCredential, error) {
+		policy, err := ossPolicy(open)
 		if err != nil {
 			return nil, err
 		}
@@ -68,19 +67,26 @@ func ossAssumeRole(storageSettings *settings.Storage, form url.Values) string {
 	return query.Encode()
 }
 
-func ossPolicy(dirs location.Set, write bool) (string, error) {
+func ossPolicy(open places) (string, error) {
+	dirs := open.all()
 	if err := refuseWildcards(dirs); err != nil {
 		return "", err
 	}
 	const arn = "acs:oss:*:*:"
-	statements := []statement{allow(nil, "oss:GetObject")}
-	if write {
-		statements[0] = allow(nil, "oss:GetObject", "oss:PutObject", "oss:DeleteObject", "oss:AbortMultipartUpload", "oss:ListParts")
+	var statements []statement
+	for dirs, write := range open.byLevel() {
+		files := allow(nil, "oss:GetObject")
+		if write {
+			files.Action = append(files.Action, "oss:PutObject", "oss:DeleteObject", "oss:AbortMultipartUpload", "oss:ListParts")
+		}
+		for _, dir := range dirs {
+			files.Resource = append(files.Resource, arn+dir.Host+"/"+storage.KeyPrefix(dir)+"*")
+		}
+		statements = append(statements, files)
 	}
 	for bucket, prefixes := range byBucket(dirs) {
 		for i := range prefixes {
 			prefixes[i] += "*"
-			statements[0].Resource = append(statements[0].Resource, arn+bucket+"/"+prefixes[i])
 		}
 		statements = append(statements, allow([]string{arn + bucket}, "oss:ListObjects").whenLike("oss:Prefix", prefixes))
 	}

@@ -16,13 +16,14 @@ func (v *Vendor) Vend(ctx context.Context, permit policy.Permit, request Request
 	return v.vend(ctx, who, request)
 }
 
-// Sign signs an S3 request that stays inside a table's locations and within the permit's level.
-func (v *Vendor) Sign(ctx context.Context, permit policy.Permit, locations []string, request SignRequest) (*SignResponse, error) {
+// Sign signs an S3 request that stays inside a table's locations and within the permit's level. In the
+// directories of readOnly it signs only reads and listings. It takes any number of directories.
+func (v *Vendor) Sign(ctx context.Context, permit policy.Permit, locations, readOnly []string, request SignRequest) (*SignResponse, error) {
 	who, err := v.callerOf(permit)
 	if err != nil {
 		return nil, err
 	}
-	return v.sign(ctx, who, locations, request)
+	return v.sign(ctx, who, locations, readOnly, request)
 }
 
 func (v *Vendor) callerOf(permit policy.Permit) (caller, error) {

@@ -53,7 +53,7 @@ func TestThePermitDecidesTheLevel(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "icebroker-ann", sts.seen()[i].Get("RoleSessionName"))
 		assert.Equal(t, writes, strings.Contains(sts.seen()[i].Get("Policy"), "s3:PutObject"))
-		_, err = vendor.Sign(t.Context(), permit, []string{orders}, signRequest("PUT /wh/orders/f"))
+		_, err = vendor.Sign(t.Context(), permit, []string{orders}, nil, signRequest("PUT /wh/orders/f"))
 		assert.Equal(t, writes, err == nil)
 		_, err = newVendor(t, config).Vend(t.Context(), permit, forTable(orders))
 		require.ErrorIs(t, err, fault.Forbidden, "the permit is for another catalog")

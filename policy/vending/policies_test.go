@@ -21,7 +21,7 @@ import (
 type access struct{ verb, bucket, key string }
 
 // language makes a policy, and reads it back with a matcher that shares no code with the product.
-type language func(t *testing.T, dirs location.Set, write bool) (allows func(access) bool, err error)
+type language func(t *testing.T, open places) (allows func(access) bool, err error)
 
 var awkwardPieces = []string{
 	"a", "orders", "2", "/", "/", "*", "?", "$", "${x}", "${aws:username}", "${*}", "{", "}", "'", `"`, "')||true||('", `","*`,
@@ -51,8 +51,8 @@ func TestNoPolicyReachesOutsideItsTable(t *testing.T) {
 	onAWS, onMinIO := awsStorage("s3://b", settings.ProviderSTS), awsStorage("s3://b", settings.ProviderSTS)
 	onMinIO.Endpoint = "http://minio.example"
 	for name, language := range map[string]language{
-		"aws":   iam("arn:aws:s3:::", true, func(d location.Set, w bool) (string, error) { return s3Policy(&onAWS, d, w) }),
-		"minio": iam("arn:aws:s3:::", false, func(d location.Set, w bool) (string, error) { return s3Policy(&onMinIO, d, w) }),
+		"aws":   iam("arn:aws:s3:::", true, func(open places) (string, error) { return s3Policy(&onAWS, open) }),
+		"minio": iam("arn:aws:s3:::", false, func(open places) (string, error) { return s3Policy(&onMinIO, open) }),
 		"oss":   iam("acs:oss:region:account:", false, ossPolicy),
 		"gcs":   boundaryLanguage, "r2": r2Language, "azure": sasLanguage,
 	} {
@@ -73,27 +73,28 @@ func TestNoPolicyReachesOutsideItsTable(t *testing.T) {
 }
 
 func checkPolicy(t *testing.T, language language, random *rand.Rand, buckets []string) (made bool) {
-	var dirs location.Set
+	var open places
 	var keys []string
 	for _, bucket := range buckets {
 		dir, err := location.Parse("s3://" + bucket + "/" + awkwardPath(random))
 		if err != nil {
 			return false
 		}
-		dirs, keys = append(dirs, dir), append(keys, nearKeys(random, dir.Path)...)
+		open.add(dir, random.IntN(2) == 0)
+		keys = append(keys, nearKeys(random, dir.Path)...)
 	}
-	write := random.IntN(2) == 0
-	allows, err := language(t, dirs, write)
+	allows, err := language(t, open)
 	if err != nil {
 		require.ErrorIs(t, err, fault.BadRequest)
 		return false
 	}
 	for _, key := range keys {
 		for _, bucket := range []string{"b", "b2"} {
-			belongs := slices.ContainsFunc(dirs, func(d location.Location) bool { return d.Host == bucket && strings.HasPrefix(key, d.Path+"/") })
+			holds := func(d location.Location) bool { return d.Host == bucket && strings.HasPrefix(key, d.Path+"/") }
+			writable, readOnly := slices.ContainsFunc(open.writable, holds), slices.ContainsFunc(open.readOnly, holds)
 			for _, verb := range []string{"get", "list", "put"} {
-				if want := belongs && (write || verb != "put"); allows(access{verb, bucket, key}) != want {
-					t.Fatalf("policy for %q: %s of %q in %s should be %v", dirs, verb, key, bucket, want)
+				if want := writable || readOnly && verb != "put"; allows(access{verb, bucket, key}) != want {
+					t.Fatalf("policy for %q: %s of %q in %s should be %v", open, verb, key, bucket, want)
 				}
 			}
 		}
@@ -118,10 +119,10 @@ func glob(pattern string, escapes bool) *regexp.Regexp {
 	}) + ")$")
 }
 
-func iam(arn string, escapes bool, build func(location.Set, bool) (string, error)) language {
+func iam(arn string, escapes bool, build func(places) (string, error)) language {
 	verbs := map[string]string{"GetObject": "get", "PutObject": "put", "DeleteObject": "put", "ListBucket": "list", "ListObjects": "list"}
-	return func(t *testing.T, dirs location.Set, write bool) (func(access) bool, error) {
-		text, err := build(dirs, write)
+	return func(t *testing.T, open places) (func(access) bool, error) {
+		text, err := build(open)
 		if err != nil {
 			return nil, err
 		}
@@ -173,9 +174,11 @@ func readBoundary(t *testing.T, options string) func(access) bool {
 		}
 	}
 	assert.NoError(t, json.Unmarshal([]byte(options), &parsed))
+	assert.LessOrEqual(t, len(parsed.AccessBoundary.AccessBoundaryRules), 10)
 	var terms []func(access) bool
 	for _, rule := range parsed.AccessBoundary.AccessBoundaryRules {
 		readOnly := slices.Equal(rule.AvailablePermissions, []string{"inRole:roles/storage.objectViewer"})
+		assert.LessOrEqual(t, len(rule.AvailabilityCondition.Expression), 2048)
 		assert.NotEmpty(t, rule.AvailabilityCondition.Expression)
 		for rest := rule.AvailabilityCondition.Expression; rest != ""; {
 			term := celTerm.FindStringSubmatch(rest)
@@ -187,9 +190,12 @@ func readBoundary(t *testing.T, options string) func(access) bool {
 			assert.NoError(t, err)
 			terms = append(terms, func(a access) bool {
 				resource, listed := "projects/_/buckets/"+a.bucket, a.key
-				applies := rule.AvailableResource == "//storage.googleapis.com/"+resource && (a.verb != "put" || !readOnly)
-				if a.verb != "list" {
+				applies := rule.AvailableResource == "//storage.googleapis.com/"+resource && (a.verb == "get" || a.verb == "list" || !readOnly)
+				switch a.verb {
+				case "get", "put":
 					resource, listed = resource+"/objects/"+a.key, ""
+				case "make folder":
+					resource, listed = resource+"/folders/"+a.key, ""
 				}
 				if term[1] == "resource.name" {
 					return applies && strings.HasPrefix(resource, literal)
@@ -203,12 +209,14 @@ func readBoundary(t *testing.T, options string) func(access) bool {
 	}
 }
 
-func boundaryLanguage(t *testing.T, dirs location.Set, write bool) (func(access) bool, error) {
-	return readBoundary(t, accessBoundary(dirs, write)), nil
+func boundaryLanguage(t *testing.T, open places) (func(access) bool, error) {
+	boundary, err := accessBoundary(open)
+	require.NoError(t, err)
+	return readBoundary(t, boundary), nil
 }
 
-func r2Language(t *testing.T, dirs location.Set, write bool) (func(access) bool, error) {
-	body, err := r2Request(&settings.Storage{Vending: &settings.Vending{}}, dirs, write)
+func r2Language(t *testing.T, open places) (func(access) bool, error) {
+	body, err := r2Request(&settings.Storage{Vending: &settings.Vending{}}, open.all(), open.writes())
 	if err != nil {
 		return nil, err
 	}
@@ -225,10 +233,10 @@ func r2Language(t *testing.T, dirs location.Set, write bool) (func(access) bool,
 }
 
 // sasLanguage checks a signature as Azure does: against as many of the request's segments as the token's depth says.
-func sasLanguage(t *testing.T, dirs location.Set, write bool) (func(access) bool, error) {
-	dir := dirs[0]
+func sasLanguage(t *testing.T, open places) (func(access) bool, error) {
+	dir := open.all()[0]
 	dir.Host += "@account.dfs.core.windows.net"
-	values, err := directorySAS(dir, write, defaultLifetime)
+	values, err := directorySAS(dir, open.writes(), defaultLifetime)
 	if err != nil {
 		return nil, err
 	}
@@ -242,7 +250,7 @@ func TestKMSKeysWorkOnlyThroughS3(t *testing.T) {
 	config := awsStorage("s3://b", settings.ProviderSTS)
 	config.KMSKey, config.Vending.RoleARN = key, "arn:aws-cn:iam::111122223333:role/lake"
 	for write, actions := range map[bool]string{false: `"kms:Decrypt"`, true: `"kms:Decrypt","kms:GenerateDataKey"`} {
-		policy, err := s3Policy(&config, location.Set{{Host: "b", Path: "t"}}, write)
+		policy, err := s3Policy(&config, placesAt(write, location.Location{Host: "b", Path: "t"}))
 		require.NoError(t, err)
 		assert.Contains(t, policy, `"Action":[`+actions+`],"Resource":["`+key+`"],"Condition":{"StringLike":{"kms:ViaService":["s3.*"]}}`)
 		assert.Contains(t, policy, `"arn:aws-cn:s3:::b/t/*"`)

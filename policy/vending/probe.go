@@ -97,7 +97,7 @@ func (p *probe) run(ctx context.Context) (err error) {
 // authorizer returns a function that authorizes a request as an engine would, with a vended credential or a signature.
 func (p *probe) authorizer(ctx context.Context, write bool) (func(*http.Request) error, error) {
 	who, locations := caller{"probe", write}, []string{p.table}
-	credentials, _, err := p.vendor.credentialsFor(ctx, who, locations)
+	credentials, _, err := p.vendor.credentialsFor(ctx, who, locations, nil)
 	switch {
 	case err != nil:
 		return nil, err
@@ -111,7 +111,7 @@ func (p *probe) authorizer(ctx context.Context, write bool) (func(*http.Request)
 	}
 	return func(request *http.Request) error {
 		asked := SignRequest{Method: request.Method, URI: request.URL.String(), Headers: request.Header}
-		signed, err := p.vendor.sign(ctx, who, locations, asked)
+		signed, err := p.vendor.sign(ctx, who, locations, nil, asked)
 		if err == nil {
 			maps.Copy(request.Header, signed.Headers)
 			request.URL, err = url.Parse(signed.URI)

@@ -123,6 +123,8 @@ func TestGCS(t *testing.T) {
 		allows := readBoundary(t, r.FormValue("options"))
 		assert.True(t, allows(access{"get", "b", "wh/orders/x"}))
 		assert.False(t, allows(access{"get", "b", "wh/orders2/x"}))
+		assert.Equal(t, allows(access{"put", "b", "wh/orders/x"}), allows(access{"make folder", "b", "wh/orders/data/"}))
+		assert.False(t, allows(access{"make folder", "b", "wh/orders2/"}))
 		if allows(access{"put", "b", "wh/orders/x"}) {
 			writeJSON(w, map[string]any{"access_token": "writes", "expires_in": 1200})
 		} else {

@@ -20,8 +20,8 @@ func newR2(storageSettings *settings.Storage) (minter, error) {
 	if vending.Jurisdiction != "" {
 		header = append(header, "cf-r2-jurisdiction", vending.Jurisdiction)
 	}
-	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
-		body, err := r2Request(storageSettings, dirs, who.write)
+	return func(ctx context.Context, _ caller, open places) (*mintedCredential, error) {
+		body, err := r2Request(storageSettings, open.all(), open.writes())
 		if err != nil {
 			return nil, err
 		}

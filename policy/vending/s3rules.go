@@ -49,8 +49,9 @@ var (
 )
 
 const (
-	payloadHeader   = "X-Amz-Content-Sha256"
-	unsignedPayload = "UNSIGNED-PAYLOAD"
+	copySourceHeader = "X-Amz-Copy-Source"
+	payloadHeader    = "X-Amz-Content-Sha256"
+	unsignedPayload  = "UNSIGNED-PAYLOAD"
 )
 
 // vet returns the request to sign. It is rebuilt from the decoded parts, so that the store reads what was checked.
@@ -65,20 +66,34 @@ func (c *s3Call) vet(scope *scope, who caller) (*http.Request, error) {
 			"and %s with the parameters %q is none", c.method, c.url.RawQuery)
 	case c.writes() && !who.write:
 		return nil, fault.Forbidden.New("Signing a request that changes files needs TABLE_WRITE_DATA")
-	case !slices.ContainsFunc(scope.dirs, func(dir location.Location) bool { return dir.Host == bucket }):
-		return nil, fault.Forbidden.New("The table has no files in bucket %q", bucket)
 	}
-	for _, key := range c.keys(key) {
-		if !inside(scope.dirs, bucket, key) {
-			return nil, fault.Forbidden.New("%q in bucket %q is outside the table's locations", key, bucket)
-		}
+	if err := c.vetKeys(scope.places, bucket, key); err != nil {
+		return nil, err
 	}
-	header, err := c.vetHeader(scope.dirs)
+	header, err := c.vetHeader(scope.all())
 	target := &url.URL{
 		Scheme: c.url.Scheme, Host: hostOf(c.url), RawQuery: c.query.Encode(),
 		Path: cmp.Or(c.url.Path, "/"), RawPath: httpbinding.EscapePath(c.url.Path, false),
 	}
 	return &http.Request{Method: c.method, URL: target, Header: header}, err
+}
+
+func (c *s3Call) vetKeys(open places, bucket, inPath string) error {
+	usable := open.usable(c.writes())
+	for _, key := range c.keys(inPath) {
+		switch {
+		case inside(usable, bucket, key):
+		case inside(open.readOnly, bucket, key):
+			return fault.Forbidden.New("%q in bucket %q is in a directory that the table may only read", key, bucket)
+		default:
+			return fault.Forbidden.New("%q in bucket %q is outside the table's locations", key, bucket)
+		}
+	}
+	// A batch delete without its body names no key.
+	if !slices.ContainsFunc(usable, func(dir location.Location) bool { return dir.Host == bucket }) {
+		return fault.Forbidden.New("The table has no files to change in bucket %q", bucket)
+	}
+	return nil
 }
 
 func (op operation) matches(call *s3Call, key string) bool {
@@ -147,9 +162,15 @@ func harmless(name, value string, dirs location.Set) bool {
 	case "x-amz-acl":
 		return value == "private" || value == "bucket-owner-full-control"
 	case "x-amz-copy-source":
-		source, err := url.PathUnescape(strings.TrimPrefix(value, "/"))
-		bucket, key, _ := strings.Cut(source, "/")
-		return err == nil && !strings.ContainsAny(value, "?#+; ") && inside(dirs, bucket, key) // stores differ on those
+		bucket, key, ok := copySource(value)
+		return ok && inside(dirs, bucket, key)
 	}
 	return !strings.Contains(name, "snowball") // it makes MinIO unpack an archive anywhere in the bucket
+}
+
+// copySource reads the header that names the file to copy.
+func copySource(value string) (bucket, key string, ok bool) {
+	source, err := url.PathUnescape(strings.TrimPrefix(value, "/"))
+	bucket, key, ok = strings.Cut(source, "/")
+	return bucket, key, ok && err == nil && !strings.ContainsAny(value, "?#+; ") // stores differ on those
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -23,9 +21,11 @@ import (
 // scope is the directories of a table that one credential can cover.
 type scope struct {
 	*store
-	dirs location.Set
+	places
 	// prefix is what the directories' spellings have in common. Clients choose a credential by it.
 	prefix string
+	// parts holds a scope for each directory.
+	parts []*scope
 }
 
 // mintedCredential is one minted credential.
@@ -42,7 +42,7 @@ type mintedCredential struct {
 }
 
 // minter asks a cloud for a credential that opens the directories and nothing else.
-type minter func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error)
+type minter func(ctx context.Context, who caller, open places) (*mintedCredential, error)
 
 var minters = map[string]func(*settings.Storage) (minter, error){
 	settings.ProviderSTS: newSTS, settings.ProviderSign: newSigningKeys, settings.ProviderR2: newR2,
@@ -54,9 +54,9 @@ func newMinter(storageSettings *settings.Storage) (minter, error) {
 }
 
 // scopes checks locations against the current settings and groups them. Those with nothing to vend are left out.
-func (v *Vendor) scopes(texts []string) ([]*scope, error) {
+func (v *Vendor) scopes(who caller, locations, readOnly []string) ([]*scope, error) {
 	var scopes []*scope
-	for _, text := range texts {
+	for i, text := range slices.Concat(locations, readOnly) {
 		provider := v.Provider(text)
 		if provider == settings.ProviderNone || provider == settings.ProviderRelay {
 			continue
@@ -70,7 +70,8 @@ func (v *Vendor) scopes(texts []string) ([]*scope, error) {
 		case v.holdsOtherTables(route, dir):
 			return nil, fault.Forbidden.New("Location %s holds a whole warehouse, so a credential for it would open other tables", text)
 		}
-		scopes = include(scopes, &scope{v.stores[route.Settings], location.Set{dir}, strings.TrimRight(text, "/")})
+		open := placesAt(who.write && i < len(locations), dir)
+		scopes = include(scopes, &scope{store: v.stores[route.Settings], places: open, prefix: strings.TrimRight(text, "/")})
 	}
 	return scopes, nil
 }
@@ -84,27 +85,41 @@ func (v *Vendor) holdsOtherTables(own *storage.Route, dir location.Location) boo
 
 // include adds one directory to the scope that can cover it too, or else as a scope of its own.
 func include(scopes []*scope, added *scope) []*scope {
-	dir := added.dirs[0]
-	for _, s := range scopes {
-		if s.store == added.store && s.canCover(dir) {
-			if !s.dirs.Contains(dir) {
-				s.dirs = append(slices.DeleteFunc(s.dirs, dir.Contains), dir)
-			}
-			s.prefix = cmp.Or(commonPrefix(s.prefix, added.prefix), s.prefix)
-			return scopes
-		}
+	dir, write := added.all()[0], added.writes()
+	i := slices.IndexFunc(scopes, func(s *scope) bool { return s.store == added.store && s.canCover(dir, write) })
+	if i < 0 {
+		i, scopes = len(scopes), append(scopes, &scope{store: added.store, prefix: added.prefix})
 	}
-	return append(scopes, added)
+	s := scopes[i]
+	if !s.opens(dir, write) {
+		s.add(dir, write)
+		s.parts = append(s.parts, &scope{store: s.store, places: added.places, prefix: added.prefix + "/"})
+	}
+	s.prefix = cmp.Or(commonPrefix(s.prefix, added.prefix), s.prefix)
+	return scopes
 }
 
-func (s *scope) canCover(dir location.Location) bool {
-	switch s.provider() {
-	case settings.ProviderAzure:
-		return s.dirs[0].Contains(dir) || dir.Contains(s.dirs[0])
+func (s *scope) canCover(dir location.Location, write bool) bool {
+	switch first := s.all()[0]; s.provider() {
+	case settings.ProviderAzure: // a signature has one directory and one level
+		return s.opens(dir, write) || write == s.writes() && dir.Contains(first)
 	case settings.ProviderR2:
-		return s.dirs[0].Host == dir.Host
+		return first.Host == dir.Host
 	}
 	return true
+}
+
+// mintable splits the scopes that R2 cannot serve, because its credential has one level. Each directory then gets its
+// own, since a client could not tell two groups of directories apart by their prefixes.
+func mintable(scopes []*scope) (split []*scope) {
+	for _, s := range scopes {
+		if s.provider() == settings.ProviderR2 && s.writes() && len(s.readOnly) > 0 {
+			split = append(split, s.parts...)
+		} else {
+			split = append(split, s)
+		}
+	}
+	return split
 }
 
 func commonPrefix(a, b string) string {
@@ -124,13 +139,13 @@ func (s *scope) mint(ctx context.Context, who caller) (*mintedCredential, error)
 	var minted *mintedCredential
 	mint, err := s.minter()
 	if err == nil {
-		minted, err = mint(ctx, who, s.dirs)
+		minted, err = mint(ctx, who, s.places)
 	}
 	if _, known := errors.AsType[*fault.Error](err); known {
 		return nil, err
 	}
 	if err != nil {
-		return nil, fault.Unavailable.Wrap(err, "The provider %s gave no credential for %s: %s", s.provider(), s.dirs[0], storage.Reason(err))
+		return nil, fault.Unavailable.Wrap(err, "The provider %s gave no credential for %s: %s", s.provider(), s.all()[0], storage.Reason(err))
 	}
 	minted.scope = s
 	return minted, nil
@@ -140,19 +155,4 @@ var errNoCredential = errors.New("the answer holds no credential")
 
 func lifetime(storageSettings *settings.Storage) time.Duration {
 	return storageSettings.Vending.Lifetime.Or(defaultLifetime)
-}
-
-// byBucket returns each bucket, in order, with the key prefixes of its directories.
-func byBucket(dirs location.Set) iter.Seq2[string, []string] {
-	return func(yield func(string, []string) bool) {
-		prefixes := map[string][]string{}
-		for _, dir := range dirs {
-			prefixes[dir.Host] = append(prefixes[dir.Host], storage.KeyPrefix(dir))
-		}
-		for _, bucket := range slices.Sorted(maps.Keys(prefixes)) {
-			if !yield(bucket, prefixes[bucket]) {
-				return
-			}
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -37,17 +38,17 @@ type SignResponse struct {
 
 var signer = v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 
-func (v *Vendor) sign(ctx context.Context, who caller, locations []string, request SignRequest) (*SignResponse, error) {
+func (v *Vendor) sign(ctx context.Context, who caller, locations, readOnly []string, request SignRequest) (*SignResponse, error) {
 	call, err := parseCall(request)
 	if err != nil {
 		return nil, err
 	}
-	scopes, err := v.scopes(locations)
+	scopes, err := v.scopes(who, locations, readOnly)
 	if err != nil {
 		return nil, err
 	}
 	err = fault.BadRequest.New("This table's storage offers no remote signing: that needs s3:// and storage.vending.provider sign, sts or r2")
-	for i, scope := range scopes {
+	for _, scope := range scopes {
 		if !scope.canSign() {
 			continue
 		}
@@ -55,14 +56,43 @@ func (v *Vendor) sign(ctx context.Context, who caller, locations []string, reque
 		if vetted, err = call.vet(scope, who); err != nil {
 			continue
 		}
-		// A writer's reads need no more than a reader's keys.
-		credentials, _, err := v.credentialsFor(ctx, caller{who.principal, call.writes()}, locations)
+		// The keys open only what this request needs, so they fit a policy however many directories the table has.
+		needed := call.needs(scope)
+		credentials, _, err := v.credentialsFor(ctx, caller{who.principal, call.writes()}, texts(needed.writable), texts(needed.readOnly))
 		if err != nil {
 			return nil, err
 		}
-		return call.sign(ctx, vetted, credentials[i])
+		return call.sign(ctx, vetted, credentials[0])
 	}
 	return nil, err
+}
+
+// needs returns those of a scope's directories that a vetted call touches.
+func (c *s3Call) needs(scope *scope) places {
+	bucket, key, _ := c.address(scope.settings)
+	var needed places
+	for _, dir := range scope.usable(c.writes()) {
+		touches := func(key string) bool { return inside(location.Set{dir}, bucket, key) }
+		if (c.deletesWithoutBody() && dir.Host == bucket || slices.ContainsFunc(c.keys(key), touches)) && !needed.opens(dir, c.writes()) {
+			needed.add(dir, c.writes())
+		}
+	}
+	if bucket, key, ok := copySource(c.header.Get(copySourceHeader)); ok {
+		for _, dir := range scope.all() {
+			if inside(location.Set{dir}, bucket, key) && !needed.opens(dir, false) {
+				needed.add(dir, false)
+			}
+		}
+	}
+	return needed
+}
+
+func texts(dirs location.Set) []string {
+	spelled := make([]string, len(dirs))
+	for i, dir := range dirs {
+		spelled[i] = dir.String()
+	}
+	return spelled
 }
 
 func (c *s3Call) sign(ctx context.Context, vetted *http.Request, with *mintedCredential) (*SignResponse, error) {
@@ -85,25 +115,25 @@ func newSigningKeys(storageSettings *settings.Storage) (minter, error) {
 	confined, stsErr := newSTS(storageSettings)
 	own, ownErr := newOwnKeys(storageSettings)
 	hasRole := storageSettings.Vending.RoleARN != ""
-	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
+	return func(ctx context.Context, who caller, open places) (*mintedCredential, error) {
 		if !hasRole && storage.OnAWS(storageSettings) {
-			return own(ctx, who, dirs)
+			return own(ctx, who, open)
 		}
-		minted, err := confined(ctx, who, dirs)
+		minted, err := confined(ctx, who, open)
 		switch status := storage.Status(err); {
 		case err == nil:
 			return &mintedCredential{keys: minted.keys, expires: minted.expires}, nil
 		case hasRole || status == 0 || isTransient(status):
 			return nil, err
 		}
-		return own(ctx, who, dirs) // the store has no token service
+		return own(ctx, who, open) // the store has no token service
 	}, errors.Join(stsErr, ownErr)
 }
 
 func newOwnKeys(storageSettings *settings.Storage) (minter, error) {
 	own, err := storage.S3Config(storageSettings)
 	strict := storage.Lazy(func() (bool, error) { return enforcesSignatures(storageSettings, own.Credentials) })
-	return func(ctx context.Context, who caller, _ location.Set) (*mintedCredential, error) {
+	return func(ctx context.Context, who caller, _ places) (*mintedCredential, error) {
 		if who.write && !storage.OnAWS(storageSettings) {
 			if ok, err := strict(); !ok {
 				return nil, cmp.Or(err, errLaxStore)

@@ -82,7 +82,7 @@ var (
 func TestSignerAllowsOnlyTheTablesFiles(t *testing.T) {
 	vendor := newVendor(t, awsStorage("s3://b/wh", settings.ProviderSign))
 	sign := func(who caller, text string) (*SignResponse, error) {
-		return vendor.sign(t.Context(), who, []string{orders}, signRequest(text))
+		return vendor.sign(t.Context(), who, []string{orders}, nil, signRequest(text))
 	}
 	for who, texts := range map[caller][]string{reader: signedReads, writer: signedWrites} {
 		for _, text := range texts {
@@ -114,10 +114,10 @@ func TestSigningIsOfferedWhenAskedForOrAllThereIs(t *testing.T) {
 	}
 	assert.Empty(t, sts.seen())
 
-	signed, err := vendor.sign(t.Context(), writer, []string{orders}, signRequest("PUT /wh/orders/f"))
+	signed, err := vendor.sign(t.Context(), writer, []string{orders}, nil, signRequest("PUT /wh/orders/f"))
 	require.NoError(t, err)
 	assert.Contains(t, signed.Headers["Authorization"][0], "Credential=id-1/", "keys confined to the table sign")
-	_, err = vendor.sign(t.Context(), writer, []string{"s3://own/wh/t"}, signRequest("GET https://own.s3.amazonaws.com/wh/t/f"))
+	_, err = vendor.sign(t.Context(), writer, []string{"s3://own/wh/t"}, nil, signRequest("GET https://own.s3.amazonaws.com/wh/t/f"))
 	require.ErrorContains(t, err, "offers no remote signing")
 }
 
@@ -169,7 +169,7 @@ func TestServersKeysSignWritesOnlyOnAStrictStore(t *testing.T) {
 			"GET https://store.example/s3/b/wh/orders/f": store.reads, "PUT https://store.example/s3/b/wh/orders/f": store.writes,
 			"GET https://b.store.example/s3/wh/orders/f": fault.Forbidden, // a path-style store would read this as the bucket wh
 		} {
-			_, err := vendor.sign(t.Context(), writer, []string{orders}, signRequest(text))
+			_, err := vendor.sign(t.Context(), writer, []string{orders}, nil, signRequest(text))
 			require.ErrorIs(t, err, want, "%v: %s", store, text)
 		}
 		for name := range files.Range {
@@ -189,7 +189,7 @@ func FuzzSigner(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		request := signRequest(text)
 		request.Candidates()
-		signed, err := vendor.sign(t.Context(), writer, []string{orders}, request)
+		signed, err := vendor.sign(t.Context(), writer, []string{orders}, nil, request)
 		if err != nil {
 			require.True(t, fault.IsRefusal(err), err)
 			return

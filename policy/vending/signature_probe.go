@@ -73,7 +73,7 @@ func isTransient(status int) bool {
 
 func (s signatureProbe) tryUnsignedCopy(ctx context.Context) error {
 	return storage.OpenAs(s.route, func(request *http.Request) error {
-		defer request.Header.Set("X-Amz-Copy-Source", (&url.URL{Path: s.file.Host + "/" + s.file.Path}).EscapedPath())
+		defer request.Header.Set(copySourceHeader, (&url.URL{Path: s.file.Host + "/" + s.file.Path}).EscapedPath())
 		return s.sign(request, unsignedPayload)
 	}).Create(ctx, s.copy.String(), nil)
 }

@@ -3,14 +3,12 @@ package vending
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"icebroker/internal/location"
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
@@ -20,8 +18,8 @@ const anyRole = "arn:aws:iam::000000000000:role/icebroker"
 
 func newSTS(storageSettings *settings.Storage) (minter, error) {
 	client, err := storage.NewSTS(storageSettings)
-	return func(ctx context.Context, who caller, dirs location.Set) (*mintedCredential, error) {
-		policy, err := s3Policy(storageSettings, dirs, who.write)
+	return func(ctx context.Context, who caller, open places) (*mintedCredential, error) {
+		policy, err := s3Policy(storageSettings, open)
 		if err != nil {
 			return nil, err
 		}
@@ -32,7 +30,7 @@ func newSTS(storageSettings *settings.Storage) (minter, error) {
 		})
 		switch {
 		case storage.AWSCode(err) == "PackedPolicyTooLarge":
-			return nil, policyTooLong(dirs)
+			return nil, tooManyPlaces(open.all())
 		case err != nil:
 			return nil, err
 		case answer.Credentials == nil:
@@ -58,29 +56,33 @@ func s3Credential(id, secret, token string, expires time.Time) (*mintedCredentia
 
 var awsLiteral = strings.NewReplacer("*", "${*}", "?", "${?}", "$", "${$}")
 
-func s3Policy(storageSettings *settings.Storage, dirs location.Set, write bool) (string, error) {
+func s3Policy(storageSettings *settings.Storage, open places) (string, error) {
+	dirs := open.all()
 	if err := refuseWildcards(dirs); err != nil && !storage.OnAWS(storageSettings) {
 		return "", err
 	}
-	var (
-		arn              = "arn:" + partition(storageSettings.Vending.RoleARN) + ":s3:::"
-		objects, buckets []string
-		listing          []statement
-	)
+	arn := "arn:" + partition(storageSettings.Vending.RoleARN) + ":s3:::"
+	var statements []statement
+	for dirs, write := range open.byLevel() {
+		files := allow(nil, "s3:GetObject", "s3:GetObjectVersion")
+		if write {
+			files.Action = append(files.Action, "s3:PutObject", "s3:PutObjectTagging", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts")
+		}
+		for _, dir := range dirs {
+			files.Resource = append(files.Resource, arn+dir.Host+"/"+awsLiteral.Replace(storage.KeyPrefix(dir))+"*")
+		}
+		statements = append(statements, files)
+	}
+	var buckets []string
 	for bucket, prefixes := range byBucket(dirs) {
 		for i, prefix := range prefixes {
 			prefixes[i] = awsLiteral.Replace(prefix) + "*"
-			objects = append(objects, arn+bucket+"/"+prefixes[i])
 		}
 		buckets = append(buckets, arn+bucket)
-		listing = append(listing, allow([]string{arn + bucket}, "s3:ListBucket").whenLike("s3:prefix", prefixes))
+		statements = append(statements, allow([]string{arn + bucket}, "s3:ListBucket").whenLike("s3:prefix", prefixes))
 	}
-	files := allow(objects, "s3:GetObject", "s3:GetObjectVersion")
-	if write {
-		files.Action = append(files.Action, "s3:PutObject", "s3:PutObjectTagging", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts")
-	}
-	statements := slices.Concat([]statement{files, allow(buckets, "s3:GetBucketLocation")}, listing, kmsStatements(storageSettings, write))
-	return encodePolicy("2012-10-17", statements, dirs)
+	statements = append(statements, allow(buckets, "s3:GetBucketLocation"))
+	return encodePolicy("2012-10-17", append(statements, kmsStatements(storageSettings, open.writes())...), dirs)
 }
 
 // kmsStatements lets keys be used only by S3 on the caller's behalf, so they open no file that S3 would not.

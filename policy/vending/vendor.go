@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"icebroker/internal/fault"
+	"icebroker/internal/location"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
@@ -46,7 +47,7 @@ type caller struct {
 
 type mintKey struct {
 	caller
-	locations string
+	locations, readOnly string
 }
 
 type grantKey struct {
@@ -59,6 +60,8 @@ type grantKey struct {
 type Request struct {
 	// Locations are the table's directories, its own first, already vetted and spelled as in its metadata.
 	Locations []string
+	// ReadOnly are further directories, which even a writer may only read and list. What lies in Locations stays writable.
+	ReadOnly []string
 	// CredentialsPath and SignPath are relative routes, such as v1/lake/namespaces/a/tables/t/credentials.
 	CredentialsPath, SignPath string
 	// BaseURI is the catalog's absolute URI. Without it, a signing client uses the one that it was given.
@@ -112,18 +115,18 @@ func (v *Vendor) vend(ctx context.Context, who caller, request Request) (*Grant,
 		return nil, fault.BadRequest.New("The table has no location to vend credentials for")
 	}
 	key := grantKey{
-		mintKey: newMintKey(who, request.Locations), signing: request.WantsSigning && !request.WantsCredentials,
+		mintKey: newMintKey(who, request.Locations, request.ReadOnly), signing: request.WantsSigning && !request.WantsCredentials,
 		credentialsPath: request.CredentialsPath, signPath: request.SignPath, baseURI: request.BaseURI,
 	}
 	grant, _, err := v.grants.get(ctx, key, func(ctx context.Context) (*Grant, time.Time, error) {
-		scopes, err := v.scopes(request.Locations)
+		scopes, err := v.scopes(who, request.Locations, request.ReadOnly)
 		if err != nil {
 			return nil, time.Time{}, err
 		}
 		if len(scopes) > 0 && (scopes[0].provider() == settings.ProviderSign || key.signing && scopes[0].canSign()) {
 			return signingGrant(scopes[0], who, request), time.Now().Add(defaultLifetime), nil
 		}
-		credentials, until, err := v.credentialsFor(ctx, who, request.Locations)
+		credentials, until, err := v.credentialsFor(ctx, who, request.Locations, request.ReadOnly)
 		if err != nil {
 			return nil, until, err
 		}
@@ -133,18 +136,26 @@ func (v *Vendor) vend(ctx context.Context, who caller, request Request) (*Grant,
 }
 
 // newMintKey joins the locations with a newline, which no valid location holds.
-func newMintKey(who caller, locations []string) mintKey {
-	return mintKey{who, strings.Join(locations, "\n")}
+func newMintKey(who caller, locations, readOnly []string) mintKey {
+	return mintKey{who, strings.Join(locations, "\n"), strings.Join(readOnly, "\n")}
 }
 
 // credentialsFor returns a credential for each scope of a table, and the time until which they may be handed out.
-func (v *Vendor) credentialsFor(ctx context.Context, who caller, locations []string) ([]*mintedCredential, time.Time, error) {
-	return v.minted.get(ctx, newMintKey(who, locations), func(ctx context.Context) ([]*mintedCredential, time.Time, error) {
+func (v *Vendor) credentialsFor(ctx context.Context, who caller, locations, readOnly []string) ([]*mintedCredential, time.Time, error) {
+	return v.minted.get(ctx, newMintKey(who, locations, readOnly), func(ctx context.Context) ([]*mintedCredential, time.Time, error) {
 		until := time.Now().Add(defaultLifetime)
-		scopes, err := v.scopes(locations)
+		scopes, err := v.scopes(who, locations, readOnly)
 		if err != nil {
 			return nil, until, err
 		}
+		var dirs location.Set
+		for _, scope := range scopes {
+			dirs = append(dirs, scope.all()...)
+		}
+		if len(dirs) > maxPlaces {
+			return nil, until, tooManyPlaces(dirs)
+		}
+		scopes = mintable(scopes)
 		credentials := make([]*mintedCredential, len(scopes))
 		for i, scope := range scopes {
 			if credentials[i], err = scope.mint(ctx, who); err != nil {

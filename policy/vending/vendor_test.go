@@ -140,7 +140,7 @@ func TestLocationsAreCheckedBeforeMinting(t *testing.T) {
 	}
 	_, err := vendor.Vend(t.Context(), policy.Permit{}, forTable("s3://b/wh/t"))
 	require.ErrorIs(t, err, fault.Forbidden)
-	_, err = vendor.Sign(t.Context(), policy.Permit{}, []string{"s3://b/wh/t"}, SignRequest{})
+	_, err = vendor.Sign(t.Context(), policy.Permit{}, []string{"s3://b/wh/t"}, nil, SignRequest{})
 	require.ErrorIs(t, err, fault.Forbidden)
 	assert.Empty(t, sts.seen())
 }
