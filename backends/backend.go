@@ -63,6 +63,9 @@ type Backend interface {
 	Unregister(ctx context.Context, id model.Ident) (*Object, error)
 	ReportMetrics(ctx context.Context, id model.Ident, report []byte) error
 
+	// Surveyor returns the inventory's view of the catalog, which makes each call to the upstream through gate.
+	Surveyor(gate Gate) Surveyor
+
 	// Close releases connections. Calls in flight may finish.
 	Close() error
 }

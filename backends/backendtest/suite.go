@@ -62,6 +62,10 @@ var tests = []struct {
 	{"ETags", testETags, nil},
 	{"Transactions", testTransactions, nil},
 	{"Views", testViews, []Feature{Views}},
+	{"Survey", testSurvey, nil},
+	{"SurveyOfWhatIsGone", testSurveyOfWhatIsGone, nil},
+	{"SurveyPassesItsGate", testSurveyPassesItsGate, nil},
+	{"Changes", testChanges, nil},
 	{"ViewsAndTablesShareNames", testSharedNames, []Feature{Views}},
 }
 

@@ -105,8 +105,8 @@ func (b *bridge) readCurrent(ctx context.Context, kind model.Kind, id model.Iden
 		if !errors.Is(err, fault.NotFound) {
 			return pointer, current, err
 		}
-		if pointer == vanished { // not a 404, which would tell clients that the table does not exist
-			return pointer, nil, fault.Internal.New("The metadata file of %s is missing: %s", id, pointer.MetadataLocation)
+		if pointer == vanished {
+			return pointer, nil, missingFile(id, pointer.MetadataLocation)
 		}
 		vanished = pointer // later commits may have deleted it since we read the pointer
 	}
@@ -114,29 +114,42 @@ func (b *bridge) readCurrent(ctx context.Context, kind model.Kind, id model.Iden
 
 func (b *bridge) fetch(ctx context.Context, pointer Pointer) (*file, error) {
 	location := pointer.MetadataLocation
-	read := func(ctx context.Context) ([]byte, error) {
-		stored, err := b.files.Read(ctx, location)
-		if err != nil {
-			return nil, err
-		}
-		json, err := metadata.Decode(stored)
-		return json, unreadable(location, err)
+	if pointer.cacheKeyMayBeReused() {
+		return b.fetchUncached(ctx, location)
 	}
-	parse := func(json []byte) (*file, error) {
-		summary, err := metadata.Summarize(json)
-		if err != nil {
-			return nil, unreadable(location, err)
-		}
-		return newFile(location, json, summary), nil
-	}
-	if !pointer.cacheKeyMayBeReused() {
-		return cache.Fetch(ctx, b.cache, b.cacheKey(pointer), read, parse)
-	}
-	json, err := read(ctx)
+	return cache.Fetch(ctx, b.cache, b.cacheKey(pointer),
+		func(ctx context.Context) ([]byte, error) { return b.readJSON(ctx, location) },
+		func(json []byte) (*file, error) { return parseFile(location, json) })
+}
+
+func (b *bridge) fetchUncached(ctx context.Context, location string) (*file, error) {
+	json, err := b.readJSON(ctx, location)
 	if err != nil {
 		return nil, err
 	}
-	return parse(json)
+	return parseFile(location, json)
+}
+
+func (b *bridge) readJSON(ctx context.Context, location string) ([]byte, error) {
+	stored, err := b.files.Read(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	json, err := metadata.Decode(stored)
+	return json, unreadable(location, err)
+}
+
+func parseFile(location string, json []byte) (*file, error) {
+	summary, err := metadata.Summarize(json)
+	if err != nil {
+		return nil, unreadable(location, err)
+	}
+	return newFile(location, json, summary), nil
+}
+
+// missingFile is not a 404, which would tell clients that the table does not exist.
+func missingFile(id model.Ident, location string) error {
+	return fault.Internal.New("The metadata file of %s is missing: %s", id, location)
 }
 
 // stampMargin allows for an upstream whose clock is a little behind ours.

@@ -74,6 +74,11 @@ func (d *driver) newestPointer(ctx context.Context, dir string) (bridge.Pointer,
 			return pointer, err
 		}
 	}
+	return d.newestListed(ctx, dir)
+}
+
+// newestListed returns the zero Pointer if the table's directory holds no version.
+func (d *driver) newestListed(ctx context.Context, dir string) (bridge.Pointer, error) {
 	for vanished := int64(0); ; { // later commits may delete the newest file that a listing has shown
 		entries, err := d.files.List(ctx, dir+"/metadata")
 		newest := newestVersion(entries)

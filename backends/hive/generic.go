@@ -80,10 +80,7 @@ var secretParameter = regexp.MustCompile(`(?i)password|passwd|secret|token|crede
 func genericTableOf(table *hms.Table) *backends.GenericTable {
 	descriptor := descriptorOf(table)
 	serde := cmp.Or(descriptor.SerdeInfo, hms.NewSerDeInfo())
-	provider, location := table.Parameters["spark.sql.sources.provider"], descriptor.Location
-	if provider != "" { // Spark may leave a placeholder as the location
-		location = cmp.Or(serde.Parameters["path"], location)
-	}
+	provider, location := table.Parameters[providerKey], cmp.Or(sparkPath(table), descriptor.Location)
 	if strings.EqualFold(provider, "hive") {
 		provider = ""
 	}
@@ -93,6 +90,16 @@ func genericTableOf(table *hms.Table) *backends.GenericTable {
 		Name: table.TableName, Location: location, Doc: table.Parameters["comment"], Properties: table.Parameters,
 		Format: strings.ToLower(cmp.Or(provider, table.Parameters[typeKey], formatOfClasses(classNames))),
 	}
+}
+
+const providerKey = "spark.sql.sources.provider"
+
+// sparkPath is where Spark reads one of its own tables. It may leave a placeholder as the table's location.
+func sparkPath(table *hms.Table) string {
+	if serde := descriptorOf(table).SerdeInfo; serde != nil && table.Parameters[providerKey] != "" {
+		return serde.Parameters["path"]
+	}
+	return ""
 }
 
 // formats pairs a word in a class's name with its format. A table format comes before the file format beneath it.

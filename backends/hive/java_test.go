@@ -21,7 +21,7 @@ func TestIntegrationViewsAreInterchangeableWithJava(t *testing.T) {
 	written := b.stored(ours)
 	b.Contains(testenv.Java(t, "java/HiveViews.java", server.URI, b.namespace[0]).Run(t), fmt.Sprintf("views [%s] tables [%s]", ours, b.id("t")))
 
-	shape := func(e *entry) []any {
+	shape := func(e *tableEntry) []any {
 		return []any{
 			e.TableType, e.ViewOriginalText, e.ViewExpandedText, e.Parameters[typeKey], e.Parameters["EXTERNAL"], columnNames(e),
 			e.Sd.InputFormat, e.Sd.OutputFormat, e.Sd.SerdeInfo.SerializationLib,

@@ -22,7 +22,7 @@ import (
 	"icebroker/internal/testenv"
 )
 
-func columnNames(e *entry) (names []string) {
+func columnNames(e *tableEntry) (names []string) {
 	for _, column := range e.Sd.Cols {
 		names = append(names, column.Name+" "+column.Type)
 	}

@@ -24,6 +24,10 @@ func (d *driver) Read(ctx context.Context, id model.Ident) (bridge.Pointer, erro
 	if err != nil || record.Version == store.Absent {
 		return bridge.Pointer{}, err
 	}
+	return decodePointer(id, record)
+}
+
+func decodePointer(id model.Ident, record store.Record) (bridge.Pointer, error) {
 	space := bytes.IndexByte(record.Value, ' ')
 	if space < 0 {
 		return bridge.Pointer{}, fmt.Errorf("the stored pointer of %s is damaged", id)

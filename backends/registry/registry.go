@@ -30,6 +30,8 @@ type Catalog struct {
 	Backend backends.Backend
 	Files   storage.Files
 	Vendor  *vending.Vendor
+	// Surveyor is behind the same guard as Backend, and uses no cache.
+	Surveyor backends.Surveyor
 	// Generic is nil for a backend without generic tables, and Mirror for one that takes no notifications.
 	Generic backends.GenericTables
 	Mirror  backends.Mirror
@@ -96,6 +98,7 @@ func (r *Registry) Build(permit policy.Permit, definition *model.Catalog) (*Cata
 	if backendType.Federated {
 		r.addGuard(catalog, backendType.ReadOnly)
 	}
+	catalog.Surveyor = catalog.Backend.Surveyor(backends.OpenGate)
 	return catalog, nil
 }
 

@@ -42,7 +42,7 @@ var loads = sync.OnceValue(func() *otter.Cache[loadKey, *cachedLoad] {
 	})
 })
 
-func (b *backend) Load(ctx context.Context, kind model.Kind, id model.Ident, options backends.LoadOptions) (*backends.Object, error) {
+func loadOperation(kind model.Kind, id model.Ident, options backends.LoadOptions) *operation {
 	op := &operation{endpoint: backends.EndpointsOf(kind).Load, id: id, missingKind: kind, returnsMetadata: true}
 	if kind == model.KindTable {
 		op.relay, op.query = options.Relay, "snapshots=all"
@@ -50,6 +50,11 @@ func (b *backend) Load(ctx context.Context, kind model.Kind, id model.Ident, opt
 			op.query = "snapshots=refs"
 		}
 	}
+	return op
+}
+
+func (b *backend) Load(ctx context.Context, kind model.Kind, id model.Ident, options backends.LoadOptions) (*backends.Object, error) {
+	op := loadOperation(kind, id, options)
 	if op.relay != backends.NoAccess {
 		return b.loadWithCredentials(ctx, op, options.CredentialsOnly)
 	}

@@ -1,0 +1,170 @@
+package hive
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	hms "github.com/beltran/gohive/hive_metastore"
+
+	"icebroker/backends"
+	"icebroker/backends/bridge"
+	"icebroker/internal/fault"
+	"icebroker/internal/location"
+	"icebroker/internal/metadata"
+	"icebroker/internal/model"
+)
+
+// partitionBatch is how many partitions one call reads, as in Hive's own client.
+const partitionBatch = 300
+
+var _ bridge.Surveyable = (*driver)(nil)
+
+func (d *driver) Records(gate backends.Gate) backends.Records { return records{d, gate} }
+
+// records also sights the tables whose names the broker cannot serve, because their files need the same care.
+type records struct {
+	driver *driver
+	gate   backends.Gate
+}
+
+func (r records) Survey(ctx context.Context, namespace model.Namespace) iter.Seq2[model.Sighting, error] {
+	return func(yield func(model.Sighting, error) bool) {
+		names, err := r.tableNames(ctx, namespace)
+		for more := true; err == nil && more && len(names) > 0; {
+			batch := names[:min(len(names), batchSize)]
+			names = names[len(batch):]
+			more, err = r.sightBatch(ctx, namespace, batch, func(sighting model.Sighting) bool { return yield(sighting, nil) })
+		}
+		if err != nil {
+			yield(model.Sighting{}, err)
+		}
+	}
+}
+
+func (r records) Sight(ctx context.Context, id model.Ident) (model.Sighting, error) {
+	found := model.Sighting{Ident: id}
+	if !isDatabase(id.Namespace) {
+		return found, nil
+	}
+	_, err := r.sightBatch(ctx, id.Namespace, []string{id.Name}, func(sighting model.Sighting) bool {
+		if strings.EqualFold(sighting.Ident.Name, id.Name) { // a database's collation may take one name for another
+			found = sighting
+		}
+		return true
+	})
+	if fault.IsAbsent(err) {
+		err = nil
+	}
+	return found, err
+}
+
+func (r records) tableNames(ctx context.Context, namespace model.Namespace) ([]string, error) {
+	return backends.Through(ctx, r.gate, func(ctx context.Context) ([]string, error) {
+		if _, err := r.driver.database(ctx, namespace); err != nil {
+			return nil, err
+		}
+		names, err := r.driver.stub().GetAllTables(ctx, r.driver.qualified(namespace[0]))
+		return names, unavailable(err)
+	})
+}
+
+// sightBatch reads the named tables in one call, and reports whether visit wants more.
+func (r records) sightBatch(ctx context.Context, namespace model.Namespace, names []string, visit func(model.Sighting) bool) (bool, error) {
+	tables, err := backends.Through(ctx, r.gate, func(ctx context.Context) ([]*hms.Table, error) {
+		return r.driver.getTables(ctx, namespace[0], names)
+	})
+	if err != nil {
+		return false, err
+	}
+	for _, table := range tables {
+		directories, err := r.directoriesOf(ctx, table)
+		if err != nil {
+			return false, err
+		}
+		sighting := (&tableEntry{Table: table}).pointer().Sighting(model.Ident{Namespace: namespace, Name: table.TableName}, directories...)
+		if sighting.Kind != "" && !visit(sighting) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (r records) directoriesOf(ctx context.Context, table *hms.Table) ([]string, error) {
+	own := descriptorOf(table).Location
+	if kindOf(table) != bridge.KindForeign {
+		return distinct(append([]string{own}, metadata.PropertyLocations(table.Parameters)...)), nil
+	}
+	if table.TableType == virtualView {
+		return nil, nil
+	}
+	directories := distinct([]string{sparkPath(table), own})
+	if len(directories) > 1 && strings.HasSuffix(own, "__PLACEHOLDER__") {
+		directories = directories[:1]
+	}
+	if len(table.PartitionKeys) == 0 {
+		return directories, nil
+	}
+	outside, err := r.partitionsOutside(ctx, table, directories)
+	return append(directories, outside...), err
+}
+
+// distinct drops empty and repeated directories from a short list, and keeps the order.
+func distinct(directories []string) (kept []string) {
+	for _, directory := range directories {
+		if directory != "" && !slices.Contains(kept, directory) {
+			kept = append(kept, directory)
+		}
+	}
+	return kept
+}
+
+// partitionsOutside returns, in order, the directories of a table's partitions that lie in none of its own. It must
+// read every partition, because moving one leaves no mark on the table.
+func (r records) partitionsOutside(ctx context.Context, table *hms.Table, own []string) ([]string, error) {
+	database := r.driver.qualified(table.DbName)
+	names, err := backends.Through(ctx, r.gate, func(ctx context.Context) ([]string, error) {
+		names, err := r.driver.stub().GetPartitionNames(ctx, database, table.TableName, -1)
+		return names, unlessDropped(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	outside := map[string]bool{}
+	for batch := range slices.Chunk(names, partitionBatch) {
+		partitions, err := backends.Through(ctx, r.gate, func(ctx context.Context) ([]*hms.Partition, error) {
+			partitions, err := r.driver.stub().GetPartitionsByNames(ctx, database, table.TableName, batch)
+			return partitions, unlessDropped(err)
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, partition := range partitions {
+			if partition.Sd != nil && partition.Sd.Location != "" && !liesIn(own, partition.Sd.Location) {
+				outside[partition.Sd.Location] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(outside)), nil
+}
+
+// unlessDropped passes over a table that was dropped while its partitions were being read.
+func unlessDropped(err error) error {
+	if is[*hms.NoSuchObjectException](err) {
+		return nil
+	}
+	return unavailable(err)
+}
+
+// liesIn compares the text of locations that the broker cannot parse, such as those of other file systems.
+func liesIn(directories []string, inner string) bool {
+	parsed, err := location.Parse(inner)
+	return slices.ContainsFunc(directories, func(directory string) bool {
+		if outer, outerErr := location.Parse(directory); outerErr == nil {
+			return err == nil && outer.Contains(parsed)
+		}
+		return strings.HasPrefix(inner, strings.TrimRight(directory, "/")+"/")
+	})
+}
