@@ -18,6 +18,8 @@ const (
 	idempotencyScope = "/idempotency"
 	// attemptPatience is how long after an attempt began a resend waits for it, before presuming that it died.
 	attemptPatience = 10 * time.Second
+	// maxKeptResult bounds what one request leaves in the store.
+	maxKeptResult = 256 << 10
 )
 
 // attempt is what is known about a keyed request. With neither a result nor a refusal, it may have been applied.
@@ -71,12 +73,14 @@ func (s *Session) Once(ctx context.Context, key, fingerprint string, mutate func
 func (a attempt) ended(result []byte, err error) *attempt {
 	a.Running = false
 	switch {
+	case err == nil && len(result) > maxKeptResult:
+		a.Refusal = fault.From(fault.Internal.New("An earlier attempt applied this request, but its answer was too large to keep"))
 	case err == nil:
 		a.Done, a.Result = true, result
 	case fault.Is(err, fault.Forbidden) || fault.OutcomeOf(err) == fault.Transient:
 		return nil
 	case fault.IsRefusal(err):
-		a.Refusal = &fault.Error{Kind: fault.From(err).Kind, Message: fault.From(err).Message}
+		a.Refusal = &fault.Error{Kind: fault.From(err).Kind, Message: fault.Shorten(fault.From(err).Message, fault.MaxMessageSize)}
 	}
 	return &a
 }

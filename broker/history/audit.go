@@ -12,6 +12,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"icebroker/internal/fault"
 )
 
 // The outcomes of a request.
@@ -41,6 +43,16 @@ type Entry struct {
 	// Credential describes what was vended or signed, if anything.
 	Credential *Credential
 }
+
+// A name may have 25 KB, and a transaction 500 of them, so an entry's Object is shortened. A request that may have
+// changed something gets the room to name all of an ordinary transaction's tables.
+const (
+	maxObjectSize        = 64 << 10
+	maxRefusedObjectSize = 2 << 10
+)
+
+// AddObject names a further object of the same request.
+func (e *Entry) AddObject(name string) { e.Object = fault.Shorten(e.Object+", "+name, maxObjectSize) }
 
 // Credential is the scope of a storage credential.
 type Credential struct {
@@ -76,10 +88,16 @@ func New(out io.Writer) *Log {
 
 // Record writes an entry.
 func (l *Log) Record(e *Entry) {
+	short := *e
+	short.Object = fault.Shorten(e.Object, maxRefusedObjectSize)
+	object := short.Object
+	if e.Outcome == Allowed || e.Outcome == Failed {
+		object = fault.Shorten(e.Object, maxObjectSize)
+	}
 	attrs := make([]slog.Attr, 0, 10)
 	for _, field := range [...][2]string{
 		{"request-id", e.RequestID}, {"realm", e.Realm}, {"principal", e.Principal}, {"actor", e.Actor}, {"operation", e.Operation},
-		{"object", e.Object}, {"backend", e.Backend}, {"outcome", e.Outcome}, {"error", e.Error},
+		{"object", object}, {"backend", e.Backend}, {"outcome", e.Outcome}, {"error", e.Error},
 	} {
 		if field[1] != "" {
 			attrs = append(attrs, slog.String(field[0], field[1]))
@@ -94,7 +112,7 @@ func (l *Log) Record(e *Entry) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.recent[l.count%recentEntries] = *e
+	l.recent[l.count%recentEntries] = short
 	l.count++
 }
 

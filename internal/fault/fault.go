@@ -9,7 +9,6 @@ package fault
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 )
 
@@ -51,12 +50,12 @@ var (
 
 func (k Kind) Error() string { return k.Type }
 
-// New returns an error whose message is shown to the caller.
+// New returns an error whose message is shown to the caller, shortened to MaxMessageSize.
 func (k Kind) New(format string, args ...any) error { return k.Wrap(nil, format, args...) }
 
 // Wrap is New with a cause, which is logged and never shown.
 func (k Kind) Wrap(cause error, format string, args ...any) error {
-	return &Error{Kind: k, Message: fmt.Sprintf(format, args...), Cause: cause}
+	return &Error{Kind: k, Message: message(format, args...), Cause: cause}
 }
 
 // Error is a failure with a message that is safe to show.
