@@ -17,7 +17,7 @@ const maxTransactionTables = 500
 
 // Commit changes a table or view, or finishes a staged create.
 func (s *Session) Commit(ctx context.Context, on model.Securable, commit *metadata.Commit) (*Loaded, error) {
-	return Dispatch(ctx, s, commitOperation(on.Kind, commit), on, func(t *Target) (*Loaded, error) {
+	return Dispatch(ctx, s, commitOperation(on.Kind, commit), on, hidingMetadata(ctx, commit, func(t *Target) (*Loaded, error) {
 		undo, err := t.placeCommit(ctx, commit)
 		if err != nil {
 			return nil, err
@@ -33,7 +33,7 @@ func (s *Session) Commit(ctx context.Context, on model.Securable, commit *metada
 			t.learn(ctx, object)
 		}
 		return t.loaded(object), nil
-	})
+	}))
 }
 
 func commitOperation(kind model.Kind, commit *metadata.Commit) *policy.Operation {
@@ -133,7 +133,7 @@ func (s *Session) CommitAll(ctx context.Context, commits []TableCommit) error {
 				}
 			}()
 		}
-		return first.Backend.CommitAll(ctx, changes)
+		return commitAllHidingMetadata(ctx, targets, changes)
 	})
 }
 

@@ -47,6 +47,9 @@ func (s *Session) Rename(ctx context.Context, from model.Securable, to model.Ide
 	destination := model.Securable{Kind: from.Kind, Catalog: from.Catalog, Namespace: to.Namespace, Name: to.Name}
 	return Perform(ctx, s, operations.rename, from, func(t *Target) error {
 		into, err := t.AuthorizeAlso(ctx, operations.renameInto, destination)
+		if err == nil {
+			err = t.caller.CheckRename(ctx, t.On, into.On)
+		}
 		if err != nil {
 			return err
 		}

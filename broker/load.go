@@ -32,6 +32,8 @@ type Loaded struct {
 	Grant *vending.Grant
 	// StorageConfig holds client settings for the table's storage when there is no Grant.
 	StorageConfig map[string]string
+	// Withheld marks a commit's answer to a caller who may not load the table. Its Object is blank.
+	Withheld bool
 
 	revision string
 	id       model.Ident

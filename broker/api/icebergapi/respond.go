@@ -50,7 +50,7 @@ const opening = `{"metadata":`
 
 // appendClosing appends all that follows the metadata.
 func appendClosing(body []byte, loaded *broker.Loaded) (_ []byte, err error) {
-	if loaded.MetadataLocation != "" {
+	if loaded.MetadataLocation != "" || loaded.Withheld {
 		if body, err = jsontext.AppendQuote(append(body, `,"metadata-location":`...), loaded.MetadataLocation); err != nil {
 			return body, err
 		}
