@@ -17,6 +17,7 @@ import (
 // Create makes a table or view, or stages a table.
 func (s *Session) Create(ctx context.Context, on model.Securable, request *metadata.Create, access Delegation) (*Loaded, error) {
 	return Dispatch(ctx, s, operationsOn[on.Kind].create, on, func(t *Target) (_ *Loaded, err error) {
+		request := t.withTableDefaults(request)
 		var proposed string
 		if request.Location == "" {
 			if proposed, err = t.Backend.NewLocation(ctx, t.On.Ident()); err != nil {

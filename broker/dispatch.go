@@ -54,6 +54,9 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 		return nil, err
 	}
 	permit, err := s.authorize(ctx, op, named, on)
+	if err == nil {
+		err = checkCatalogAllows(op, permit)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +68,7 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 func (t *Target) AuthorizeAlso(ctx context.Context, op *policy.Operation, named model.Securable) (*Target, error) {
 	var entry history.Entry
 	other, err := t.open(ctx, op, named, &entry)
-	t.entry.Object += ", " + entry.Object
+	t.entry.AddObject(entry.Object)
 	if err != nil {
 		t.entry.Outcome = history.Denied
 		return nil, t.asNamed(named, err)

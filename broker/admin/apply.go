@@ -65,7 +65,7 @@ func (s Session) reconcile(ctx context.Context, operation string, file *Declarat
 func maskProperties(plan *reconcile.Plan) {
 	for _, change := range plan.Changes {
 		for i, field := range change.Fields {
-			if key, found := strings.CutPrefix(field.Key, "properties."); found && secretProperty.MatchString(key) {
+			if key, found := strings.CutPrefix(field.Key, "properties."); found && model.IsSecretProperty(key) {
 				change.Fields[i] = field.Masked()
 			}
 		}
@@ -81,7 +81,7 @@ func (s Session) Export(ctx context.Context, owner model.Owner) (*conf.Realm, er
 		exported := settings.MaskSecrets(reconcile.Export(directory, owner))
 		for _, catalog := range exported.Catalogs {
 			for key := range catalog.Properties {
-				if secretProperty.MatchString(key) {
+				if model.IsSecretProperty(key) {
 					catalog.Properties[key] = settings.Masked
 				}
 			}

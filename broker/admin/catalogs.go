@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 
 	"icebroker/backends/registry"
@@ -16,12 +15,6 @@ import (
 	"icebroker/policy"
 )
 
-// secretProperty matches the keys under which Polaris's users keep secrets among a catalog's properties.
-var secretProperty = regexp.MustCompile(`(?i)(secret|passw(or)?d|credential$|token$|sas-token|[._-]key$|authorization$)`)
-
-// IsSecretProperty reports whether a property's key suggests that its value is a secret.
-func IsSecretProperty(key string) bool { return secretProperty.MatchString(key) }
-
 // FindCatalog returns a catalog with its secrets, or the error for one that does not exist.
 func FindCatalog(directory *model.Directory, name string) (*model.Catalog, error) {
 	return catalogEntities.find(directory, name)
@@ -31,7 +24,7 @@ func FindCatalog(directory *model.Directory, name string) (*model.Catalog, error
 func MaskCatalog(catalog model.Catalog) model.Catalog {
 	masked := settings.MaskSecrets(&catalog)
 	for key := range masked.Properties {
-		if secretProperty.MatchString(key) {
+		if model.IsSecretProperty(key) {
 			masked.Properties[key] = settings.Masked
 		}
 	}

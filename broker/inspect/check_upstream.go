@@ -11,7 +11,6 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/registry"
-	"icebroker/broker/admin"
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
@@ -186,7 +185,7 @@ func (c *catalogCheck) checkRelay(ctx context.Context, table model.Ident) {
 
 func holdsCredential(properties map[string]string) bool {
 	for key := range properties {
-		if admin.IsSecretProperty(key) {
+		if model.IsSecretProperty(key) {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package metadata
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -54,6 +55,20 @@ func ParseCreate(body []byte) (*Create, error) {
 		Body: body, Name: members.text("name"), Location: members.text("location"), members: members,
 		Stage: startsWith(members.get("stage-create"), 't'), Properties: textMapOf(members.get("properties")),
 	}, nil
+}
+
+// WithProperties returns a copy of the request that has other properties.
+func (c *Create) WithProperties(properties map[string]string) *Create {
+	encoded := objectOf(nil)
+	for _, key := range slices.Sorted(maps.Keys(properties)) {
+		encoded.add(key, quote(properties[key]))
+	}
+	changed := *c
+	changed.Properties, changed.members = properties, &rawObject{*c.members.mutableCopy()}
+	changed.members.put("properties", encoded.encode())
+	changed.Body = changed.members.encode()
+	changed.members.freeze()
+	return &changed
 }
 
 // NewTable builds the table that a request asks for, at location, with fresh ids.

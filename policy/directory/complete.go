@@ -34,6 +34,7 @@ func Complete(base, next *model.Directory) error {
 		stamp(base.CatalogRoles, next.CatalogRoles, func(name model.RoleName) string { return name.Role }),
 		checkPrincipals(next),
 		checkNewGrants(base, next),
+		checkCatalogProperties(base, next),
 	)
 }
 
@@ -130,6 +131,17 @@ func checkPrincipals(d *model.Directory) error {
 			return fault.AlreadyExists.New("Principals %s and %s would have the same client id", min(name, other), max(name, other))
 		}
 		holders[principal.ClientID] = name
+	}
+	return nil
+}
+
+func checkCatalogProperties(base, next *model.Directory) error {
+	for name, catalog := range next.Catalogs {
+		if old := base.Catalogs[name]; old != catalog {
+			if err := catalog.CheckProperties(old); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
