@@ -51,8 +51,10 @@ func commitInTurn[T any](ctx context.Context, g *Guarded, operation string, chan
 	for i, change := range changes {
 		ids[i], bodies[i] = change.Ident, change.Commit.Body
 	}
-	err = g.run(ctx, &upstreamCall{operation: operation, mutates: true}, func(ctx context.Context) error {
+	c := &upstreamCall{operation: operation, mutates: true, awaitsTurn: true}
+	err = g.run(ctx, c, func(ctx context.Context) error {
 		return g.turns.Commit(ctx, ids, bodies, func(ctx context.Context) error {
+			c.awaitsTurn = false
 			value, err = sendChange(ctx, g, do)
 			return err
 		})

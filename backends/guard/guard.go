@@ -1,11 +1,11 @@
 // Package guard keeps a slow or failing upstream from hurting anything but its own catalog.
 //
 // Guarded wraps the backend of a catalog with a connection. It gives each call a deadline, limits the calls in flight
-// and those that wait, opens a circuit breaker after repeated failures, and lets concurrent reads share one call. It
+// and those that wait, opens a circuit breaker while the upstream is down, and lets concurrent reads share one call. It
 // also enforces the read-only setting, and refuses requests that have come in a loop. Commits to one table take turns,
 // on all replicas.
 //
-// It may import backends, backends/turns, cache and internal.
+// It may import backends, backends/polling, backends/turns, cache and internal.
 package guard
 
 import (
@@ -14,8 +14,6 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
-
-	"github.com/sony/gobreaker/v2"
 
 	"icebroker/backends"
 	"icebroker/backends/turns"
@@ -26,17 +24,12 @@ import (
 )
 
 const (
-	queuePerSlot    = 16
-	minQueue        = 64
-	failuresToTrip  = 5
-	breakerOpenTime = 2 * time.Second
+	queuePerSlot = 16
+	minQueue     = 64
 )
 
 // ErrBreakerOpen marks a call that was refused because of earlier failures, without reaching the upstream.
 var ErrBreakerOpen = errors.New("the circuit breaker is open")
-
-// errNoVerdict tells the breaker that a call says nothing about the upstream's health.
-var errNoVerdict = errors.New("no verdict")
 
 // Observer is told of every finished call, refused ones included.
 type Observer func(operation string, duration time.Duration, err error)
@@ -55,7 +48,7 @@ type Guarded struct {
 	slots      chan struct{}
 	pending    atomic.Int64 // callers, in flight or waiting
 	maxPending int64
-	breaker    *gobreaker.TwoStepCircuitBreaker[struct{}]
+	breaker    *breaker
 	merger     cache.Coalescer[readKey, sharedResult]
 	turns      turns.Tables
 
@@ -68,7 +61,7 @@ type Guarded struct {
 func New(inner backends.Backend, realm string, catalog *model.Catalog, replica *turns.Replica) *Guarded {
 	timeout := catalog.Connection.Timeout.Or(backends.DefaultTimeout)
 	concurrency := cmp.Or(catalog.Connection.MaxConcurrency, backends.DefaultConcurrency)
-	return &Guarded{
+	g := &Guarded{
 		inner:      inner,
 		catalog:    catalog.Name,
 		hop:        backends.HopOf(catalog),
@@ -77,17 +70,14 @@ func New(inner backends.Backend, realm string, catalog *model.Catalog, replica *
 		readOnly:   catalog.Connection.ReadOnly || catalog.Connection.Type == settings.ConnectionStatic,
 		slots:      make(chan struct{}, concurrency),
 		maxPending: int64(concurrency + max(minQueue, queuePerSlot*concurrency)),
-		breaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-			Timeout:     breakerOpenTime,
-			ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= failuresToTrip },
-			IsExcluded:  func(err error) bool { return errors.Is(err, errNoVerdict) },
-		}),
 	}
+	g.breaker = newBreaker(g.probe)
+	return g
 }
 
 // Health is a connection's present state.
 type Health struct {
-	// Breaker is "closed" (healthy), "open" or "half-open".
+	// Breaker is "closed" (healthy) or "open".
 	Breaker  string `json:"breaker"`
 	InFlight int    `json:"in-flight"`
 	Queued   int    `json:"queued"`
@@ -99,7 +89,9 @@ type Health struct {
 // Health never calls the upstream.
 func (g *Guarded) Health() Health {
 	health := *cmp.Or(g.lastFailure.Load(), &Health{})
-	health.Breaker, health.InFlight = g.breaker.State().String(), len(g.slots)
+	if health.Breaker, health.InFlight = "closed", len(g.slots); g.breaker.isOpen() {
+		health.Breaker = "open"
+	}
 	health.Queued = max(0, int(g.pending.Load())-health.InFlight)
 	return health
 }
@@ -110,6 +102,8 @@ type upstreamCall struct {
 	mutates   bool
 	// ignoredByBreaker is set if the result says nothing new about the upstream's health.
 	ignoredByBreaker bool
+	// awaitsTurn is set until a commit has its turn. A failure until then is not the upstream's.
+	awaitsTurn bool
 }
 
 // run admits a call, runs it, and tells the breaker and the observer how it went.
@@ -123,29 +117,33 @@ func (g *Guarded) run(ctx context.Context, c *upstreamCall, attempt func(context
 	if err != nil {
 		return err
 	}
-	verdict := errNoVerdict // reported if attempt panics
-	defer func() { report(verdict) }()
+	v := noVerdict // reported if attempt panics
+	defer func() { report(v) }()
 
 	bounded, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
-	err = attempt(bounded)
-	// A refusal is a working upstream's answer, and so is a request to slow down.
-	failed := err != nil && !fault.IsRefusal(err) && !fault.Is(err, fault.RateLimited)
-	if failed && !errors.Is(err, fault.StateUnknown) && bounded.Err() != nil {
-		err = fault.Unavailable.Wrap(errors.Join(bounded.Err(), err), "The upstream of catalog %q did not answer in time (its timeout is %s)", g.catalog, g.timeout)
+	if err = attempt(bounded); c.awaitsTurn {
+		return err
 	}
-	verdict = g.breakerVerdict(ctx, c, err, failed)
+	err = g.explainTimeout(bounded, err)
+	if callerLeft := ctx.Err() != nil && errors.Is(err, ctx.Err()); !callerLeft {
+		g.noteFailure(err)
+	}
+	if !c.ignoredByBreaker {
+		v = verdictOf(err)
+	}
 	return err
 }
 
-func (g *Guarded) admit(ctx context.Context, c *upstreamCall, pending int64) (report func(error), err error) {
+func (g *Guarded) admit(ctx context.Context, c *upstreamCall, pending int64) (func(verdict), error) {
 	if c.mutates && g.readOnly {
 		return nil, fault.Forbidden.New("Catalog %q is read-only", g.catalog)
 	}
 	if err := g.mayWait(ctx, pending); err != nil {
 		return nil, err
 	}
-	if report, err = g.breaker.Allow(); err != nil {
+	report, allowed := g.breaker.allow()
+	if !allowed {
 		return nil, fault.Unavailable.Wrap(ErrBreakerOpen, "Catalog %q is unavailable because its upstream keeps failing; try again shortly", g.catalog)
 	}
 	return report, nil
@@ -162,20 +160,47 @@ func (g *Guarded) mayWait(ctx context.Context, pending int64) error {
 	return nil
 }
 
-// breakerVerdict returns nil for a healthy call, errNoVerdict for one that does not count, and otherwise the failure.
-// It also keeps the latest failure for Health.
-func (g *Guarded) breakerVerdict(ctx context.Context, c *upstreamCall, err error, failed bool) error {
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		return errNoVerdict
+// probe asks for something that no table can break. It takes no slot, because one table's calls may hold them all.
+func (g *Guarded) probe(ctx context.Context) (works bool) {
+	ctx, cancel := context.WithTimeout(ctx, g.timeout)
+	defer cancel()
+	start := time.Now()
+	_, err := g.inner.ListNamespaces(ctx, nil, backends.Page{Size: 1})
+	if err = g.explainTimeout(ctx, err); g.Observer != nil {
+		g.Observer("probe", time.Since(start), err)
 	}
-	if failed {
-		g.lastFailure.Store(&Health{LastError: fault.From(err).Message, LastErrorAt: time.Now()})
+	if verdictOf(err) != unanswered {
+		return true
 	}
+	g.noteFailure(err)
+	return false
+}
+
+// isFailure leaves out a refusal, which is a working upstream's answer, and a request to slow down.
+func isFailure(err error) bool {
+	return err != nil && !fault.IsRefusal(err) && !fault.Is(err, fault.RateLimited)
+}
+
+func verdictOf(err error) verdict {
 	switch {
-	case c.ignoredByBreaker || errors.Is(err, backends.ErrDenied) || errors.Is(err, fault.LoopDetected):
-		return errNoVerdict
-	case failed:
+	case errors.Is(err, backends.ErrDenied) || errors.Is(err, fault.LoopDetected):
+		return noVerdict
+	case isFailure(err):
+		return unanswered
+	}
+	return answered
+}
+
+func (g *Guarded) explainTimeout(bounded context.Context, err error) error {
+	if !isFailure(err) || errors.Is(err, fault.StateUnknown) || bounded.Err() == nil {
 		return err
 	}
-	return nil
+	return fault.Unavailable.Wrap(errors.Join(bounded.Err(), err), "The upstream of catalog %q did not answer in time (its timeout is %s)", g.catalog, g.timeout)
+}
+
+// noteFailure keeps the latest failure for Health.
+func (g *Guarded) noteFailure(err error) {
+	if isFailure(err) {
+		g.lastFailure.Store(&Health{LastError: fault.From(err).Message, LastErrorAt: time.Now()})
+	}
 }

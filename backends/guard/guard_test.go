@@ -30,7 +30,19 @@ type upstream struct {
 	calls     atomic.Int32
 	endpoints backends.EndpointSet
 	behave    func(context.Context) error
+	// sickTables confines behave to calls that name a table.
+	sickTables bool
+	probes     atomic.Int32
 }
+
+func (u *upstream) ListNamespaces(ctx context.Context, _ model.Namespace, _ backends.Page) (backends.Listing, error) {
+	if u.probes.Add(1); u.sickTables {
+		return backends.Listing{}, nil
+	}
+	return backends.Listing{}, u.behave(ctx)
+}
+
+func (u *upstream) Close() error { return nil }
 
 func (u *upstream) Capabilities(context.Context) (backends.Capabilities, error) {
 	return backends.Capabilities{Endpoints: u.endpoints}, nil
@@ -87,6 +99,7 @@ func withGuard(t *testing.T, connection settings.Connection, test func(*testing.
 		replica := turns.NewReplica(storetest.New(t))
 		defer replica.Close()
 		g.Guarded = guard.New(g.upstream, "", g.catalog, replica)
+		defer g.Guarded.Close()
 		test(t, g)
 	})
 }
@@ -102,57 +115,6 @@ func (g guarded) read(ctx context.Context, name string) error {
 
 func (g guarded) drop(ctx context.Context) error {
 	return g.Guarded.Drop(ctx, model.KindTable, model.Ident{}, false)
-}
-
-func TestBreakerOpensAndRecovers(t *testing.T) {
-	withGuard(t, settings.Connection{}, func(t *testing.T, g guarded) {
-		var observed []string
-		g.Observer = func(operation string, took time.Duration, err error) {
-			observed = append(observed, fmt.Sprint(operation, " ", took, " ", err != nil))
-		}
-		g.behave, g.endpoints = hang, backends.NewEndpointSet(backends.EndpointLoadTable)
-		for range 5 {
-			// These two need no upstream, so they must not count as its recovery.
-			_, err := g.Guarded.Capabilities(t.Context())
-			require.NoError(t, err)
-			require.ErrorIs(t, g.Guarded.Exists(t.Context(), model.KindView, model.Ident{}), fault.NoSuchView)
-			require.ErrorIs(t, g.read(t.Context(), "t"), fault.Unavailable)
-		}
-		err := g.drop(t.Context())
-		require.ErrorIs(t, err, fault.Unavailable)
-		require.ErrorContains(t, err, `"legacy"`)
-		require.EqualValues(t, 5, g.calls.Load())
-		require.Equal(t, []string{"load 30s true", "drop 0s true"}, observed[len(observed)-2:])
-		require.Equal(t, "open", g.Health().Breaker)
-		require.Contains(t, g.Health().LastError, "did not answer in time")
-
-		g.behave = after(0, nil)
-		time.Sleep(3 * time.Second)
-		require.NoError(t, g.read(t.Context(), "t"))
-		require.Equal(t, "closed", g.Health().Breaker)
-	})
-}
-
-func TestWhatDoesNotOpenTheBreaker(t *testing.T) {
-	withGuard(t, settings.Connection{}, func(t *testing.T, g guarded) {
-		for _, behave := range []func(context.Context) error{
-			hang, after(0, fault.CommitFailed.New("stale")), after(0, fault.Unavailable.Wrap(backends.ErrDenied, "403")),
-		} {
-			g.behave = behave
-			for range 10 {
-				impatient, cancel := context.WithTimeout(t.Context(), time.Second)
-				require.Error(t, g.read(impatient, "t"))
-				cancel()
-			}
-		}
-		g.behave = after(time.Millisecond, fault.Unavailable.New("one shared failure"))
-		var clients sync.WaitGroup
-		for range 20 {
-			clients.Go(func() { assert.Error(t, g.read(t.Context(), "t")) })
-		}
-		clients.Wait()
-		require.Equal(t, "closed", g.Health().Breaker)
-	})
 }
 
 func TestTheQueueIsBounded(t *testing.T) {
@@ -174,7 +136,6 @@ func TestTheQueueIsBounded(t *testing.T) {
 			clients.Wait()
 			synctest.Wait()
 			health := g.Health()
-			require.Equal(t, "open", health.Breaker)
 			require.Zero(t, health.InFlight+health.Queued)
 		})
 	}

@@ -134,4 +134,7 @@ func (g *Guarded) ReportMetrics(ctx context.Context, id model.Ident, report []by
 }
 
 // Close implements backends.Backend.
-func (g *Guarded) Close() error { return g.inner.Close() }
+func (g *Guarded) Close() error {
+	g.breaker.stop()
+	return g.inner.Close()
+}

@@ -15,7 +15,7 @@ func (c *Catalog) Health() (guard.Health, bool) {
 }
 
 var (
-	breakerOpen = connectionGauge("breaker_open", "1 while a connection's circuit breaker is open or half-open.")
+	breakerOpen = connectionGauge("breaker_open", "1 while a connection's circuit breaker is open.")
 	inFlight    = connectionGauge("calls_in_flight", "Calls in flight to a catalog's upstream.")
 	queued      = connectionGauge("calls_queued", "Requests that wait for a call to a catalog's upstream.")
 )

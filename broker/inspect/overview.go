@@ -81,7 +81,7 @@ func stateOf(health guard.Health, lately []Traffic) string {
 	switch {
 	case health.Breaker == "open":
 		return StateDown
-	case health.Breaker == "half-open", time.Since(health.LastErrorAt) < troubleIntervals*trafficInterval,
+	case time.Since(health.LastErrorAt) < troubleIntervals*trafficInterval,
 		slices.ContainsFunc(lately, func(t Traffic) bool { return t.Failures > 0 }):
 		return StateDegraded
 	case health.Breaker == "", slices.ContainsFunc(lately, func(t Traffic) bool { return t.UpstreamCalls > 0 }):
