@@ -2,12 +2,14 @@ package backendtest
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
+	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
 
@@ -47,6 +49,22 @@ func testResentCommit(f *fixture) {
 	loaded := f.load(table, id)
 	f.ElementsMatch([]int64{1, 2}, loaded.snapshotIDs())
 	f.Equal(int64(2), loaded.Refs["main"].ID)
+}
+
+func testResentSchemaChange(f *fixture) {
+	id := f.id("t")
+	created := f.create(table, id)
+	addColumn := func(name string) *metadata.Commit {
+		return parseCommit(fmt.Sprintf(`{"requirements":[{"type":"assert-table-uuid","uuid":%q},
+			{"type":"assert-last-assigned-field-id","last-assigned-field-id":1},{"type":"assert-current-schema-id","current-schema-id":0}],
+			"updates":[{"action":"add-schema","last-column-id":2,"schema":{"type":"struct","schema-id":1,"fields":[
+				{"id":1,"name":"id","required":false,"type":"long"},{"id":2,"name":%q,"required":false,"type":"string"}]}},
+			{"action":"set-current-schema","schema-id":-1}]}`, created.UUID, name))
+	}
+	first := f.commit(id, addColumn("note"))
+	f.Equal(first.MetadataLocation, f.commit(id, addColumn("note")).MetadataLocation)
+	_, err := f.backend.Commit(f.ctx, table, id, addColumn("rival"))
+	f.ErrorIs(err, fault.CommitFailed)
 }
 
 // Only the target was authorized, whatever the body names.

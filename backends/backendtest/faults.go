@@ -2,16 +2,23 @@ package backendtest
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"icebroker/backends"
+	"icebroker/backends/guard"
+	"icebroker/backends/turns"
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
+	"icebroker/internal/store/storetest"
 	"icebroker/internal/testenv"
 )
 
@@ -26,10 +33,25 @@ var commitFaults = []testenv.Fault{testenv.CutBefore, testenv.CutAfter, testenv.
 // answers sorts snapshots by what their commits were told.
 type answers struct{ accepted, refused, unknown []int64 }
 
-// RunFaults checks that a commit's answer is true while proxy cuts, delays and drops what passes between through and
-// its upstream. Direct reaches the same upstream without the proxy. Each run is seeded by its number, and
+// Replicas guards each of the backends, which lead to one upstream, as replicas with a common store would.
+func Replicas(t *testing.T, connection settings.Connection, each ...backends.Backend) []backends.Backend {
+	shared, catalog := storetest.New(t), &model.Catalog{CatalogSettings: model.CatalogSettings{Connection: &connection}}
+	replicas := make([]backends.Backend, len(each))
+	for i, backend := range each {
+		replica := turns.NewReplica(shared)
+		replicas[i] = guard.New(backend, model.DefaultRealm, catalog, replica)
+		t.Cleanup(func() {
+			require.NoError(t, replicas[i].Close())
+			replica.Close()
+		})
+	}
+	return replicas
+}
+
+// RunFaults checks that a commit's answer is true while proxy cuts, delays and drops what passes between the replicas
+// and their upstream. Direct reaches the same upstream without the proxy. Each run is seeded by its number, and
 // ICEBROKER_FAULT_RUNS sets how many there are.
-func RunFaults(t *testing.T, through, direct backends.Backend, proxy *testenv.Proxy) {
+func RunFaults(t *testing.T, replicas []backends.Backend, direct backends.Backend, proxy *testenv.Proxy) {
 	f := newFixture(t, direct, nil)
 	runs := defaultFaultRuns
 	if text := os.Getenv("ICEBROKER_FAULT_RUNS"); text != "" {
@@ -48,7 +70,7 @@ func RunFaults(t *testing.T, through, direct backends.Backend, proxy *testenv.Pr
 		}
 		id, snapshot := ids[len(ids)-1], int64(run+1)
 		commit := f.load(table, id).appendTo("main", snapshot)
-		told.record(snapshot, f.commitUnderFaults(through, proxy, id, commit, uint64(run)))
+		told.record(snapshot, f.commitUnderFaults(replicas, proxy, id, commit, uint64(run)))
 	}
 
 	time.Sleep(5 * faultDelay) // for the requests that the proxy still holds
@@ -64,8 +86,10 @@ func RunFaults(t *testing.T, through, direct backends.Backend, proxy *testenv.Pr
 	}
 }
 
-// commitUnderFaults acts as a client that, in every other run, resends a commit whose state is unknown.
-func (f *fixture) commitUnderFaults(through backends.Backend, proxy *testenv.Proxy, id model.Ident, commit *metadata.Commit, seed uint64) error {
+// commitUnderFaults acts as a client behind a load balancer. In most runs, it resends a commit whose state is unknown.
+func (f *fixture) commitUnderFaults(replicas []backends.Backend, proxy *testenv.Proxy, id model.Ident, commit *metadata.Commit, seed uint64) error {
+	random := rand.New(rand.NewPCG(seed, 1))
+	through, resendTo := replicas[random.IntN(len(replicas))], replicas[random.IntN(len(replicas))]
 	f.Eventually(func() bool { return through.Exists(f.ctx, table, id) == nil }, time.Minute, time.Millisecond, "the backend did not recover")
 	share := []float64{0.15, 0.4, 0.8}[seed%3] // rare faults reach the late steps, and frequent ones the recovery
 	proxy.Inject(testenv.RandomFaults(seed, share, commitFaults...))
@@ -75,9 +99,9 @@ func (f *fixture) commitUnderFaults(through backends.Backend, proxy *testenv.Pro
 		return err
 	}
 	f.ErrorIs(err, fault.StateUnknown, "run %d", seed)
-	if seed%2 == 0 {
+	if seed%4 != 0 {
 		// A 503 speaks only for its own attempt.
-		if _, again := through.Commit(f.ctx, table, id, commit); again == nil || fault.IsRefusal(again) {
+		if _, again := resendTo.Commit(f.ctx, table, id, commit); again == nil || fault.IsRefusal(again) {
 			return again
 		}
 	}

@@ -3,7 +3,7 @@
 // Run checks the contract, except for each Feature that the backend lacks. RunFaults checks that commits are answered
 // truly over a faulty network, and RunBeside that none is lost beside an engine that writes directly.
 //
-// Only tests import it. It may import backends and internal, and no implementation of the contract.
+// Only tests import it. It may import backends, backends/guard, backends/turns and internal, and no type of backend.
 package backendtest
 
 import (
@@ -55,6 +55,7 @@ var tests = []struct {
 	{"Commits", testCommits, nil},
 	{"StaleSequenceNumber", testStaleSequenceNumber, []Feature{SequenceChecks}},
 	{"ResentCommit", testResentCommit, nil},
+	{"ResentSchemaChange", testResentSchemaChange, nil},
 	{"CommitIgnoresItsIdentifier", testCommitIgnoresItsIdentifier, nil},
 	{"ConcurrentAppenders", testConcurrentAppenders, nil},
 	{"UnknownFields", testUnknownFields, []Feature{UnknownFields}},

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"icebroker/backends"
 	"icebroker/backends/turns"
@@ -22,8 +21,6 @@ type bridge struct {
 	// keyPrefix confines cached files to one catalog with one set of storage settings.
 	keyPrefix string
 	turns     turns.Queue
-	// unconfirmed maps the key of a name to the latest unconfirmedCommit on it.
-	unconfirmed sync.Map
 }
 
 // New returns the backend of a catalog whose pointers are kept by driver, and whose metadata files are in files.

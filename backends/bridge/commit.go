@@ -2,8 +2,7 @@ package bridge
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
+	"slices"
 	"time"
 
 	"icebroker/backends"
@@ -47,7 +46,7 @@ func (b *bridge) commit(ctx context.Context, kind model.Kind, changes []backends
 				return err
 			}
 		}
-		return b.trackUnconfirmed(changes, planned, b.publish(ctx, planned...))
+		return b.publish(ctx, planned...)
 	}, ids...)
 	if fault.IsRefusal(err) {
 		return b.checkEarlierAttempts(ctx, kind, changes, err)
@@ -107,7 +106,7 @@ func (b *bridge) planCreate(ctx context.Context, id model.Ident, holder Pointer,
 // checkEarlierAttempts turns the refusal of a resent commit into success if an earlier attempt was applied. A client
 // that is refused deletes the files that it wrote, which would destroy the table.
 func (b *bridge) checkEarlierAttempts(ctx context.Context, kind model.Kind, changes []backends.TableChange, refusal error) ([]*file, error) {
-	if !isTraceable(changes) {
+	if !slices.ContainsFunc(changes, func(change backends.TableChange) bool { return change.Commit.IsTraceable() }) {
 		return nil, refusal
 	}
 	results, proven, inEffect := make([]*file, len(changes)), false, true
@@ -131,16 +130,6 @@ func (b *bridge) checkEarlierAttempts(ctx context.Context, kind model.Kind, chan
 	return results, nil
 }
 
-// isTraceable reports whether the metadata would show that one of the changes was applied.
-func isTraceable(changes []backends.TableChange) bool {
-	for _, change := range changes {
-		if change.Commit.Creates() || len(change.Commit.AddedSnapshots()) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
 // outcome reports whether the file proves that the commit was applied. If it does not, inEffect reports whether the
 // file already is as the commit would leave it. A nil file stands for an absent table.
 func (f *file) outcome(commit *metadata.Commit) (landed, inEffect bool, err error) {
@@ -154,31 +143,4 @@ func (f *file) outcome(commit *metadata.Commit) (landed, inEffect bool, err erro
 	}
 	landed, err = doc.Outcome(commit)
 	return landed, err == nil && !landed && doc.InEffect(commit), err
-}
-
-// unconfirmedCommit is a commit whose swap had an unknown outcome. It can still be applied while the name holds base.
-type unconfirmedCommit struct {
-	base    Pointer
-	request [sha256.Size]byte
-}
-
-// trackUnconfirmed records a commit whose outcome is unknown, and returns err, the result of publishing it. If a resend
-// of such a commit is refused, it returns fault.StateUnknown instead: the first attempt may still be applied, and may
-// hold the lock that the resend timed out on. A lost race passes, because it is retried.
-func (b *bridge) trackUnconfirmed(changes []backends.TableChange, planned []plannedSwap, err error) error {
-	for i, s := range planned {
-		key := s.Ident.Key()
-		current := func() unconfirmedCommit { return unconfirmedCommit{s.Base, sha256.Sum256(changes[i].Commit.Body)} }
-		earlier, hasUnconfirmed := b.unconfirmed.Load(key)
-		switch {
-		case errors.Is(err, fault.StateUnknown):
-			b.unconfirmed.Store(key, current())
-		case hasUnconfirmed && err == nil && s.movesPointer():
-			b.unconfirmed.Delete(key)
-		case hasUnconfirmed && fault.IsRefusal(err) && !errors.Is(err, ErrLostRace) && earlier == current():
-			return fault.StateUnknown.New("An earlier attempt at this commit may still be applied; this one failed: %s",
-				fault.From(err).Message)
-		}
-	}
-	return err
 }

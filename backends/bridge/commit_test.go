@@ -63,10 +63,6 @@ func TestAnUnseenSwapIsUnknownAndKeepsItsFile(t *testing.T) {
 	r.ErrorIs(err, fault.StateUnknown)
 	r.NotErrorIs(err, fault.Unavailable)
 
-	r.driver.onChange = failing(errLockTimeout)
-	r.ErrorIs(r.try(t1, commit), fault.StateUnknown, "the first attempt may hold the lock")
-	r.ErrorIs(r.try(t1, base.appended(2)), fault.CommitFailed)
-
 	r.NoError(delayed())
 	r.Equal([]int64{1}, r.peer().load(t1).history())
 	r.Equal([]int64{1}, r.commit(t1, commit).history())

@@ -183,7 +183,6 @@ func (b *bridge) finishDrop(ctx context.Context, id model.Ident, base Pointer, e
 	})
 	if err == nil {
 		b.cache.Forget(b.cacheKey(base))
-		b.unconfirmed.Delete(id.Key())
 	}
 	return err
 }

@@ -190,7 +190,8 @@ func TestIntegrationFaults(t *testing.T) {
 	connection := settings.Connection{Timeout: settings.Duration(2 * time.Second)}
 	connection.LockTimeout = settings.Duration(time.Minute)
 	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), connection)
-	backendtest.RunFaults(t, through.Backend, b.Backend, proxy)
+	connection.URI = "thrift://" + proxy.Addr
+	backendtest.RunFaults(t, backendtest.Replicas(t, connection, through.Backend, b.another(connection).Backend), b.Backend, proxy)
 	b.Eventually(func() bool {
 		response, err := b.driver.stub().ShowLocks(t.Context(), hms.NewShowLocksRequest())
 		return err == nil && len(response.Locks) == 0

@@ -87,7 +87,7 @@ func (b *backend) findMissing(ctx context.Context, changes []backends.TableChang
 func (b *backend) findOutcome(ctx context.Context, changes []backends.TableChange, answer error) (*backends.Object, error) {
 	refused := fault.IsRefusal(answer)
 	traceable := slices.DeleteFunc(slices.Clone(changes), func(change backends.TableChange) bool {
-		return !change.Commit.Creates() && len(change.Commit.AddedSnapshots()) == 0
+		return !change.Commit.IsTraceable()
 	})
 	if len(traceable) == 0 || fault.OutcomeOf(answer) == fault.Transient {
 		return nil, answer

@@ -28,5 +28,6 @@ func TestIntegrationConformanceOnSeaweedFS(t *testing.T) {
 func TestIntegrationFaults(t *testing.T) {
 	server := testenv.SharedRESTCatalog(t)
 	proxy := testenv.StartProxy(t, server.Addr)
-	backendtest.RunFaults(t, guarded(t, settings.Connection{URI: "http://" + proxy.Addr}), guarded(t, settings.Connection{URI: server.URI}), proxy)
+	proxied := settings.Connection{URI: "http://" + proxy.Addr}
+	backendtest.RunFaults(t, backendtest.Replicas(t, proxied, open(t, proxied), open(t, proxied)), guarded(t, settings.Connection{URI: server.URI}), proxy)
 }

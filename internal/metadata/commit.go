@@ -168,17 +168,6 @@ func (c *Commit) Keeps(table Summary, folder string) bool {
 	return table.Location == folder && !c.SetsLocation() || slices.Contains(PropertyLocations(properties), folder)
 }
 
-// AddedSnapshots returns the ids of the snapshots that the commit adds.
-func (c *Commit) AddedSnapshots() []int64 {
-	var ids []int64
-	for _, update := range c.updates {
-		if update.name == "add-snapshot" {
-			ids = append(ids, objectOf(update.args.get("snapshot")).int("snapshot-id"))
-		}
-	}
-	return ids
-}
-
 func hasName(name string) func(commitItem) bool {
 	return func(item commitItem) bool { return item.name == name }
 }

@@ -24,7 +24,7 @@ func TestParseCommit(t *testing.T) {
 	assert.Equal(t, "t", c.Name)
 	assert.Equal(t, []string{"assign-uuid", "set-location", "set-properties", "set-properties", "set-location", "add-snapshot"}, c.Actions())
 	assert.Equal(t, []string{"s3://b/1", "s3://b/2", "s3://b/3", "s3://b/4", "s3://b/5", "s3://b/6"}, c.Locations())
-	assert.Equal(t, []int64{1<<62 + 1}, c.AddedSnapshots())
+	assert.True(t, c.IsTraceable())
 	assert.Equal(t, tableUUID, c.AssignedUUID())
 	assert.True(t, c.Creates() && c.SetsLocation())
 

@@ -18,14 +18,19 @@ func Outcome(doc []byte, c *Commit) (landed bool, err error) {
 	return d.Outcome(c)
 }
 
-// Outcome tells whether a commit is a resend of one that was applied. Only the snapshots that a commit adds, or the
-// UUID of a table that it creates, can prove that. If they are there but the rest of the commit is not in effect,
+// IsTraceable reports whether a table's metadata can show that the commit was applied.
+func (c *Commit) IsTraceable() bool {
+	return c.Creates() || slices.ContainsFunc(c.updates, hasName("add-snapshot")) || slices.ContainsFunc(c.updates, changesLayout)
+}
+
+// Outcome tells whether a commit is a resend of one that was applied. The proof is the snapshots that it adds, the UUID
+// of a table that it creates, or the layout that it sets. If snapshots are there but the rest of the commit is not in effect,
 // the error is fault.StateUnknown: refusing the commit would make its sender delete files that the table uses.
 func (d *Document) Outcome(c *Commit) (landed bool, err error) {
 	isOwnTable := c.Creates() && c.AssignedUUID() != "" && strings.EqualFold(c.AssignedUUID(), d.summary.UUID)
 	added := c.survivingSnapshots()
 	if len(added) == 0 && !isOwnTable {
-		return false, nil
+		return d.hasLayoutOf(c), nil
 	}
 	trial, found := newBuilder(d, time.Time{}), 0
 	for id, snapshot := range added {
@@ -41,6 +46,28 @@ func (d *Document) Outcome(c *Commit) (landed bool, err error) {
 			"The table has, or had, this commit's snapshot, but not all of its changes are in effect; load the table to check")
 	}
 	return false, nil
+}
+
+// changesLayout reports whether an update changes the schema, the partitioning or the sort order.
+func changesLayout(update commitItem) bool {
+	return slices.Contains([]string{"add-schema", "set-current-schema", "add-spec", "set-default-spec", "add-sort-order", "set-default-sort-order"}, update.name)
+}
+
+func assertsLayout(requirement commitItem) bool {
+	return slices.Contains([]string{
+		"assert-current-schema-id", "assert-last-assigned-field-id", "assert-default-spec-id", "assert-last-assigned-partition-id", "assert-default-sort-order-id",
+	}, requirement.name)
+}
+
+// hasLayoutOf reports whether the layout has moved on from the one that the commit requires, to exactly what the commit
+// would make of it. Its other requirements must still hold, since it did not break them itself.
+func (d *Document) hasLayoutOf(c *Commit) bool {
+	if !slices.ContainsFunc(c.updates, changesLayout) || slices.ContainsFunc(c.updates, changesRef) {
+		return false
+	}
+	trial := newBuilder(d, time.Time{})
+	others := slices.DeleteFunc(slices.Clone(c.requirements), assertsLayout)
+	return trial.checkRequirements(c.requirements) != nil && trial.checkRequirements(others) == nil && trial.otherUpdatesInEffect(c)
 }
 
 // InEffect reports whether a commit that adds no snapshot would change nothing now, whatever its requirements say.
