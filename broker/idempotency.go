@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"icebroker/internal/fault"
@@ -16,8 +17,9 @@ const IdempotencyLifetime = 30 * time.Minute
 
 const (
 	idempotencyScope = "/idempotency"
-	// attemptPatience is how long after an attempt began a resend waits for it, before presuming that it died.
-	attemptPatience = 10 * time.Second
+	// A running attempt renews its record at intervals. A resend waits for it, unless it has been silent for too long.
+	attemptRenewal = 3 * time.Second
+	attemptSilence = 15 * time.Second
 	// maxKeptResult bounds what one request leaves in the store.
 	maxKeptResult = 256 << 10
 )
@@ -26,6 +28,7 @@ const (
 type attempt struct {
 	Fingerprint string `json:"fingerprint"`
 	StartedMS   int64  `json:"started-ms"`
+	RenewedMS   int64  `json:"renewed-ms,omitempty"`
 	// Running is cleared by an attempt that ended without knowing its outcome.
 	Running bool         `json:"running,omitempty"`
 	Done    bool         `json:"done,omitempty"`
@@ -36,14 +39,19 @@ type attempt struct {
 // Once runs a mutation at most once for the caller's key, on any replica. For a resend it returns what the first
 // attempt did, and replayed. The fingerprint identifies the request; the result must hold no secret.
 func (s *Session) Once(ctx context.Context, key, fingerprint string, mutate func() ([]byte, error)) (result []byte, replayed bool, err error) {
-	record := store.Record{Key: store.Key{Scope: idempotencyScope, Name: s.Realm() + "/" + s.Principal() + "/" + key}}
-	running := attempt{Fingerprint: fingerprint, StartedMS: time.Now().UnixMilli(), Running: true}
+	return s.broker.once(ctx, s.Realm()+"/"+s.Principal(), key, fingerprint, mutate)
+}
+
+func (b *Broker) once(ctx context.Context, caller, key, fingerprint string, mutate func() ([]byte, error)) (result []byte, replayed bool, err error) {
+	record := store.Record{Key: store.Key{Scope: idempotencyScope, Name: caller + "/" + key}}
+	var running attempt
 	var earlier *attempt
 	for {
-		if err = s.broker.saveAttempt(ctx, &record, &running); !errors.Is(err, store.ErrConflict) {
+		running = attempt{Fingerprint: fingerprint, StartedMS: time.Now().UnixMilli(), Running: true}
+		if err = b.saveAttempt(ctx, &record, &running); !errors.Is(err, store.ErrConflict) {
 			break
 		}
-		if earlier, err = s.broker.awaitAttempt(ctx, &record); err != nil {
+		if earlier, err = b.awaitAttempt(ctx, &record); err != nil {
 			return nil, false, err
 		}
 		switch {
@@ -59,14 +67,49 @@ func (s *Session) Once(ctx context.Context, key, fingerprint string, mutate func
 	if err != nil {
 		return nil, false, fault.Unavailable.Wrap(err, "The store failed; this attempt changed nothing")
 	}
-	result, err = mutate()
+	result, err = b.whileRenewing(context.WithoutCancel(ctx), &record, running, mutate)
 	if earlier != nil && fault.NotApplied(err) {
 		err = fault.StateUnknown.Wrap(err, "An earlier attempt under this Idempotency-Key may have been applied; this one failed: %s", fault.From(err).Message)
 	}
-	if failure := s.broker.saveAttempt(context.WithoutCancel(ctx), &record, running.ended(result, err)); failure != nil {
-		slog.WarnContext(ctx, "an idempotency key's outcome is not recorded", "request-id", s.request.ID, "error", failure)
+	if failure := b.updateAttempt(context.WithoutCancel(ctx), &record, running.StartedMS, running.ended(result, err)); failure != nil {
+		slog.WarnContext(ctx, "an idempotency key's outcome is not recorded", "key", record.Name, "error", failure)
 	}
 	return result, false, err
+}
+
+// whileRenewing runs mutate, and shows the other replicas meanwhile that the attempt is alive.
+func (b *Broker) whileRenewing(ctx context.Context, record *store.Record, running attempt, mutate func() ([]byte, error)) ([]byte, error) {
+	var renewer sync.WaitGroup
+	defer renewer.Wait()
+	done := make(chan struct{})
+	defer close(done)
+	renewer.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(attemptRenewal):
+				running.RenewedMS = time.Now().UnixMilli()
+				_ = b.updateAttempt(ctx, record, running.StartedMS, &running) // the next renewal may fare better
+			}
+		}
+	})
+	return mutate()
+}
+
+// updateAttempt saves the state of the attempt that started at a given time, unless another has taken its place. The
+// record's version is out of date after a renewal that the store applied but did not confirm.
+func (b *Broker) updateAttempt(ctx context.Context, record *store.Record, startedMS int64, a *attempt) error {
+	err := b.saveAttempt(ctx, record, a)
+	if !errors.Is(err, store.ErrConflict) {
+		return err
+	}
+	current := store.Record{Key: record.Key}
+	if stored, failure := b.readAttempt(ctx, &current); stored == nil || stored.StartedMS != startedMS {
+		return errors.Join(err, failure)
+	}
+	*record = current
+	return b.saveAttempt(ctx, record, a)
 }
 
 // ended returns nil for an attempt that is best forgotten, because it changed nothing and the next may fare better.
@@ -93,23 +136,32 @@ func (b *Broker) saveAttempt(ctx context.Context, record *store.Record, a *attem
 			return err
 		}
 	}
-	record.Version, err = b.store.Apply(ctx, store.Batch{Writes: []store.Write{write}})
+	version, err := b.store.Apply(ctx, store.Batch{Writes: []store.Write{write}})
+	if err == nil {
+		record.Version = version
+	}
 	return err
 }
 
-// awaitAttempt reads the key's attempt, and waits for one that is running.
+// readAttempt returns the key's attempt, or nil, and sets the record's version.
+func (b *Broker) readAttempt(ctx context.Context, record *store.Record) (*attempt, error) {
+	current, err := b.store.Get(ctx, record.Key)
+	if record.Version = current.Version; err != nil || current.Version == store.Absent {
+		return nil, err
+	}
+	var a attempt
+	if err := json.Unmarshal(current.Value, &a); err != nil {
+		return nil, err
+	}
+	return &a, nil
+}
+
+// awaitAttempt is readAttempt that waits for one that is running.
 func (b *Broker) awaitAttempt(ctx context.Context, record *store.Record) (*attempt, error) {
 	for {
-		current, err := b.store.Get(ctx, record.Key)
-		if record.Version = current.Version; err != nil || current.Version == store.Absent {
-			return nil, err
-		}
-		var a attempt
-		if err := json.Unmarshal(current.Value, &a); err != nil {
-			return nil, err
-		}
-		if !a.Running || time.Since(time.UnixMilli(a.StartedMS)) > attemptPatience {
-			return &a, nil
+		a, err := b.readAttempt(ctx, record)
+		if a == nil || !a.Running || time.Since(time.UnixMilli(max(a.StartedMS, a.RenewedMS))) > attemptSilence {
+			return a, err
 		}
 		select {
 		case <-ctx.Done():
