@@ -3,6 +3,7 @@ package backendtest
 import (
 	"context"
 	"errors"
+	"testing"
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
@@ -112,6 +113,9 @@ func testSurveyPassesItsGate(f *fixture) {
 	_, _, err = shut.Examine(f.ctx, f.sight(f.id("t")), "")
 	f.ErrorIs(err, errShut)
 }
+
+// RunChanges is the part of Run that depends on whether the upstream keeps a log.
+func RunChanges(t *testing.T, backend backends.Backend) { testChanges(newFixture(t, backend, nil)) }
 
 func testChanges(f *fixture) {
 	changes, err := f.surveyor().Changes(f.ctx, "")

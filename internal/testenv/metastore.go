@@ -16,12 +16,33 @@ func StartMetastore(t T) *Metastore { return StartMetastoreWith(t) }
 // StartMetastoreWith starts Hive Metastore 2.3 with settings such as "hive.txn.timeout=5s".
 func StartMetastoreWith(t T, settings ...string) *Metastore {
 	t.Helper()
+	return MetastoreSetup{Settings: settings}.Start(t)
+}
+
+// A MetastoreSetup describes a Hive Metastore 2.3.
+type MetastoreSetup struct {
+	Settings []string
+	// SQL runs on the metastore's Derby database before it listens.
+	SQL []string
+	// Log turns the notification log on.
+	Log bool
+}
+
+// Start starts the metastore.
+func (s MetastoreSetup) Start(t T) *Metastore {
+	t.Helper()
 	port, dir := FreePort(t), TempDir(t)
-	args := JVM(Installed(t, "metastore", "classes"), Installed(t, "metastore", "jars", "*"))
-	for _, setting := range settings {
+	classpath := []string{Installed(t, "metastore", "classes"), Installed(t, "metastore", "jars", "*")}
+	if s.Log {
+		classpath = append(classpath, Installed(t, "metastore-log", "jars", "*"))
+		s.Settings = append([]string{"hive.metastore.transactional.event.listeners=org.apache.hive.hcatalog.listener.DbNotificationListener"}, s.Settings...)
+	}
+	args := JVM(classpath...)
+	for _, setting := range s.Settings {
 		args = append(args, "-D"+setting)
 	}
+	args = append(append(args, "Metastore", port, dir), s.SQL...)
 	m := &Metastore{Addr: Loopback(port), URI: "thrift://" + Loopback(port)}
-	m.Process = Command{Name: "metastore", Args: append(args, "Metastore", port, dir), Dir: dir, Ready: Listening(m.Addr)}.Start(t)
+	m.Process = Command{Name: "metastore", Args: args, Dir: dir, Ready: Listening(m.Addr)}.Start(t)
 	return m
 }

@@ -46,6 +46,8 @@ type Proxy struct {
 
 	target string
 	delay  atomic.Int64
+	// replied counts the bytes that the server has sent.
+	replied atomic.Int64
 
 	mu     sync.Mutex
 	inject Injector
@@ -86,6 +88,9 @@ func (p *Proxy) Inject(inject Injector) {
 
 // SetDelay sets how long DelayReply and DelayRequest wait.
 func (p *Proxy) SetDelay(d time.Duration) { p.delay.Store(int64(d)) }
+
+// ReplyBytes returns how many bytes the server has sent so far.
+func (p *Proxy) ReplyBytes() int64 { return p.replied.Load() }
 
 // CutAll closes every open connection.
 func (p *Proxy) CutAll() {
@@ -180,6 +185,7 @@ func (l *link) forwardReplies() {
 		if err != nil {
 			return
 		}
+		l.replied.Add(int64(n))
 		switch Fault(l.replyFault.Swap(int64(Pass))) {
 		case DropReply:
 			return
