@@ -92,41 +92,50 @@ func (d *driver) ListNamespaces(ctx context.Context, parent model.Namespace, pag
 }
 
 func (d *driver) List(ctx context.Context, kind model.Kind, namespace model.Namespace, page backends.Page) (backends.Listing, error) {
+	if kind == model.KindView {
+		_, err := d.namespacePath(ctx, namespace)
+		return backends.Listing{}, err
+	}
 	return d.list(ctx, namespace, page, kind, d.tableKindAt)
 }
 
-// list examines only the directories that the page reaches.
+// list reads the namespace's directory once for all its pages, and examines only the directories that a page reaches.
 func (d *driver) list(
 	ctx context.Context, namespace model.Namespace, page backends.Page, wanted model.Kind,
 	kindAt func(context.Context, string) (model.Kind, error),
 ) (backends.Listing, error) {
-	dir, names, err := d.children(ctx, namespace)
-	if err != nil {
-		return backends.Listing{}, err
-	}
-	var listed []string
-	for batch := range slices.Chunk(page.After(names), parallelChecks) {
-		var group errgroup.Group
-		kinds := make([]model.Kind, len(batch))
-		for i, name := range batch {
-			group.Go(func() (err error) {
-				kinds[i], err = kindAt(ctx, dir+"/"+name)
-				return err
-			})
-		}
-		if err := group.Wait(); err != nil {
-			return backends.Listing{}, err
-		}
-		for i, name := range batch {
-			if kinds[i] == wanted {
-				listed = append(listed, name)
+	dir, _ := d.path(namespace)
+	return backends.WholeListing{
+		Owner: d, Subject: string(wanted) + " " + namespace.Key(),
+		Fetch: func() ([]backends.Candidate, error) {
+			_, names, err := d.children(ctx, namespace)
+			return backends.Candidates(names, true), err
+		},
+		Select: func(rest []backends.Candidate) (listed []string, err error) {
+			for batch := range slices.Chunk(rest, parallelChecks) {
+				var group errgroup.Group
+				kinds := make([]model.Kind, len(batch))
+				for i, candidate := range batch {
+					group.Go(func() (err error) {
+						kinds[i], err = kindAt(ctx, dir+"/"+candidate.Name)
+						return err
+					})
+				}
+				if err := group.Wait(); err != nil {
+					return nil, err
+				}
+				for i, candidate := range batch {
+					if kinds[i] == wanted {
+						listed = append(listed, candidate.Name)
+					}
+				}
+				if page.Full(listed) {
+					break
+				}
 			}
-		}
-		if page.Full(listed) {
-			break
-		}
-	}
-	return page.Cut(listed), nil
+			return listed, nil
+		},
+	}.Page(page)
 }
 
 func (d *driver) children(ctx context.Context, namespace model.Namespace) (dir string, names []string, err error) {

@@ -23,7 +23,7 @@ func isForeignTable(table *hms.Table) bool {
 }
 
 func (d *driver) ListGeneric(ctx context.Context, namespace model.Namespace, page backends.Page) (backends.Listing, error) {
-	return d.list(ctx, namespace, page, d.foreignTables, isForeignTable)
+	return d.list(ctx, model.KindGenericTable, namespace, page, d.foreignTables, isForeignTable)
 }
 
 // foreignTables is certain of the names that cannot be an Iceberg table or a view. It lists all names first, so that an

@@ -30,57 +30,61 @@ func (d *driver) List(ctx context.Context, kind model.Kind, namespace model.Name
 	if kind == model.KindView {
 		find = d.views
 	}
-	return d.list(ctx, namespace, page, find, func(table *hms.Table) bool { return kindOf(table) == kind })
+	return d.list(ctx, kind, namespace, page, find, func(table *hms.Table) bool { return kindOf(table) == kind })
 }
 
-// list reads the tables of uncertain candidates in batches, and only as far as the page reaches.
+// list fetches the names once for all its pages, because a metastore cannot list a range of them.
 func (d *driver) list(
-	ctx context.Context, namespace model.Namespace, page backends.Page,
+	ctx context.Context, kind model.Kind, namespace model.Namespace, page backends.Page,
 	find func(ctx context.Context, database string) (candidates, error), belongs func(*hms.Table) bool,
 ) (backends.Listing, error) {
 	if _, err := d.database(ctx, namespace); err != nil {
 		return backends.Listing{}, err
 	}
-	found, err := find(ctx, d.qualified(namespace[0]))
-	if err != nil {
-		return backends.Listing{}, unavailable(err)
-	}
-	var all, listed []string
-	for name := range found {
-		if safeName(name) {
-			all = append(all, name)
-		}
-	}
-	all = page.After(all)
-	for i, name := range all {
-		if sure, undecided := found[name]; undecided && !sure {
-			if err := d.verifyBatch(ctx, namespace[0], all[i:], found, belongs); err != nil {
-				return backends.Listing{}, err
+	return backends.WholeListing{
+		Owner: d, Subject: string(kind) + " " + namespace[0],
+		Fetch: func() (safe []backends.Candidate, err error) {
+			found, err := find(ctx, d.qualified(namespace[0]))
+			for name, sure := range found {
+				if safeName(name) {
+					safe = append(safe, backends.Candidate{Name: name, Unsure: !sure})
+				}
 			}
-		}
-		if found[name] {
-			if listed = append(listed, name); page.Full(listed) {
-				break
+			return safe, unavailable(err)
+		},
+		Select: func(rest []backends.Candidate) (listed []string, err error) {
+			for batch := range slices.Chunk(rest, batchSize) {
+				verified, err := d.verifyBatch(ctx, namespace[0], batch, belongs)
+				if listed = append(listed, verified...); err != nil || page.Full(listed) {
+					return listed, err
+				}
 			}
-		}
-	}
-	return page.Cut(listed), nil
+			return listed, nil
+		},
+	}.Page(page)
 }
 
-// verifyBatch reads the first batch of uncertain candidates among names, and keeps in found only those that belong.
-func (d *driver) verifyBatch(ctx context.Context, database string, names []string, found candidates, belongs func(*hms.Table) bool) error {
-	var batch []string
-	for i := 0; i < len(names) && len(batch) < batchSize; i++ {
-		if !found[names[i]] {
-			batch = append(batch, names[i])
-			delete(found, names[i])
+// verifyBatch returns the candidates that belong, and reads the tables of the unsure ones to find out.
+func (d *driver) verifyBatch(ctx context.Context, database string, batch []backends.Candidate, belongs func(*hms.Table) bool) (names []string, err error) {
+	var unsure []string
+	for _, candidate := range batch {
+		if candidate.Unsure {
+			unsure = append(unsure, candidate.Name)
+		} else {
+			names = append(names, candidate.Name)
 		}
 	}
-	tables, err := d.getTables(ctx, database, batch)
-	for _, table := range slices.DeleteFunc(tables, func(table *hms.Table) bool { return !belongs(table) }) {
-		found[table.TableName] = true
+	if len(unsure) == 0 {
+		return names, nil
 	}
-	return err
+	tables, err := d.getTables(ctx, database, unsure)
+	for _, table := range tables {
+		if belongs(table) && slices.Contains(unsure, table.TableName) {
+			names = append(names, table.TableName)
+		}
+	}
+	slices.Sort(names)
+	return names, err
 }
 
 func (d *driver) views(ctx context.Context, database string) (candidates, error) {

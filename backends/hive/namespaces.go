@@ -44,9 +44,11 @@ func (d *driver) ListNamespaces(ctx context.Context, parent model.Namespace, pag
 		_, err := d.database(ctx, parent)
 		return backends.Listing{}, err
 	}
-	names, err := d.stub().GetDatabases(ctx, d.qualified("*"))
-	names = slices.DeleteFunc(names, func(name string) bool { return !isDatabase(model.Namespace{name}) })
-	return page.Cut(page.After(names)), unavailable(err)
+	return backends.WholeListing{Owner: d, Subject: "databases", Fetch: func() ([]backends.Candidate, error) {
+		names, err := d.stub().GetDatabases(ctx, d.qualified("*"))
+		names = slices.DeleteFunc(names, func(name string) bool { return !isDatabase(model.Namespace{name}) })
+		return backends.Candidates(names, false), unavailable(err)
+	}}.Page(page)
 }
 
 func (d *driver) LoadNamespace(ctx context.Context, namespace model.Namespace) (map[string]string, error) {

@@ -41,13 +41,13 @@ func onEachVersion(t *testing.T, test func(t *testing.T, version int, server *te
 type broker struct {
 	backends.Backend
 	*require.Assertions
-	t         *testing.T
+	t         testing.TB
 	driver    *driver
 	warehouse string
 	namespace model.Namespace
 }
 
-func connect(t *testing.T, connection settings.Connection, warehouse string) *broker {
+func connect(t testing.TB, connection settings.Connection, warehouse string) *broker {
 	t.Helper()
 	connection.Type = settings.ConnectionHive
 	if connection.Timeout == 0 {

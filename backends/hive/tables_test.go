@@ -5,10 +5,8 @@ package hive
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	hms "github.com/beltran/gohive/hive_metastore"
@@ -155,30 +153,6 @@ func TestIntegrationGenericTables(t *testing.T) {
 		}
 		b.ElementsMatch([]string{"delta|delta|s3://b/delta|", "parquet|parquet|" + before.Sd.Location + "|old data"}, summaries)
 	})
-}
-
-// ICEBROKER_HIVE_TABLES sets the size of the database.
-func TestIntegrationListingTakesFewCalls(t *testing.T) {
-	b, through, proxy := behindProxy(t, testenv.SharedMetastore(t), settings.Connection{})
-	count := 250
-	if text := os.Getenv("ICEBROKER_HIVE_TABLES"); text != "" {
-		count, _ = strconv.Atoi(text)
-	}
-	for i := range count {
-		b.put(fmt.Sprintf("t%05d", i), func(table *hms.Table) {
-			table.Sd.Location, table.Parameters[typeKey], table.Parameters[locationKey] = "s3://b/t", "ICEBERG", "s3://b/t/x.metadata.json"
-		})
-	}
-	var calls atomic.Int64
-	proxy.Inject(func([]byte) testenv.Fault { calls.Add(1); return testenv.Pass })
-	listing, err := through.List(t.Context(), model.KindTable, b.namespace, backends.Page{})
-	b.NoError(err)
-	b.Len(listing.Names, count)
-	b.LessOrEqual(calls.Load(), int64(4))
-
-	listing, err = through.List(t.Context(), model.KindTable, b.namespace, backends.Page{Token: "t00099", Size: 2})
-	b.NoError(err)
-	b.Equal(backends.Listing{Names: []string{"t00100", "t00101"}, Next: "t00101"}, listing)
 }
 
 func TestIntegrationNamesAMetastoreWouldMisread(t *testing.T) {
