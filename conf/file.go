@@ -29,7 +29,7 @@ type File struct {
 	Realm
 	Realms map[string]OtherRealm `json:"realms,omitempty"`
 
-	// Paths lists the folders, files and secret files that were read, for watching.
+	// Paths lists the files and folders that were named, and the secret files that were read, for watching.
 	Paths []string `json:"-"`
 }
 
@@ -37,7 +37,7 @@ type File struct {
 type Realm struct {
 	// RealmSettings also holds the owner of the whole declaration.
 	model.RealmSettings
-	// Revision is any text. Changing it makes a file that was superseded count as new.
+	// Revision is any text. Changing it makes an earlier version of the file count as new.
 	Revision   string               `json:"revision,omitempty"`
 	Principals map[string]Principal `json:"principals,omitempty"`
 	Catalogs   map[string]Catalog   `json:"catalogs,omitempty"`

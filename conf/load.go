@@ -28,6 +28,9 @@ const (
 	maxMergeDepth     = 16
 )
 
+// noSettings refuses an empty file or folder. One that is caught while it is written must not revoke all that it declares.
+const noSettings = "there are no settings here; to declare nothing, write `catalogs: {}`"
+
 // Load reads files, and the .yaml and .yml files in folders, as one configuration. Its error is Mistakes.
 func Load(paths ...string) (*File, error) {
 	return load(paths, func([]string) bool { return true })
@@ -63,7 +66,8 @@ func load(paths []string, wanted func(path []string) bool) (*File, error) {
 	d := newDecoder(wanted)
 	file := &File{}
 	room := MaxSize
-	for _, path := range d.listFiles(paths) {
+	d.paths = slices.Clone(paths)
+	for _, path := range ExpandFolders(paths) {
 		text, err := readAtMost(path, room)
 		if errors.Is(err, errTooLarge) {
 			err = fmt.Errorf("a configuration may have at most %d MiB", MaxSize>>20)
@@ -73,20 +77,23 @@ func load(paths []string, wanted func(path []string) bool) (*File, error) {
 			continue
 		}
 		room -= len(text)
+		keys, mistakes := d.keys, len(d.mistakes)
 		d.parse(path, text, file)
+		if d.keys == keys && len(d.mistakes) == mistakes {
+			d.failFile(position{file: path}, noSettings)
+		}
 	}
 	return d.finish(file, strings.Join(paths, ", "))
 }
 
-func (d *decoder) listFiles(paths []string) []string {
+// ExpandFolders replaces each folder among some paths with the .yaml and .yml files in it, and sorts the result.
+func ExpandFolders(paths []string) []string {
 	var files []string
 	for _, path := range paths {
 		entries, err := os.ReadDir(path)
 		if err != nil {
 			files = append(files, filepath.Clean(path))
-			continue
 		}
-		d.paths = append(d.paths, path)
 		for _, entry := range entries {
 			extension := strings.ToLower(filepath.Ext(entry.Name()))
 			if !entry.IsDir() && entry.Name()[0] != '.' && (extension == ".yaml" || extension == ".yml") {
@@ -95,9 +102,7 @@ func (d *decoder) listFiles(paths []string) []string {
 		}
 	}
 	slices.Sort(files)
-	files = slices.Compact(files)
-	d.paths = append(d.paths, files...)
-	return files
+	return slices.Compact(files)
 }
 
 var errTooLarge = errors.New("it is too large")
@@ -162,8 +167,7 @@ func explainSyntax(err error) (line int, message string) {
 
 func (d *decoder) finish(file *File, name string) (*File, error) {
 	if d.keys == 0 && len(d.mistakes) == 0 {
-		// A file caught half written must not revoke everything.
-		d.failFile(position{file: name}, "there are no settings here; to declare nothing, write `catalogs: {}`")
+		d.failFile(position{file: name}, noSettings)
 	}
 	if !d.incomplete {
 		file.fillOwners()

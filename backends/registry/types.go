@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"slices"
 
 	"icebroker/backends"
@@ -12,6 +13,7 @@ import (
 	"icebroker/backends/static"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
+	"icebroker/internal/store"
 )
 
 // The types of catalog that have no connection.
@@ -43,6 +45,8 @@ type BackendType struct {
 	explore func(*model.Catalog) (Explorer, error)
 	// tableScope is set for a type that keeps its tables in the broker's store. That scope is empty if the catalog is.
 	tableScope func(*model.Catalog) string
+	// removal is set along with tableScope.
+	removal func(context.Context, *model.Catalog, store.Store) (store.Batch, error)
 }
 
 // Types lists every type of catalog, in the order in which the console offers them. A new backend adds a row here, and
@@ -66,6 +70,7 @@ var Types = []BackendType{
 		Name: typeNative, Label: "Native", Summary: "A new catalog in the broker's own store",
 		open:       bridged(func(r *Registry, c *Catalog) (bridge.Driver, error) { return native.New(c.definition, r.store), nil }),
 		tableScope: native.TopScope,
+		removal:    native.Removal,
 	},
 	{
 		Name: settings.ConnectionHadoop, Label: "Hadoop", Summary: "Tables found by their folders",
@@ -109,6 +114,11 @@ func OccupiedScopes(catalog *model.Catalog) []string {
 		return []string{t.tableScope(catalog)}
 	}
 	return nil
+}
+
+// Removal returns the batch that empties a catalog whose type StoresTables, or an error that names a table or view in it.
+func (r *Registry) Removal(ctx context.Context, catalog *model.Catalog) (store.Batch, error) {
+	return TypeOf(catalog).removal(ctx, catalog, r.store)
 }
 
 // bridged opens a type whose driver only keeps pointers to metadata files, which the bridge reads and writes.

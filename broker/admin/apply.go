@@ -12,6 +12,12 @@ import (
 	"icebroker/policy"
 )
 
+// The operations that the change log shows for a file that a client sent, and for a server's own.
+const (
+	applyOperation     = "APPLY"
+	applyFileOperation = "APPLY_FILE"
+)
+
 // Declaration is one owner's file, as a client sends it.
 type Declaration struct {
 	Declared conf.Realm `json:"declared"`
@@ -26,7 +32,7 @@ func (s Session) Plan(ctx context.Context, file *Declaration) (*reconcile.Plan, 
 
 // Apply brings the realm in line with a file, in one transaction, and says what changed.
 func (s Session) Apply(ctx context.Context, file *Declaration) (*reconcile.Plan, error) {
-	return s.reconcile(ctx, "APPLY", file, true)
+	return s.reconcile(ctx, applyOperation, file, true)
 }
 
 func (s Session) reconcile(ctx context.Context, operation string, file *Declaration, save bool) (*reconcile.Plan, error) {
@@ -41,8 +47,8 @@ func (s Session) reconcile(ctx context.Context, operation string, file *Declarat
 		if err := invalid(declared.CheckDeclaration()); err != nil {
 			return nil, err
 		}
+		var next *model.Directory
 		err = editFromFile(ctx, s.Broker(), s.Realm(), s.Change(operation), save, func(directory *model.Directory) error {
-			var next *model.Directory
 			if next, plan, err = reconcile.Reconcile(directory, declared, options); err != nil {
 				return err
 			}
@@ -50,13 +56,15 @@ func (s Session) reconcile(ctx context.Context, operation string, file *Declarat
 				return fault.Validation.New("The file no longer has catalog %s, and removing a catalog needs --prune; nothing was applied",
 					strings.Join(plan.Unpruned, ", "))
 			}
-			reconcile.VersionOf(declared).Record(next, declared.Owner)
+			plan.Warnings = append(plan.Warnings, reconcile.OwnerWarnings(directory, declared, plan)...)
+			reconcile.VersionOf(declared).RecordSent(next, declared.Owner)
 			*directory = *next
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
+		plan.Warnings = append(plan.Warnings, s.warnOfMissingObjects(ctx, next, declared)...)
 		maskProperties(plan)
 		return plan, nil
 	})

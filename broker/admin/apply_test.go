@@ -29,20 +29,6 @@ func TestAFileWithOneBadRealmChangesNone(t *testing.T) {
 	b.As("etl")
 }
 
-func TestAReplicaDoesNotBringAnOldRootSecretBack(t *testing.T) {
-	b := brokertest.Start(t, "")
-	apply := func(secret settings.Secret) {
-		file := ownFile(secret)
-		file.Server.Store = "postgres://shared"
-		require.NoError(t, b.Server().Apply(t.Context(), file))
-	}
-	apply("leaked")
-	apply(brokertest.Secret)
-	b.Restart()
-	apply("leaked")
-	b.As("root")
-}
-
 func TestPropertiesThatLookSecretStayOutOfPlansAndExports(t *testing.T) {
 	b := brokertest.Start(t, `catalogs: {lake: {storage: {warehouse: "file://$DIR/lake"}, properties: {s3.secret-access-key: hunter2}}}`)
 	exported := b.Root.Get(configAPI + "export").Want(http.StatusOK).Body

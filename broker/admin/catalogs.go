@@ -135,7 +135,7 @@ func (s Session) DeleteCatalog(ctx context.Context, name string) error {
 	t := inCatalog(policy.DeleteCatalog, name)
 	_, err := Run(ctx, s, t, func(directory *model.Directory) (*model.Directory, error) {
 		change := s.Change(t.op.Name)
-		change.Empty = registry.OccupiedScopes(directory.Catalogs[name])
+		change.Also.Empty = registry.OccupiedScopes(directory.Catalogs[name])
 		edited, err := s.editDirectory(ctx, t, change, func(directory *model.Directory) error { return catalogEntities.remove(directory, name) })
 		if errors.Is(err, store.ErrNotEmpty) {
 			err = fault.BadRequest.New("Catalog %s cannot be dropped, it is not empty: drop its namespaces first", name)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"icebroker/broker"
+	"icebroker/broker/admin/reconcile"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
@@ -80,8 +80,16 @@ func (s Session) AssignCatalogRole(ctx context.Context, assignment model.Assignm
 // RevokeCatalogRole takes a catalog role from a principal role.
 func (s Session) RevokeCatalogRole(ctx context.Context, assignment model.Assignment) error {
 	return s.runEditWithoutResult(ctx, onRole(policy.RevokeCatalogRole, assignment.RoleName, assignment.PrincipalRole), func(directory *model.Directory) error {
+		if assignment.BuiltIn() {
+			return lockout("assignment", assignment)
+		}
 		return unlink("assignment", directory.Assignments, assignment)
 	})
+}
+
+// lockout refuses to revoke a link through which the service's administrators control a catalog.
+func lockout(noun string, link any) error {
+	return fault.BadRequest.New("The %s %v is built in, and cannot be revoked: the administrators could not get it back", noun, link)
 }
 
 // ListGrants lists a catalog role's grants, by object.
@@ -104,8 +112,8 @@ func (s Session) ListGrants(ctx context.Context, role model.RoleName) ([]HeldGra
 // AddGrant gives a catalog role a privilege on an object, which need not exist.
 func (s Session) AddGrant(ctx context.Context, role string, privilege model.Privilege, on model.Securable) error {
 	return s.changeGrant(ctx, policy.GrantOn, role, privilege, on, func(directory *model.Directory, grant model.Grant) error {
-		if s.HasMounts(on.Catalog) && on.Kind != model.KindCatalog {
-			return fault.BadRequest.New("Catalog %s only mounts others, whose own grants count; grant on %s", on.Catalog, broker.Resolve(directory, on))
+		if err := reconcile.CheckGrantOnMounts(directory, grant); err != nil {
+			return err
 		}
 		link(directory.Grants, grant)
 		return nil
@@ -125,6 +133,9 @@ func (s Session) RevokeGrant(ctx context.Context, role string, privilege model.P
 			}
 		}
 		for _, one := range revoked {
+			if one.BuiltIn() && one.Privilege == "CATALOG_MANAGE_ACCESS" {
+				return lockout("grant", one)
+			}
 			if err := unlink("grant", directory.Grants, one); err != nil {
 				return err
 			}

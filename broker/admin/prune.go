@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"icebroker/backends"
 	"icebroker/backends/registry"
 	"icebroker/broker"
 	"icebroker/internal/fault"
@@ -17,85 +16,52 @@ import (
 
 var (
 	errDryRun     = errors.New("the edit was only tried")
-	errNotEmptied = errors.New("a native catalog must be emptied first")
+	errUnprepared = errors.New("the edit gives up other catalogs than its transaction empties")
 )
 
 // editFromFile runs the edit that applies a file. Unless save is set, it is a dry run. A native catalog that the edit
-// removes, or gives another backend, must hold no table or view. Its empty namespaces are dropped, and the edit runs again.
+// removes, or gives another backend, must hold no table or view. Its namespaces are dropped in the same transaction,
+// for which the edit runs again.
 func editFromFile(ctx context.Context, b *broker.Broker, realm string, change directory.Change, save bool, edit func(*model.Directory) error) error {
-	emptied := map[string]bool{}
+	var prepared map[string]*model.Catalog
 	for {
-		var givenUp []*model.Catalog
-		err := b.Authority().Edit(ctx, realm, change, func(directory *model.Directory) error {
-			before := maps.Clone(directory.Catalogs)
-			if err := edit(directory); err != nil {
+		var givenUp map[string]*model.Catalog
+		err := b.Authority().Edit(ctx, realm, change, func(next *model.Directory) error {
+			givenUp = maps.Clone(next.Catalogs)
+			if err := edit(next); err != nil {
 				return err
 			}
-			givenUp = slices.DeleteFunc(slices.Collect(maps.Values(before)), func(old *model.Catalog) bool {
-				next := directory.Catalogs[old.Name]
-				return !registry.TypeOf(old).StoresTables() || next != nil && registry.TypeOf(next).StoresTables() || emptied[old.ID]
+			maps.DeleteFunc(givenUp, func(name string, old *model.Catalog) bool {
+				return !registry.TypeOf(old).StoresTables() || next.Catalogs[name] != nil && registry.TypeOf(next.Catalogs[name]).StoresTables()
 			})
 			switch {
 			case !save:
 				return errDryRun
-			case len(givenUp) > 0:
-				return errNotEmptied
+			case !maps.EqualFunc(givenUp, prepared, func(a, b *model.Catalog) bool { return a.ID == b.ID }):
+				return errUnprepared
 			}
 			return nil
 		})
 		if errors.Is(err, store.ErrNotEmpty) {
 			return fault.CommitFailed.New("A native catalog that the file gives up is being written to; nothing was applied")
 		}
-		if !errors.Is(err, errDryRun) && !errors.Is(err, errNotEmptied) {
+		if !errors.Is(err, errDryRun) && !errors.Is(err, errUnprepared) {
 			return err
 		}
-		if err := emptyCatalogs(ctx, b, realm, givenUp, save); err != nil || !save {
+		if change.Also, err = removalOf(ctx, b, givenUp); err != nil || !save {
 			return err
 		}
-		for _, catalog := range givenUp {
-			emptied[catalog.ID], change.Empty = true, append(change.Empty, registry.OccupiedScopes(catalog)...)
-		}
+		prepared = givenUp
 	}
 }
 
-// emptyCatalogs fails if any of the catalogs holds a table or a view. Otherwise, if drop is set, it drops their namespaces.
-func emptyCatalogs(ctx context.Context, b *broker.Broker, realm string, catalogs []*model.Catalog, drop bool) error {
-	var drops []func() error
-	for _, catalog := range catalogs {
-		opened, err := b.OpenCatalog(ctx, realm, catalog.Name)
+func removalOf(ctx context.Context, b *broker.Broker, catalogs map[string]*model.Catalog) (all store.Batch, _ error) {
+	for _, name := range slices.Sorted(maps.Keys(catalogs)) {
+		batch, err := b.Catalogs().Removal(ctx, catalogs[name])
 		if err != nil {
-			return err
+			return store.Batch{}, err
 		}
-		for namespace, err := range backends.Namespaces(ctx, opened.Backend) {
-			if err == nil {
-				err = refuseOccupied(ctx, opened.Backend, catalog.Name, namespace)
-			}
-			if err != nil {
-				return err
-			}
-			if drop {
-				drops = append(drops, func() error { return opened.Backend.DropNamespace(ctx, namespace) })
-			}
-		}
+		all.Writes, all.Empty = append(all.Writes, batch.Writes...), append(all.Empty, batch.Empty...)
 	}
-	for _, drop := range slices.Backward(drops) {
-		if err := drop(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func refuseOccupied(ctx context.Context, backend backends.Backend, catalog string, namespace model.Namespace) error {
-	for _, kind := range []model.Kind{model.KindTable, model.KindView} {
-		listing, err := backend.List(ctx, kind, namespace, backends.Page{Size: 1})
-		if err != nil {
-			return err
-		}
-		if len(listing.Names) > 0 {
-			return fault.Validation.New("The native catalog %s cannot be removed or given another backend while it holds tables or views, "+
-				"such as %s.%s; drop or unregister them first", catalog, namespace, listing.Names[0])
-		}
-	}
-	return nil
+	return all, nil
 }

@@ -2,8 +2,8 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -12,174 +12,197 @@ import (
 	"icebroker/broker/admin/reconcile"
 	"icebroker/conf"
 	"icebroker/internal/model"
-	"icebroker/policy"
 	"icebroker/policy/directory"
 )
 
-// ServerFile applies the server's own file. It remembers the versions that this process last loaded. That is how it
-// tells a deliberate return to an older file from a replica that has not got the new one yet.
+// ServerFile keeps the store in line with the server's own file.
+//
+// A file has parts, each with a history of its own: the list of realms, and each realm's declarations and root secret.
+// Replicas may run different versions of a part. Each claims its versions in the roster, and the newest version that a
+// live replica runs is the one in force.
 type ServerFile struct {
 	broker *broker.Broker
-	mu     sync.Mutex
-	loaded map[versionHistory]reconcile.Version
+	// roster is nil if the store has no other server.
+	roster *directory.Roster
+
+	mu      sync.Mutex
+	running *loadedFile
+	// ran holds the version of each part that this process last checked against the store.
+	ran map[part]ranVersion
 }
 
-// NewServerFile returns a ServerFile that has loaded nothing yet.
-func NewServerFile(b *broker.Broker) *ServerFile { return &ServerFile{broker: b} }
-
-// versionHistory names one entry of a realm's Directory.Sources.
-type versionHistory struct {
+// part names one entry of a realm's Directory.Sources.
+type part struct {
 	realm  string
 	source model.Owner
 }
 
-// fileApplication is one application of the server's own file.
-type fileApplication struct {
-	*ServerFile
-	file     *conf.File
-	versions map[versionHistory]reconcile.Version
-	// warnings are logged once their realm's edit is stored.
-	warnings []string
+// claim is how a replica says in the roster that it runs a version of the part.
+func (p part) claim(version reconcile.Version) string {
+	return p.realm + " " + string(p.source) + " " + string(version)
 }
 
-// Apply reconciles every realm with the server's own file, each in one transaction. It tries them all before it
-// changes any. A catalog that the file no longer has stays, and a version that has been superseded is not applied.
+type ranVersion struct {
+	version reconcile.Version
+	// rolledOut says that the version has been the newest since this process loaded it.
+	rolledOut bool
+}
+
+// loadedFile is a file with the versions of its parts.
+type loadedFile struct {
+	owner model.Owner
+	// realms starts with the default one.
+	realms []realmFile
+}
+
+// realmFile is what a file declares for one realm.
+type realmFile struct {
+	name string
+	conf.OtherRealm
+	versions map[part]reconcile.Version
+	// gone says that the file no longer has the realm, and so declares nothing in it.
+	gone bool
+}
+
+func newRealmFile(name string, declared conf.OtherRealm) realmFile {
+	r := realmFile{name: name, OtherRealm: declared, versions: map[part]reconcile.Version{}}
+	r.versions[r.rootSecret()] = reconcile.VersionOf(string(declared.RootSecret), declared.Revision)
+	if declared.Owner != conf.BuiltInOwner {
+		r.versions[r.declarations()] = reconcile.VersionOf(&declared.Realm)
+	}
+	return r
+}
+
+func (r realmFile) declarations() part { return part{r.name, r.Owner} }
+func (r realmFile) rootSecret() part   { return part{r.name, reconcile.ServerSource("root secret")} }
+
+func newLoadedFile(file *conf.File) *loadedFile {
+	loaded := &loadedFile{owner: file.Owner}
+	names := slices.Sorted(maps.Keys(file.Realms))
+	top := newRealmFile(model.DefaultRealm, conf.OtherRealm{RootSecret: file.Server.RootSecret, Realm: file.Realm})
+	top.versions[loaded.realmNames()] = reconcile.VersionOf(names, file.Revision)
+	loaded.realms = append(loaded.realms, top)
+	for _, name := range names {
+		loaded.realms = append(loaded.realms, newRealmFile(name, file.Realms[name]))
+	}
+	return loaded
+}
+
+func (l *loadedFile) realmNames() part {
+	return part{model.DefaultRealm, reconcile.ServerSource("realms of " + string(l.owner))}
+}
+
+// realmOwnerKey names the source that records under which owner this server's file declares a realm. That source holds
+// the owner's name in place of a digest.
+func (l *loadedFile) realmOwnerKey() model.Owner {
+	return reconcile.ServerSource("declared for " + string(l.owner))
+}
+
+// NewServerFile returns a ServerFile that has loaded nothing yet. roster is nil if no other server can use the store.
+func NewServerFile(b *broker.Broker, roster *directory.Roster) *ServerFile {
+	return &ServerFile{broker: b, roster: roster, ran: map[part]ranVersion{}}
+}
+
+// Apply makes a file the one that this server runs, and reconciles every realm with it, each in one transaction. It
+// tries them all before it changes any. A catalog that the file no longer has stays. A part of which another replica
+// runs a newer version waits for Converge.
 func (f *ServerFile) Apply(ctx context.Context, file *conf.File) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	application := &fileApplication{ServerFile: f, file: file, versions: map[versionHistory]reconcile.Version{}}
-	realms, err := application.realms(ctx)
+	loaded := newLoadedFile(file)
+	if err := f.applyRealms(ctx, loaded, tryAll); err != nil {
+		return err
+	}
+	f.running = loaded
+	return f.applyRealms(ctx, f.running, saveAll)
+}
+
+// Converge applies each part of the running file that is not in force, unless another replica runs a newer version.
+func (f *ServerFile) Converge(ctx context.Context) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.applyRealms(ctx, f.running, saveDue)
+}
+
+// applyRealms goes on after a further realm that fails, which must not hold up another's revocations.
+func (f *ServerFile) applyRealms(ctx context.Context, file *loadedFile, mode passMode) error {
+	realms, err := f.withGoneRealms(ctx, file)
 	if err != nil {
 		return err
 	}
-	for _, save := range []bool{false, true} {
-		for _, name := range slices.Sorted(maps.Keys(realms)) {
-			if err := application.applyRealm(ctx, name, realms[name], save); err != nil && name == model.DefaultRealm {
-				return err
-			} else if err != nil {
-				return fmt.Errorf("realm %s: %w", name, err)
-			}
+	var claims []string
+	for _, realm := range realms {
+		for part, version := range realm.versions {
+			claims = append(claims, part.claim(version))
 		}
 	}
-	f.loaded = application.versions
-	return nil
-}
-
-// realmNamesVersion is the version of the list of realms in the file, with the history that it belongs to.
-func (a *fileApplication) realmNamesVersion() (versionHistory, reconcile.Version) {
-	return versionHistory{model.DefaultRealm, reconcile.ServerSource("realms of " + string(a.file.Owner))},
-		reconcile.VersionOf(slices.Sorted(maps.Keys(a.file.Realms)), a.file.Revision)
-}
-
-// realms returns the file's realms. A realm that has gone from the file gets an empty declaration, which revokes its grants.
-func (a *fileApplication) realms(ctx context.Context) (map[string]conf.OtherRealm, error) {
-	realms := map[string]conf.OtherRealm{model.DefaultRealm: {RootSecret: a.file.Server.RootSecret, Realm: a.file.Realm}}
-	maps.Copy(realms, a.file.Realms)
-	stored, err := a.broker.Authority().Realms(ctx)
-	if err != nil || !slices.Contains(stored, model.DefaultRealm) {
-		return realms, err
+	// The claims come first, so that a replica that sees an edit also sees who stands behind it.
+	claiming := f.roster != nil && mode != tryAll
+	if claiming {
+		if err := f.roster.Claim(ctx, claims); err != nil {
+			return err
+		}
 	}
-	top, err := a.broker.Authority().Directory(ctx, model.DefaultRealm)
-	if history, version := a.realmNamesVersion(); err != nil || version.Superseded(top, history.source, a.loaded[history]) {
-		return realms, err
+	pass := &filePass{ServerFile: f, file: file, mode: mode}
+	for _, realm := range realms {
+		failure := pass.applyRealm(ctx, realm)
+		// A replica that sees a new realm must also see the list of realms that has it.
+		if failure != nil && realm.name == model.DefaultRealm {
+			return failure
+		} else if failure != nil {
+			err = errors.Join(err, fmt.Errorf("realm %s: %w", realm.name, failure))
+		}
+	}
+	// Earlier claims last until their versions are replaced, so that no older replica steps into the gap.
+	if claiming && err == nil {
+		return f.roster.ClaimOnly(ctx, claims)
+	}
+	return err
+}
+
+// withGoneRealms returns the file's realms and, for each that has gone from it, an empty declaration that revokes its grants.
+func (f *ServerFile) withGoneRealms(ctx context.Context, file *loadedFile) ([]realmFile, error) {
+	stored, err := f.broker.Authority().Realms(ctx)
+	if err != nil {
+		return nil, err
+	}
+	realms, declared := slices.Clone(file.realms), map[string]bool{}
+	for _, realm := range realms {
+		declared[realm.name] = true
 	}
 	for _, name := range stored {
-		if _, declared := realms[name]; declared {
+		if declared[name] {
 			continue
 		}
-		directory, err := a.broker.Authority().Directory(ctx, name)
+		current, err := f.broker.Authority().Directory(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		if recorded := directory.Sources[a.realmOwnerKey()]; recorded != nil {
-			owner := model.Owner(recorded.Digests[0])
-			realms[name] = conf.OtherRealm{Realm: conf.Realm{RealmSettings: model.RealmSettings{Owner: owner}}}
+		if recorded := current.Sources[file.realmOwnerKey()]; recorded != nil {
+			empty := conf.Realm{RealmSettings: model.RealmSettings{Owner: model.Owner(recorded.Digests[0])}}
+			realm := newRealmFile(name, conf.OtherRealm{Realm: empty})
+			realm.gone = true
+			realms = append(realms, realm)
 		}
 	}
 	return realms, nil
 }
 
-// realmOwnerKey names the source that records under which owner this server's file declares a realm. That source holds
-// the owner's name in place of a digest.
-func (a *fileApplication) realmOwnerKey() model.Owner {
-	return reconcile.ServerSource("declared for " + string(a.file.Owner))
-}
-
-func (a *fileApplication) applyRealm(ctx context.Context, name string, declared conf.OtherRealm, save bool) error {
-	change := directory.Change{Actor: policy.SystemPrincipal, Operation: "APPLY_FILE"}
-	err := editFromFile(ctx, a.broker, name, change, save, func(directory *model.Directory) error {
-		a.warnings = nil
-		if name == model.DefaultRealm {
-			history, version := a.realmNamesVersion()
-			a.recordIfCurrent(directory, history, version)
-		} else {
-			directory.Sources[a.realmOwnerKey()] = &model.Source{Digests: []string{string(declared.Owner)}}
+// LosesMemberships reports whether applying a file would delete a principal whom the API or another owner has put in a
+// role. Declaring the principal again would not bring that membership back.
+func (f *ServerFile) LosesMemberships(ctx context.Context, file *conf.File) bool {
+	realms, _ := f.withGoneRealms(ctx, newLoadedFile(file)) // Apply reports a failure of the store
+	for _, realm := range realms {
+		current, err := f.broker.Authority().Directory(ctx, realm.name)
+		if err != nil {
+			continue
 		}
-		a.setRootSecret(directory, name, declared)
-		return a.reconcile(directory, name, &declared.Realm)
-	})
-	if save && err == nil {
-		for _, warning := range a.warnings {
-			slog.Warn(warning, "realm", name, "owner", declared.Owner)
+		for membership, owner := range current.Memberships {
+			_, stays := realm.Principals[membership.Principal]
+			if !stays && owner != realm.Owner && current.Principals[membership.Principal].Owner == realm.Owner {
+				return true
+			}
 		}
 	}
-	return err
-}
-
-// recordIfCurrent records a version as the latest, unless it is superseded.
-func (a *fileApplication) recordIfCurrent(directory *model.Directory, history versionHistory, version reconcile.Version) bool {
-	a.versions[history] = version
-	if version.Superseded(directory, history.source, a.loaded[history]) {
-		return false
-	}
-	version.Record(directory, history.source)
-	return true
-}
-
-func (a *fileApplication) setRootSecret(directory *model.Directory, realm string, declared conf.OtherRealm) {
-	root, secret := *directory.Principals[model.RootPrincipal], string(declared.RootSecret)
-	// Only a shared store has replicas, one of which may still hold an old secret.
-	shared := a.file.Server.Store != ""
-	current := !shared || a.recordIfCurrent(directory, versionHistory{realm, reconcile.ServerSource("root secret")}, reconcile.VersionOf(secret, declared.Revision))
-	switch {
-	case secret == "" && root.SecretHash == "", policy.VerifySecret(root.SecretHash, secret):
-		return
-	case !current:
-		a.warn("this root-secret has been replaced by another, and is not applied; to go back to it, give the file a new `revision`")
-		return
-	case secret == "":
-		root.SecretHash = ""
-	default:
-		root.SecretHash, root.MustRotate = policy.HashSecret(secret), false
-	}
-	directory.Principals[model.RootPrincipal] = &root
-}
-
-func (a *fileApplication) reconcile(directory *model.Directory, realm string, declared *conf.Realm) error {
-	current := declared.Owner == conf.BuiltInOwner || a.recordIfCurrent(directory, versionHistory{realm, declared.Owner}, reconcile.VersionOf(declared))
-	next, plan, err := reconcile.Reconcile(directory, declared, reconcile.Options{})
-	if !current {
-		if err != nil || len(plan.Changes) > 0 {
-			a.warn("this version of the file has been superseded, and is not applied; " +
-				"to go back to it, run `icebroker apply -f FILE`, or give the file a new `revision`")
-		}
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	for _, catalog := range plan.Unpruned {
-		a.warn("catalog %s is no longer in the file: it stays, without the file's grants, until `icebroker apply --prune -f FILE`", catalog)
-	}
-	if len(plan.LeftAlone) > 0 {
-		a.warn("%d declared objects belong to another owner, such as %s, and removing them from this file would not revoke them; "+
-			"`icebroker apply --take-over -f FILE` takes them", len(plan.LeftAlone), plan.LeftAlone[0].Owner)
-	}
-	a.warnings = append(a.warnings, plan.Warnings...)
-	*directory = *next
-	return nil
-}
-
-func (a *fileApplication) warn(format string, args ...any) {
-	a.warnings = append(a.warnings, fmt.Sprintf(format, args...))
+	return false
 }

@@ -76,6 +76,13 @@ func (b *Broker) Restart() {
 	b.open()
 }
 
+// RestartWith is Restart with another configuration.
+func (b *Broker) RestartWith(config string) {
+	b.t.Helper()
+	b.config = config
+	b.Restart()
+}
+
 // Apply replaces the configuration of the running broker.
 func (b *Broker) Apply(config string) {
 	b.t.Helper()

@@ -15,6 +15,12 @@ import (
 	"icebroker/internal/fault"
 )
 
+const (
+	pollInterval = 500 * time.Millisecond
+	// lossPolls is how long the files must stay unchanged before a reload deletes what no later one could bring back.
+	lossPolls = 20
+)
+
 // stamp changes when any of the files does. Polling it, unlike file notifications, also sees a Kubernetes volume swap
 // its symbolic links.
 func stamp(paths []string) string {
@@ -27,32 +33,64 @@ func stamp(paths []string) string {
 	return stamp.String()
 }
 
-// watch applies the configuration again after it changes. A bad file leaves the running one in force.
-func (s *Server) watch(ctx context.Context, load func() (*conf.File, error), paths []string, applied string) {
-	seen := applied
-	for len(paths) > 0 {
+// watcher applies the configuration again after it changes. A bad file leaves the running one in force.
+type watcher struct {
+	server *Server
+	load   func() (*conf.File, error)
+	paths  []string
+	// seen is the stamp at the last poll, and handled the one that was last applied or refused.
+	seen, handled string
+	// still counts the polls since the stamp changed, and needed is how many the change must last.
+	still, needed int
+}
+
+func newWatcher(s *Server, load func() (*conf.File, error), paths []string, applied string) *watcher {
+	return &watcher{server: s, load: load, paths: paths, seen: applied, handled: applied}
+}
+
+// configurationStamp also covers a folder's new files, which may have to be filled or corrected before they can be loaded.
+func configurationStamp(paths []string) string { return stamp(conf.ExpandFolders(paths)) }
+
+func (w *watcher) run(ctx context.Context) {
+	for len(w.paths) > 0 {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(500 * time.Millisecond):
+		case <-time.After(pollInterval):
+			w.poll(ctx)
 		}
-		// Wait until the files stop changing: a half-written one would revoke whatever its second half declares.
-		previous := seen
-		if seen = stamp(paths); seen != previous || seen == applied {
-			continue
-		}
-		file, err := load()
-		if err == nil {
-			paths, err = file.Paths, s.Apply(ctx, file)
-		}
-		if err != nil {
-			slog.Error("the changed configuration is not applied", "error", err)
-		} else if slog.Info("applied the changed configuration"); needsRestart(s.settings, file.Server) {
-			slog.Warn("changes under server take effect at the next start")
-		}
-		if kind := fault.From(err).Kind; kind != fault.Unavailable && kind != fault.StateUnknown {
-			applied = seen
-		}
+	}
+}
+
+// poll waits until the files stop changing: a half-written one would revoke whatever its second half declares.
+func (w *watcher) poll(ctx context.Context) {
+	if now := configurationStamp(w.paths); now != w.seen {
+		w.seen, w.still, w.needed = now, 0, 0
+		return
+	}
+	if w.still++; w.seen == w.handled || w.still < w.needed {
+		return
+	}
+	file, err := w.load()
+	if configurationStamp(w.paths) != w.seen {
+		return
+	}
+	if err == nil && w.still < lossPolls && w.server.file.LosesMemberships(ctx, file) {
+		w.needed = lossPolls
+		slog.Warn("the changed configuration deletes a principal with memberships that it does not declare; it is applied if it stays unchanged",
+			"for", (lossPolls * pollInterval).String())
+		return
+	}
+	if err == nil {
+		w.paths, err = file.Paths, w.server.Apply(ctx, file)
+	}
+	if err != nil {
+		slog.Error("the changed configuration is not applied", "error", err)
+	} else if slog.Info("applied the changed configuration"); needsRestart(w.server.settings, file.Server) {
+		slog.Warn("changes under server take effect at the next start")
+	}
+	if kind := fault.From(err).Kind; kind != fault.Unavailable && kind != fault.StateUnknown {
+		w.handled = w.seen
 	}
 }
 

@@ -40,7 +40,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	watched := stamp(file.Paths)
+	watched := configurationStamp(file.Paths)
 	boundGarbage()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(options.Stderr, &slog.HandlerOptions{Level: file.Server.LogLevel})))
 	// The port comes first, so that a server that cannot have it changes nothing.
@@ -71,7 +71,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	for listener, handler := range served {
 		s.serve(ctx, group, listener, handler)
 	}
-	group.Go(func() error { s.watch(ctx, options.Load, file.Paths, watched); return nil })
+	group.Go(func() error { newWatcher(s, options.Load, file.Paths, watched).run(ctx); return nil })
 	if s.settings.AuditLog != conf.AuditToStdout {
 		s.greet(options.Stdout, file, listener.Addr())
 	}

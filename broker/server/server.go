@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,7 +31,11 @@ import (
 	"icebroker/internal/seal"
 	"icebroker/internal/store/stores"
 	"icebroker/policy"
+	"icebroker/policy/directory"
 )
+
+// beatInterval is how often a replica shows that it is live, and looks whether its file should come into force.
+const beatInterval = 2 * time.Second
 
 // Server is a broker with its store, its cache and its routes, but no listener.
 type Server struct {
@@ -76,18 +81,38 @@ func Open(ctx context.Context, file *conf.File, stdout io.Writer) (_ *Server, er
 	if err != nil {
 		return nil, err
 	}
+	var roster *directory.Roster
+	if s.settings.Store != "" {
+		roster = authority.NewRoster()
+		s.closers = append(s.closers, func() error { leave(roster); return nil })
+	}
 	s.Broker = broker.New(broker.Options{
 		Store: entities, Cache: s.cache, Keys: s.keys, Authority: authority, History: history.New(auditOut), Metrics: s.Metrics,
 		MaxRequests: s.settings.MaxRequests,
 	})
 	s.closers = append(s.closers, func() error { s.Broker.Close(); return nil })
-	s.file = admin.NewServerFile(s.Broker)
+	s.file = admin.NewServerFile(s.Broker, roster)
 	s.registerMetrics()
 	s.Handler = s.routes()
+	if roster != nil {
+		s.Broker.Jobs().Tick("show that this replica is live", beatInterval, roster.Beat)
+	}
 	if err := s.Apply(ctx, file); err != nil {
 		return nil, err
 	}
+	if roster != nil {
+		s.Broker.Jobs().Tick("apply the configuration", beatInterval, s.file.Converge)
+	}
 	return s, s.Broker.StartJobs(ctx)
+}
+
+// leave only logs a failure, since the other replicas also notice silence.
+func leave(roster *directory.Roster) {
+	ctx, cancel := context.WithTimeout(context.Background(), beatInterval)
+	defer cancel()
+	if err := roster.Leave(ctx); err != nil {
+		slog.Warn("the other replicas were not told that this one has stopped", "error", err)
+	}
 }
 
 func (s *Server) openStore(ctx context.Context) (err error) {

@@ -58,6 +58,10 @@ type Owner string
 // Source holds digests of the versions of one owner's file, oldest first.
 type Source struct {
 	Digests []string `json:"digests"`
+	// Served is the version that a server last applied as its own file.
+	Served string `json:"served,omitempty"`
+	// Overridden says that a client has applied another version since.
+	Overridden bool `json:"overridden,omitempty"`
 }
 
 // Entity is what named objects have in common.

@@ -26,8 +26,8 @@ type Change struct {
 	Actor     string `json:"actor"`
 	Operation string `json:"operation"`
 	RequestID string `json:"request-id,omitempty"`
-	// Empty lists scopes of the store that must hold nothing, or the edit fails with store.ErrNotEmpty.
-	Empty []string `json:"-"`
+	// Also joins the edit's transaction. If a scope that it needs empty is not, the edit fails with store.ErrNotEmpty.
+	Also store.Batch `json:"-"`
 }
 
 // ChangeRecord is stored in the same transaction as the edit that it describes. It holds names, never values.
@@ -114,6 +114,23 @@ func (s *Store) Changes(ctx context.Context, realm string, query ChangeQuery) (*
 		}
 	}
 	return page, nil
+}
+
+// LastOperationOn returns the operation that last updated a field of an object, or "" if none has.
+func (s *Store) LastOperationOn(ctx context.Context, realm, kind, name, field string) (string, error) {
+	updatesField := func(item ChangeItem) bool {
+		return item.Kind == kind && item.Name == name && slices.Contains(item.Fields, field)
+	}
+	for stored, err := range store.Each(ctx, s.records, store.Range{Scope: changesScope(realm)}) {
+		var record ChangeRecord
+		if err == nil {
+			err = s.unseal(stored, &record)
+		}
+		if err != nil || slices.ContainsFunc(record.Items, updatesField) {
+			return record.Operation, err
+		}
+	}
+	return "", nil
 }
 
 func (q ChangeQuery) matches(record ChangeRecord) bool {

@@ -3,6 +3,7 @@ package directory
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"strings"
 	"time"
@@ -35,6 +36,7 @@ func Complete(base, next *model.Directory) error {
 		checkPrincipals(next),
 		checkNewGrants(base, next),
 		checkCatalogProperties(base, next),
+		CheckMountedCatalogs(base, next),
 	)
 }
 
@@ -155,4 +157,21 @@ func checkNewGrants(base, next *model.Directory) error {
 		}
 	}
 	return nil
+}
+
+// CheckMountedCatalogs refuses the removal of a catalog that a mount leads to. The mount would die, and then attach
+// itself to the next catalog of that name.
+func CheckMountedCatalogs(base, next *model.Directory) error {
+	var reasons []string
+	for name, catalog := range next.Catalogs {
+		for point, mount := range catalog.Mounts {
+			if next.Catalogs[mount.Catalog] == nil && base.Catalogs[mount.Catalog] != nil {
+				reasons = append(reasons, fmt.Sprintf("catalog %s cannot be removed while %s mounts it as %s", mount.Catalog, name, point))
+			}
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return fault.BadRequest.New("Remove the mount first: %s", strings.Join(model.SortedSet(reasons), "; "))
 }

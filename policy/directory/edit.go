@@ -91,7 +91,7 @@ func (s *Store) write(ctx context.Context, r *realm, base *Snapshot, next *model
 		return fault.Unavailable.Wrap(err, "The realm's directory is still loading")
 	}
 	defer r.replacingSnapshot.Release(1)
-	version, err := s.records.Apply(ctx, store.Batch{Writes: writes, Empty: change.Empty})
+	version, err := s.records.Apply(ctx, store.Batch{Writes: append(writes, change.Also.Writes...), Empty: change.Also.Empty})
 	if err == nil {
 		r.latest.Store(newSnapshot(base.Realm, version, record.Sequence, next))
 	}

@@ -2,7 +2,7 @@
 //
 // A Store reads a realm as a Snapshot, which never changes and holds every edit that was acknowledged before it was
 // asked for. Store.Edit changes a realm in one transaction, and logs a ChangeRecord with it. Records are encrypted.
-// The package decides nothing about who may do what.
+// A Roster lists the replicas that share the store. The package decides nothing about who may do what.
 //
 // It may import cache and internal.
 package directory

@@ -27,25 +27,97 @@ func VersionOf(declared ...any) Version {
 	return Version(hex.EncodeToString(digest[:16]))
 }
 
-// Superseded reports whether a version was applied once and has been replaced since. Going back to it is deliberate,
-// and so allowed, for a server that was running the latest version when its file changed; previous is what it ran.
-func (v Version) Superseded(d *model.Directory, owner model.Owner, previous Version) bool {
-	source := d.Sources[owner]
-	if source == nil || len(source.Digests) == 0 {
-		return false
-	}
-	latest := Version(source.Digests[len(source.Digests)-1])
-	return latest != v && latest != previous && slices.Contains(source.Digests, string(v))
+// Ruling says what a server does about the version that it runs.
+type Ruling int
+
+// The rulings.
+const (
+	// Wait leaves the store to a replica that runs a newer version.
+	Wait Ruling = iota
+	// Overridden leaves in force what a client has applied in this version's place.
+	Overridden
+	// RollOut applies the version, and makes it the newest.
+	RollOut
+	// Keep applies a version that was rolled out earlier. A newer one stays newer, and wins as soon as a replica runs it.
+	Keep
+)
+
+// Replica is what a server knows of itself and of the others.
+type Replica struct {
+	// Previous is the version that it ran when it last looked.
+	Previous Version
+	// RolledOut says that its present version has been the newest since it loaded it.
+	RolledOut bool
+	// OtherRuns reports whether a live replica runs a version, and OtherJustRan whether one that just shut down did.
+	OtherRuns, OtherJustRan func(Version) bool
 }
 
-// Record makes a version the latest in d, which is being edited.
-func (v Version) Record(d *model.Directory, owner model.Owner) {
-	var digests []string
-	if source := d.Sources[owner]; source != nil {
-		digests = slices.DeleteFunc(slices.Clone(source.Digests), func(digest string) bool { return digest == string(v) })
+// Rule decides what a replica does about v, the version that it runs.
+func (v Version) Rule(d *model.Directory, owner model.Owner, replica Replica) Ruling {
+	source := sourceOf(d, owner)
+	// A file that changes under a server whose version is in force is a decision, even if it changes back.
+	reverted := replica.Previous != "" && replica.Previous != v && replica.Previous.Served(d, owner)
+	switch newer := v.Newer(d, owner); {
+	case reverted:
+		return RollOut
+	case slices.ContainsFunc(newer, replica.OtherRuns):
+		return Wait
+	case replica.RolledOut && slices.ContainsFunc(newer, replica.OtherJustRan):
+		// A replica that a rollout has not reached yet must not undo it while the only new one restarts.
+		return Wait
+	case source.Overridden && v.Served(d, owner):
+		return Overridden
+	case replica.RolledOut:
+		return Keep
 	}
-	digests = append(digests, string(v))
-	d.Sources[owner] = &model.Source{Digests: digests[max(0, len(digests)-maxVersions):]}
+	return RollOut
+}
+
+// Newer lists the versions that were applied after v last was. There are none if v is new.
+func (v Version) Newer(d *model.Directory, owner model.Owner) (newer []Version) {
+	digests := sourceOf(d, owner).Digests
+	if i := slices.Index(digests, string(v)); i >= 0 {
+		for _, digest := range digests[i+1:] {
+			newer = append(newer, Version(digest))
+		}
+	}
+	return newer
+}
+
+// Served reports whether v is the version that a server last applied.
+func (v Version) Served(d *model.Directory, owner model.Owner) bool {
+	return sourceOf(d, owner).Served == string(v)
+}
+
+// Serve records in d, which is being edited, that a server follows a ruling on v.
+func (v Version) Serve(d *model.Directory, owner model.Owner, ruling Ruling) {
+	switch digests := sourceOf(d, owner).Digests; ruling {
+	case RollOut:
+		d.Sources[owner] = &model.Source{Digests: v.asNewest(digests), Served: string(v)}
+	case Keep:
+		if !slices.Contains(digests, string(v)) {
+			digests = slices.Concat([]string{string(v)}, digests)
+		}
+		d.Sources[owner] = &model.Source{Digests: digests, Served: string(v)}
+	}
+}
+
+// RecordSent records in d, which is being edited, that a client has applied v.
+func (v Version) RecordSent(d *model.Directory, owner model.Owner) {
+	source := sourceOf(d, owner)
+	d.Sources[owner] = &model.Source{Digests: v.asNewest(source.Digests), Served: source.Served, Overridden: !v.Served(d, owner)}
+}
+
+func (v Version) asNewest(digests []string) []string {
+	digests = append(slices.DeleteFunc(slices.Clone(digests), func(digest string) bool { return digest == string(v) }), string(v))
+	return digests[max(0, len(digests)-maxVersions):]
+}
+
+func sourceOf(d *model.Directory, owner model.Owner) model.Source {
+	if source := d.Sources[owner]; source != nil {
+		return *source
+	}
+	return model.Source{}
 }
 
 // Owners lists those who have applied a file to the realm.

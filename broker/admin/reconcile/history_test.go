@@ -28,7 +28,7 @@ catalogs:
   all: {mounts: {z: {catalog: hive}, a: {catalog: rest, namespace: [db]}}}
 `
 
-// Stores of format 1 hold these digests. With others, a replica's superseded file would count as new, and be applied.
+// Stores of format 1 hold these digests. With others, an old replica's file would count as new, and be applied.
 func TestVersionsKeepTheirStoredDigests(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "icebroker.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(versionedFile), 0o600))

@@ -37,6 +37,7 @@ func (r *reconciliation) links() {
 	r.principalRoles(w.principalRoles)
 	r.catalogRoles(w.catalogRoles)
 	r.findMadeThroughAPI(w)
+	r.warnOfEmptyRoles()
 }
 
 func (r *reconciliation) declaredLinks() declaredLinks {
@@ -52,11 +53,9 @@ func (r *reconciliation) declaredLinks() declaredLinks {
 	for name, catalog := range r.declared.Catalogs {
 		for roleName, role := range catalog.Roles {
 			w.addRole(r.next.Catalogs[name], model.RoleName{Catalog: name, Role: roleName}, role)
-			if len(role.Grants) > 0 && len(r.next.Catalogs[name].Mounts) > 0 {
-				r.plan.Warnings = append(r.plan.Warnings, "grants in catalog "+name+" open no table; grant access in the catalogs that it mounts")
-			}
 		}
 	}
+	r.checkGrantsOnMounts(w.grants)
 	for name, catalog := range r.next.Catalogs {
 		// Adopting a catalog that was made through the API must not give root access to its data.
 		old := r.base.Catalogs[name]

@@ -101,6 +101,7 @@ func (r *reconciliation) describe() {
 	}
 	plan.Access = accessChanges(base, next)
 	slices.Sort(plan.Unpruned)
+	r.warnOfOtherOwners()
 	plan.Warnings = model.SortedSet(plan.Warnings)
 	for _, objects := range [][]Object{plan.TakenOver, plan.LeftAlone, plan.MadeThroughAPI} {
 		slices.SortFunc(objects, func(a, b Object) int { return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name)) })

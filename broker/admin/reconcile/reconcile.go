@@ -1,8 +1,8 @@
 // Package reconcile works out what a realm's directory becomes under one owner's file, and describes the difference.
 //
 // Reconcile returns the new directory and a Plan, which lists each Change and who gains or loses access. Export goes the
-// other way, from a directory to a file. A Version is the digest of a file, by which a replica knows that its own has
-// been superseded. The package touches no store, and Reconcile changes none of its arguments.
+// other way, from a directory to a file. A Version is the digest of a file, by which replicas agree on whose file is in
+// force. The package touches no store, and Reconcile changes none of its arguments.
 //
 // It may import conf, policy and internal.
 package reconcile
@@ -221,11 +221,9 @@ func (r *reconciliation) checkMounts() {
 	catalogs := map[string]*model.CatalogSettings{}
 	for name, catalog := range r.next.Catalogs {
 		catalogs[name] = &catalog.CatalogSettings
-		for point, mount := range catalog.Mounts {
-			if r.next.Catalogs[mount.Catalog] == nil && r.base.Catalogs[mount.Catalog] != nil {
-				r.conflict("catalog %s cannot be removed while %s mounts it as %s", mount.Catalog, name, point)
-			}
-		}
+	}
+	if err := directory.CheckMountedCatalogs(r.base, r.next); err != nil {
+		r.conflict("%s", fault.From(err).Message)
 	}
 	for _, problem := range model.CheckMountCycles(catalogs) {
 		r.conflict("catalog %s: %s", problem.Path[0], problem.Message)

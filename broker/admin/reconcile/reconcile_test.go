@@ -82,7 +82,7 @@ func (r *realm) apply(text string, options Options) *Plan {
 	declared := r.parse(text)
 	next, plan, err := Reconcile(r.Directory, declared, options)
 	require.NoError(r, err)
-	VersionOf(declared).Record(next, declared.Owner)
+	VersionOf(declared).RecordSent(next, declared.Owner)
 	r.Directory = next
 	return plan
 }
@@ -244,23 +244,6 @@ func TestExportPlansAsNoChange(t *testing.T) {
 			assert.Empty(t, summary(r.apply(string(text), Options{Prune: true})), string(text))
 		}
 	}
-}
-
-func TestSuperseded(t *testing.T) {
-	d := new(model.Directory).Clone()
-	a, b, c := VersionOf("a"), VersionOf("b"), VersionOf("c")
-	assert.False(t, a.Superseded(d, "o", ""))
-	for _, version := range []Version{a, b, c} {
-		version.Record(d, "o")
-	}
-	assert.True(t, a.Superseded(d, "o", ""), "a restart with an old file")
-	assert.True(t, b.Superseded(d, "o", a), "a replica that lags")
-	assert.False(t, b.Superseded(d, "o", c), "a revert")
-	assert.False(t, c.Superseded(d, "o", ""))
-	assert.False(t, a.Superseded(d, "other", ""))
-	a.Record(d, "o")
-	assert.False(t, a.Superseded(d, "o", ""))
-	assert.True(t, c.Superseded(d, "o", ""))
 }
 
 // BenchmarkPlan reads a file and plans it: on an empty realm, unchanged, and with every grant replaced.
