@@ -1,0 +1,2 @@
+# Unity Catalog's server.
+maven
