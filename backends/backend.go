@@ -94,6 +94,8 @@ type Capabilities struct {
 	Purges bool
 	// Relays is set if the backend can pass on to clients the storage credentials that its upstream vends.
 	Relays bool
+	// Restrictions are the upstream's settings that limit what a client may do in any table. They never change.
+	Restrictions map[string]string
 }
 
 // Page selects part of a listing. A Size of 0 asks for everything after Token.
@@ -131,12 +133,23 @@ const (
 	WriteAccess
 )
 
+// Mechanism is the form in which a caller asks for relayed storage access. The upstream may answer in another.
+type Mechanism int
+
+// The mechanisms.
+const (
+	Credentials Mechanism = iota
+	Signing
+	CredentialsOrSigning
+)
+
 // LoadOptions shape a load.
 type LoadOptions struct {
 	// RefsOnly omits the snapshots that no branch or tag points to.
 	RefsOnly bool
 	// Relay asks for the upstream's storage credentials, at no more than this level.
-	Relay Access
+	Relay     Access
+	Mechanism Mechanism
 	// CredentialsOnly, with Relay, lets the backend leave out Metadata, so that it also works for a staged table.
 	CredentialsOnly bool
 }
@@ -150,8 +163,9 @@ type CreateRequest struct {
 	// UUID is the one to give the object, unless an upstream assigns its own.
 	UUID string
 	// Stage returns the metadata without storing anything.
-	Stage bool
-	Relay Access
+	Stage     bool
+	Relay     Access
+	Mechanism Mechanism
 }
 
 // RegisterRequest adopts an existing metadata file.
@@ -159,6 +173,7 @@ type RegisterRequest struct {
 	MetadataLocation string
 	Overwrite        bool
 	Relay            Access
+	Mechanism        Mechanism
 	// Metadata is the file's JSON as the caller vetted it, or nil in a catalog without storage settings.
 	Metadata []byte
 }
@@ -175,13 +190,23 @@ type Object struct {
 	MetadataLocation string
 	// Metadata is valid JSON, as stored.
 	Metadata []byte
-	// ETag is unquoted, and differs whenever MetadataLocation or Metadata does. It is empty for a staged table.
+	// ETag is unquoted, and differs whenever anything but a credential does. It is empty for a staged table.
 	ETag string
 	// Summary describes Metadata. It is computed at most once.
 	Summary func() (metadata.Summary, error)
 	// Config and Credentials are what an upstream sent that is safe to pass on at the level asked for.
 	Config      map[string]string
 	Credentials []StorageCredential
+	// Vended is set if Config or Credentials holds a key.
+	Vended bool
+	// Sign is set if the upstream signs S3 requests in place of vending a key. It takes and returns the protocol's
+	// JSON. The upstream may sign whatever the connection's identity may do, so the caller must vet the request.
+	Sign func(ctx context.Context, request []byte) ([]byte, error)
+
+	// Restrictions are the upstream's settings that limit what a client may do. They apply whoever gives it access.
+	Restrictions map[string]string
+	// ReadRestrictions and Labels are the JSON objects of those names that an upstream sent, or nil.
+	ReadRestrictions, Labels []byte
 }
 
 // StorageCredential opens the locations that start with Prefix.

@@ -11,6 +11,10 @@ import (
 // concern a single table, so it does not open the circuit breaker.
 var ErrDenied = errors.New("the upstream refused the connection's identity")
 
+// ErrNoReader is the cause of refusing a reader, because the upstream vends keys and the connection has only a
+// writer's identity to ask with.
+var ErrNoReader = errors.New("the connection has no identity for readers")
+
 // DestinationTakenError refuses a rename because the new name is in use. Its kind is fault.AlreadyExists. A caller
 // that knows the objects by other names can return a copy with those.
 type DestinationTakenError struct {

@@ -12,6 +12,8 @@ import (
 type CatalogConfig struct {
 	// Defaults are client settings, never secret. The caller must not change them.
 	Defaults map[string]string
+	// Restrictions are the upstream's, and win over a client's own settings. The caller must not change them.
+	Restrictions map[string]string
 	// Endpoints holds the routes that work.
 	Endpoints backends.EndpointSet
 }
@@ -23,6 +25,6 @@ func (s *Session) Config(ctx context.Context, catalog string) (CatalogConfig, er
 	}
 	return Dispatch(ctx, s, policy.GetConfig, model.CatalogNamed(catalog), func(t *Target) (CatalogConfig, error) {
 		capabilities, err := t.Backend.Capabilities(ctx)
-		return CatalogConfig{Defaults: t.Vendor.ClientConfig(), Endpoints: capabilities.Endpoints}, err
+		return CatalogConfig{Defaults: t.Vendor.ClientConfig(), Restrictions: capabilities.Restrictions, Endpoints: capabilities.Endpoints}, err
 	})
 }

@@ -35,7 +35,7 @@ func (t *Target) create(ctx context.Context, request *metadata.Create, access De
 	if request.Location != "" {
 		p.named = append([]string{request.Location}, p.named...)
 	}
-	if create.Relay, err = t.relayLevel(ctx, access); err != nil {
+	if create.Relay, create.Mechanism, err = t.relayToNew(ctx, access, create.Location, request.Stage); err != nil {
 		return nil, err
 	}
 	object, err := t.placed(ctx, p, func() (*backends.Object, error) {

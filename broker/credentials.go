@@ -59,7 +59,7 @@ func (t *Target) deliver(ctx context.Context, object *backends.Object, access De
 		}
 	}
 	if relay != backends.NoAccess {
-		loaded.Grant = t.relayed(object, relay, places)
+		loaded.Grant, loaded.StorageConfig = t.relayed(object, relay, places, access), object.Config
 		return loaded, nil
 	}
 	loaded.Grant, err = t.vend(ctx, places, access)
@@ -117,6 +117,9 @@ func (s *Session) Credentials(ctx context.Context, on model.Securable, baseURI s
 // Sign signs one S3 request that stays within a table.
 func (s *Session) Sign(ctx context.Context, on model.Securable, request vending.SignRequest) (*vending.SignResponse, error) {
 	return Dispatch(ctx, s, policy.SignRequest, on, func(t *Target) (*vending.SignResponse, error) {
+		if relays, err := t.relaysSigning(ctx); relays || err != nil {
+			return t.signRelayed(ctx, request)
+		}
 		places, err := t.vettedLocations(ctx)
 		if err != nil {
 			return nil, err

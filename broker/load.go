@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
@@ -37,6 +38,16 @@ type Loaded struct {
 
 	revision string
 	id       model.Ident
+}
+
+// Settings returns the client settings of an answer without a Grant.
+func (l *Loaded) Settings() map[string]string {
+	if len(l.Restrictions) == 0 {
+		return l.StorageConfig
+	}
+	all := maps.Clone(l.Restrictions)
+	maps.Copy(all, l.StorageConfig)
+	return all
 }
 
 // Tag identifies the whole answer, so that a client never keeps old settings or an expiring credential. It is empty
@@ -82,10 +93,7 @@ func (s *Session) load(ctx context.Context, on model.Securable, options LoadOpti
 		relay, err := t.relayLevel(ctx, options.Access)
 		var object *backends.Object
 		if err == nil {
-			object, err = t.Backend.Load(ctx, t.On.Kind, t.On.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly, Relay: relay})
-		}
-		if relay != backends.NoAccess && errors.Is(err, fault.BadRequest) {
-			return t.loadIfLocal(ctx, options, err)
+			object, err = t.Backend.Load(ctx, t.On.Kind, t.On.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly, Relay: relay, Mechanism: options.Access.mechanism()})
 		}
 		if err != nil {
 			return nil, t.viewsOptional(err)

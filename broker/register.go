@@ -20,7 +20,7 @@ func (s *Session) Register(ctx context.Context, on model.Securable, metadataLoca
 	return Dispatch(ctx, s, op, on, func(t *Target) (*Loaded, error) {
 		request := backends.RegisterRequest{MetadataLocation: metadataLocation, Overwrite: overwrite}
 		var err error
-		if request.Relay, err = t.relayLevel(ctx, access); err != nil {
+		if request.Relay, request.Mechanism, err = t.relayToNew(ctx, access, metadataLocation, false); err != nil {
 			return nil, err
 		}
 		object, err := t.register(ctx, request, access)

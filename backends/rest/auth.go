@@ -46,12 +46,7 @@ func (b *backend) newIdentity(auth *settings.Auth) (identity, error) {
 	case settings.AuthBearer:
 		return fixedToken(strings.TrimSpace(string(auth.Token))), nil
 	case settings.AuthOAuth2:
-		// The secret goes in the form, as from Iceberg Java, which every upstream must serve.
-		config := clientcredentials.Config{
-			ClientID: auth.ClientID, ClientSecret: string(auth.ClientSecret), AuthStyle: oauth2.AuthStyleInParams,
-			TokenURL: cmp.Or(auth.TokenURI, b.base+backends.EndpointTokens.Path()), Scopes: scopesOr(auth, "catalog"),
-		}
-		return newTokens(client, config.Token), nil
+		return newTokens(client, func(ctx context.Context) (*oauth2.Token, error) { return b.clientToken(ctx, auth) }), nil
 	case settings.AuthGoogle:
 		return newTokens(client, func(ctx context.Context) (*oauth2.Token, error) { return googleToken(ctx, auth) }), nil
 	case settings.AuthSigV4:
@@ -114,6 +109,20 @@ func (t *tokens) discardCredential(request *http.Request) bool {
 		t.current.CompareAndSwap(held, nil)
 	}
 	return true
+}
+
+func (b *backend) clientToken(ctx context.Context, auth *settings.Auth) (*oauth2.Token, error) {
+	// The secret goes in the form, as from Iceberg Java, which every upstream must serve.
+	config := clientcredentials.Config{
+		ClientID: auth.ClientID, ClientSecret: string(auth.ClientSecret), AuthStyle: oauth2.AuthStyleInParams,
+		TokenURL: cmp.Or(auth.TokenURI, b.base+backends.EndpointTokens.Path()), Scopes: scopesOr(auth, "catalog"),
+	}
+	token, err := config.Token(ctx)
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.ErrorCode == "invalid_scope" && len(auth.Scopes) == 0 {
+		config.Scopes = []string{"PRINCIPAL_ROLE:ALL"} // Polaris refuses the specification's scope
+		return config.Token(ctx)
+	}
+	return token, err
 }
 
 func googleToken(ctx context.Context, auth *settings.Auth) (*oauth2.Token, error) {

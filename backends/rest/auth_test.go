@@ -74,8 +74,14 @@ func TestOAuth2(t *testing.T) {
 	tokens.revoked.Store(1)
 	require.NoError(t, backend.Exists(t.Context(), table, orders), "a read goes again with a new token")
 	tokens.revoked.Store(2)
-	require.ErrorIs(t, backend.Drop(t.Context(), table, orders, false), fault.Unavailable, "a mutation does not")
-	require.NoError(t, backend.Drop(t.Context(), table, orders, false))
+	_, err := backend.CreateNamespace(t.Context(), orders.Namespace, nil)
+	require.NoError(t, err, "and so does a change")
+	require.JSONEq(t, `{"namespace":["db"],"properties":{}}`, u.last().body)
+
+	tokens.revoked.Store(100)
+	before := len(u.lines())
+	require.ErrorIs(t, backend.Drop(t.Context(), table, orders, false), fault.Unavailable)
+	require.Len(t, u.lines(), before+3, "but only once")
 }
 
 func TestAFailedSignInIsAConnectionFault(t *testing.T) {

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"icebroker/backends"
@@ -24,7 +27,7 @@ var defaultEndpoints = backends.NewEndpointSet(
 	backends.EndpointMetrics, backends.EndpointRenameTable, backends.EndpointTransaction,
 )
 
-// defaultViewEndpoints join them if the upstream sets view-endpoints-supported, as in Iceberg Java.
+// defaultViewEndpoints join them if the upstream sets view-endpoints-supported, as in Iceberg Java, or is Nessie.
 var defaultViewEndpoints = []backends.Endpoint{
 	backends.EndpointListViews, backends.EndpointCreateView, backends.EndpointLoadView, backends.EndpointCommitView,
 	backends.EndpointDropView, backends.EndpointRenameView,
@@ -40,13 +43,18 @@ var upstreamEndpointFor = map[backends.Endpoint]backends.Endpoint{
 	backends.EndpointSign:            backends.EndpointLoadTable,
 }
 
-// config is what the upstream's config route says. Its uri is ignored: credentials go only where they were configured to.
+// config is what the upstream's config route says.
 type config struct {
 	paths
 	// offered holds the upstream's routes, and served the ones that work through the broker.
 	offered, served backends.EndpointSet
-	// storage holds the settings, such as the S3 endpoint, that apply to every table.
-	storage map[string]string
+	// base is the URL of every route but the configuration's and the tokens'.
+	base string
+	// settings holds all that the upstream sent. Of those, storage (such as the S3 endpoint) and restrictions are passed
+	// on with every table.
+	settings, storage, restrictions map[string]string
+	// needsDelegation holds the endpoints at which the upstream has demanded the delegation header.
+	needsDelegation sync.Map
 }
 
 type configReply struct {
@@ -93,11 +101,17 @@ func (b *backend) newConfig(announced configReply) *config {
 	maps.Copy(settings, announced.Defaults)
 	maps.Copy(settings, announced.Overrides)
 	prefix := cmp.Or(announced.Overrides["prefix"], b.catalog.Connection.Prefix, announced.Defaults["prefix"])
+	isNessie := settings["nessie.is-nessie-catalog"] == "true"
+	base := b.base
+	// Nessie's URI for a branch serves only the configuration.
+	if override := announced.Overrides["uri"]; b.isOwnURL(override) {
+		base = trimBase(override)
+	}
 
 	offered := backends.AllEndpoints.Where(func(endpoint backends.Endpoint) bool { return slices.Contains(announced.Endpoints, endpoint.String()) })
 	if len(announced.Endpoints) == 0 {
 		offered = defaultEndpoints
-		if strings.EqualFold(settings["view-endpoints-supported"], "true") {
+		if isNessie || strings.EqualFold(settings["view-endpoints-supported"], "true") {
 			offered = offered.With(defaultViewEndpoints...)
 		}
 	}
@@ -108,11 +122,30 @@ func (b *backend) newConfig(announced configReply) *config {
 		return offered.Has(endpoint)
 	})
 	return &config{
-		paths:   newPaths(b.base, prefix, settings["namespace-separator"]),
-		offered: offered,
-		served:  served,
-		storage: forwardable(settings, backends.NoAccess),
+		paths:        newPaths(base, prefix, settings["namespace-separator"], isNessie),
+		base:         base,
+		settings:     settings,
+		restrictions: only(settings, restrictionKeys),
+		offered:      offered,
+		served:       served,
+		storage:      forwardable(settings, backends.NoAccess),
 	}
+}
+
+// isOwnURL reports whether a URL that the upstream names is plain, and has the connection's scheme, host and port.
+// Credentials go only where they were configured to.
+func (b *backend) isOwnURL(text string) bool {
+	named, err := url.Parse(text)
+	if err != nil || named.User != nil || strings.ContainsAny(text, "?#") {
+		return false
+	}
+	own, _ := url.Parse(b.base) // New has parsed it
+	return originOf(named) == originOf(own)
+}
+
+func originOf(address *url.URL) string {
+	port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
+	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
 }
 
 func (c *config) supportsKind(kind model.Kind) bool {

@@ -38,6 +38,7 @@ func (b *backend) malformed(cause error, mutates bool) error {
 
 func (b *backend) transportError(err error, mutates bool) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	signIn, notSignedIn := errors.AsType[signInError](err)
 	reason := "could not be reached, or broke off its reply"
 	switch {
 	case errors.Is(err, outbound.ErrRefused):
@@ -46,8 +47,8 @@ func (b *backend) transportError(err error, mutates bool) error {
 		reason = "has a certificate that is not trusted; see the connection's tls settings"
 	case errors.Is(err, context.DeadlineExceeded):
 		reason = "did not answer in time"
-	case errors.Is(err, errNoCredentials):
-		reason = "cannot be used, because signing in failed; see the connection's auth settings"
+	case notSignedIn:
+		reason = "cannot be used, because " + signIn.Error()
 	case errors.Is(err, errTooLarge):
 		reason = "sent a reply that is too large"
 	}
@@ -58,6 +59,8 @@ func (b *backend) transportError(err error, mutates bool) error {
 type upstreamError struct {
 	Message string `json:"message"`
 	Type    string `json:"type"`
+	// Code is a number in Iceberg's format, and a word in Azure's.
+	Code any `json:"code"`
 }
 
 func (b *backend) parseError(r *reply) upstreamError {
@@ -83,7 +86,7 @@ func (b *backend) parseError(r *reply) upstreamError {
 			message = strings.ReplaceAll(message, secret, settings.Masked)
 		}
 	}
-	return upstreamError{strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""), exceptionName.FindString(body.Error.Type)}
+	return upstreamError{strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""), exceptionName.FindString(body.Error.Type), body.Error.Code}
 }
 
 var (
@@ -93,22 +96,37 @@ var (
 	absentType    = regexp.MustCompile(`(?i)table|view|namespace|tabular|entity`)
 	absentMessage = regexp.MustCompile(`(?i)^((the|specified|given|requested) )*(table|view|namespace|database|schema)\b.*(not exist|not found)`)
 	absentCatalog = regexp.MustCompile(`(?i)warehouse|catalog|bucket`)
+
+	// aboutIdentity matches a 403 that concerns who asked, and not what was asked. It may name the broker's roles.
+	aboutIdentity = regexp.MustCompile(`(?i)principal|not authorized|permission|privilege|access denied|arn:aws`)
 )
 
 func (e upstreamError) isAbsence() bool {
-	return e.Type != "" && !absentCatalog.MatchString(e.Type) && (absentType.MatchString(e.Type) || absentMessage.MatchString(e.Message))
+	if e.Type == "" {
+		return e.Code == "NotFound" // OneLake
+	}
+	return !absentCatalog.MatchString(e.Type) && (absentType.MatchString(e.Type) || absentMessage.MatchString(e.Message))
 }
 
 // replyError gives an unsuccessful reply the meaning that it has for the broker's caller.
 func (b *backend) replyError(op *operation, r *reply) error {
 	e := b.parseError(r)
+	// The caller's own token is fine, and it has no business with the details of ours.
+	denial := fmt.Errorf("%w: %s", backends.ErrDenied, e.Message)
+	refusedUs := fmt.Sprintf("refused the broker's own identity (HTTP %d); see the connection's %s settings and its grants there", r.status, r.from.key)
 	switch status := r.status; {
+	case status == http.StatusForbidden && e.Type != "" && (op.mutates() || op.endpoint == backends.EndpointSign):
+		// The catalog's own verdict. A read does not get one, because some engines take a 403 for absence.
+		if aboutIdentity.MatchString(e.Message) {
+			return fault.Forbidden.Wrap(denial, "The upstream of catalog %q %s", b.catalog.Name, refusedUs)
+		}
+		return fault.Forbidden.New("The upstream of catalog %q refused: %s", b.catalog.Name, e.Message)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired, status == statusTokenExpired:
-		// The caller's own token is fine, and it has no business with the details of ours.
-		return b.failure(fmt.Errorf("%w: %s", backends.ErrDenied, e.Message), false,
-			"refused the broker's own identity (HTTP %d); see the connection's auth settings and its grants there", status)
+		return b.failure(denial, false, "%s", refusedUs)
 	case isUnknownOperation(r.body):
 		return b.notOffered(op)
+	case status == http.StatusNotImplemented:
+		return fault.Unsupported.New("%s", e.Message)
 	case status == http.StatusNotFound && op.missingKind != "" && e.isAbsence():
 		return op.missing()
 	case status == http.StatusNotFound && op.mutates() && e.Type != "" && !absentCatalog.MatchString(e.Type):

@@ -80,7 +80,7 @@ func startGlue(t *testing.T) (settings.Connection, *upstream) {
 		case !strings.HasPrefix(r.RequestURI, gluePrefix):
 			http.NotFound(w, r)
 		case r.URL.Query().Has("parent") || strings.Contains(r.URL.Path, "\x1f"):
-			refuse(400, "InvalidInputException", "Multipart namespaces are not supported")(w, r)
+			refuse(400, "IllegalArgumentException", "Glue dataCatalog does not support multipart namespace.")(w, r)
 		case strings.Contains(string(body), `"stage-create":true`):
 			refuse(400, "InvalidInputException", "Stage create is not supported")(w, r)
 		default:

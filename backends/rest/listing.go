@@ -49,7 +49,7 @@ func (b *backend) ListNamespaces(ctx context.Context, parent model.Namespace, pa
 
 func (b *backend) List(ctx context.Context, kind model.Kind, namespace model.Namespace, page backends.Page) (listing backends.Listing, err error) {
 	config, err := b.loadConfig(ctx)
-	if err == nil && config.supportsKind(kind) {
+	if err == nil && (kind == model.KindTable || config.offered.Has(backends.EndpointListViews)) {
 		listing, err = b.list(ctx, namespaceOperation(backends.EndpointsOf(kind).List, namespace), page)
 	}
 	// Some upstreams list a namespace that does not exist as empty.

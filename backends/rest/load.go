@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"sync"
 
@@ -45,7 +44,7 @@ var loads = sync.OnceValue(func() *otter.Cache[loadKey, *cachedLoad] {
 func loadOperation(kind model.Kind, id model.Ident, options backends.LoadOptions) *operation {
 	op := &operation{endpoint: backends.EndpointsOf(kind).Load, id: id, missingKind: kind, returnsMetadata: true}
 	if kind == model.KindTable {
-		op.relay, op.query = options.Relay, "snapshots=all"
+		op.relay, op.mechanism, op.query = options.Relay, options.Mechanism, "snapshots=all"
 		if options.RefsOnly {
 			op.query = "snapshots=refs"
 		}
@@ -56,7 +55,7 @@ func loadOperation(kind model.Kind, id model.Ident, options backends.LoadOptions
 func (b *backend) Load(ctx context.Context, kind model.Kind, id model.Ident, options backends.LoadOptions) (*backends.Object, error) {
 	op := loadOperation(kind, id, options)
 	if op.relay != backends.NoAccess {
-		return b.loadWithCredentials(ctx, op, options.CredentialsOnly)
+		return b.loadRelayed(ctx, op, options)
 	}
 	key := loadKey{b.instance, id.Key(), kind, options.RefsOnly}
 	op.cached, _ = loads().GetIfPresent(key)
@@ -126,6 +125,8 @@ type envelope struct {
 		Prefix string     `json:"prefix"`
 		Config properties `json:"config"`
 	} `json:"storage-credentials"`
+	ReadRestrictions jsontext.Value `json:"read-restrictions"`
+	Labels           jsontext.Value `json:"labels"`
 }
 
 // parseObject scans the reply once.
@@ -137,11 +138,14 @@ func (b *backend) parseObject(op *operation, r *reply, config *config) (*backend
 	document := r.body[e.Metadata.start:e.Metadata.end:e.Metadata.end]
 	object := &backends.Object{
 		MetadataLocation: e.MetadataLocation,
-		Config:           maps.Clone(config.storage),
-		Credentials:      e.forwardableCredentials(op.relay),
+		Restrictions:     merged(config.restrictions, only(e.Config, restrictionKeys)),
+		ReadRestrictions: unlessNull(e.ReadRestrictions),
+		Labels:           unlessNull(e.Labels),
 		Summary:          sync.OnceValues(func() (metadata.Summary, error) { return b.summarize(document) }),
 	}
-	maps.Copy(object.Config, forwardable(e.Config, op.relay))
+	if err := b.addAccess(object, &e, op, config); err != nil {
+		return nil, err
+	}
 	if op.endpoint == backends.EndpointCredentials {
 		if err := decodeAnswer(op.endpoint, r.body, nil); err != nil {
 			return nil, b.malformed(err, false)
@@ -152,8 +156,21 @@ func (b *backend) parseObject(op *operation, r *reply, config *config) (*backend
 		return nil, b.malformed(errors.New("the reply has no metadata"), op.mutates())
 	}
 	object.Metadata = document
-	object.ETag = fmt.Sprintf("%016x%016x", xxhash.Sum64String(e.MetadataLocation), xxhash.Sum64(document))
+	object.ETag = tagOf(object)
 	return object, nil
+}
+
+func unlessNull(value jsontext.Value) []byte {
+	if value.Kind() == 'n' {
+		return nil
+	}
+	return value
+}
+
+// tagOf covers the restrictions too, so that a 304 never keeps a client under old ones.
+func tagOf(object *backends.Object) string {
+	around := fmt.Appendf(nil, "%q%q%q%q%q", object.MetadataLocation, only(object.Config, settingKeys), object.Restrictions, object.ReadRestrictions, object.Labels)
+	return fmt.Sprintf("%016x%016x", xxhash.Sum64(around), xxhash.Sum64(object.Metadata))
 }
 
 func (b *backend) summarize(document []byte) (metadata.Summary, error) {

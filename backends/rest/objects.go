@@ -1,11 +1,13 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,21 +19,28 @@ import (
 	"icebroker/internal/storage"
 )
 
-// NewLocation leaves the choice to the upstream, unless the broker mints credentials: an upstream that derives a
-// location from the name would give a new table the folder of a renamed one.
+// NewLocation leaves the choice to the upstream, unless that is Glue, which makes none, or the broker mints
+// credentials: an upstream that derives a location from the name would give a new table the folder of a renamed one.
 func (b *backend) NewLocation(ctx context.Context, id model.Ident) (string, error) {
 	base := b.catalog.DefaultLocation(id.Namespace)
-	if base == "" || !slices.ContainsFunc(b.catalog.Storages(), mintsCredentials) {
+	if !b.isGlue() && (base == "" || !slices.ContainsFunc(b.catalog.Storages(), mintsCredentials)) {
 		return "", nil
 	}
 	properties, err := b.LoadNamespace(ctx, id.Namespace)
 	if err != nil {
 		return "", err
 	}
-	if own := properties["location"]; own != "" {
-		base = own
+	// Databricks places its tables itself, and gives a namespace the location "not_used".
+	if base = cmp.Or(properties["location"], base); !strings.Contains(base, "/") {
+		return "", nil
 	}
 	return backends.FreshLocation(base, id.Name), nil
+}
+
+// isGlue is false for the S3 Tables buckets that Glue also serves, which place their tables themselves.
+func (b *backend) isGlue() bool {
+	connection := b.catalog.Connection
+	return connection.Auth != nil && connection.Auth.SigningName == "glue" && !strings.Contains(connection.RemoteCatalog, "s3tablescatalog")
 }
 
 func mintsCredentials(config *settings.Storage) bool {
@@ -51,9 +60,10 @@ func (b *backend) Create(ctx context.Context, kind model.Kind, id model.Ident, r
 	if err != nil {
 		return nil, err
 	}
-	object, err := b.createOrRegister(ctx, kind, &operation{endpoint: backends.EndpointsOf(kind).Create, id: id, body: body}, request.Relay)
+	object, err := b.createOrRegister(ctx, kind, &operation{endpoint: backends.EndpointsOf(kind).Create, id: id, body: body, mechanism: request.Mechanism}, request.Relay)
 	if err == nil && request.Stage {
-		object.MetadataLocation, object.ETag = "", ""
+		// A request is signed after a load of its table, which a staged one does not have.
+		object.MetadataLocation, object.ETag, object.Sign = "", "", nil
 	}
 	return object, err
 }
@@ -63,7 +73,7 @@ func (b *backend) Register(ctx context.Context, kind model.Kind, id model.Ident,
 	if kind == model.KindTable {
 		body["overwrite"] = request.Overwrite
 	}
-	return b.createOrRegister(ctx, kind, &operation{endpoint: backends.EndpointsOf(kind).Register, id: id, body: body}, request.Relay)
+	return b.createOrRegister(ctx, kind, &operation{endpoint: backends.EndpointsOf(kind).Register, id: id, body: body, mechanism: request.Mechanism}, request.Relay)
 }
 
 // createOrRegister sends op as the writing identity. It gets a reader's credentials with a second request.
@@ -71,8 +81,8 @@ func (b *backend) createOrRegister(ctx context.Context, kind model.Kind, op *ope
 	if kind != model.KindTable {
 		relay = backends.NoAccess
 	}
-	if _, err := b.sessionFor(relay); err != nil {
-		return nil, err
+	if b.borrowsWriter(relay) {
+		return nil, b.noReader()
 	}
 	if relay == backends.WriteAccess {
 		op.relay = relay
@@ -81,8 +91,8 @@ func (b *backend) createOrRegister(ctx context.Context, kind model.Kind, op *ope
 	object, err := b.sendForObject(ctx, op)
 	if err == nil && relay == backends.ReadAccess {
 		// The table is made, so a failure here must not be the answer.
-		if asReader, err := b.Load(ctx, kind, op.id, backends.LoadOptions{Relay: relay}); err == nil {
-			object.Config, object.Credentials = asReader.Config, asReader.Credentials
+		if asReader, err := b.Load(ctx, kind, op.id, backends.LoadOptions{Relay: relay, Mechanism: op.mechanism}); err == nil {
+			return asReader, nil
 		}
 	}
 	return object, err

@@ -24,8 +24,9 @@ type operation struct {
 
 	query string
 	// body is bytes to send as they are, or a value to encode.
-	body  any
-	relay backends.Access
+	body      any
+	relay     backends.Access
+	mechanism backends.Mechanism
 	// cached is an earlier reply to the same load.
 	cached *cachedLoad
 	// returnsMetadata is set if the reply holds metadata, which has its own size limit.
@@ -46,11 +47,13 @@ func (b *backend) send(ctx context.Context, op *operation) (*reply, *config, err
 	if err != nil {
 		return nil, nil, err
 	}
-	session, err := b.sessionFor(op.relay)
-	if err != nil {
-		return nil, nil, err
-	}
+	session := b.sessionFor(op.relay)
 	reply, err := session.send(ctx, outgoing)
+	if err == nil && demandsDelegation(reply) {
+		config.needsDelegation.Store(op.endpoint, true)
+		outgoing.header.Set(delegationHeader, config.delegation(op))
+		reply, err = session.send(ctx, outgoing)
+	}
 	if err != nil {
 		return nil, nil, b.transportError(err, op.mutates())
 	}
@@ -88,8 +91,8 @@ func (b *backend) prepare(config *config, op *operation) (*upstreamRequest, erro
 	if op.returnsMetadata {
 		outgoing.limit = maxMetadataReply
 	}
-	if op.relay != backends.NoAccess {
-		outgoing.header.Set("X-Iceberg-Access-Delegation", "vended-credentials")
+	if mechanisms := config.delegation(op); mechanisms != "" {
+		outgoing.header.Set(delegationHeader, mechanisms)
 	}
 	if op.cached != nil {
 		outgoing.expectedSize = len(op.cached.body)

@@ -13,7 +13,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/url"
-	"strings"
 	"time"
 
 	"icebroker/backends"
@@ -45,18 +44,17 @@ func New(catalog *model.Catalog) (backends.Backend, error) {
 	b := &backend{
 		catalog:  catalog,
 		instance: rand.Text(),
-		// People paste the URL with its /v1 as often as without.
-		base:    strings.TrimSuffix(strings.TrimRight(base.String(), "/"), "/v1"),
-		hop:     backends.HopOf(catalog),
-		timeout: connection.Timeout.Or(backends.DefaultTimeout),
+		base:     trimBase(base.String()),
+		hop:      backends.HopOf(catalog),
+		timeout:  connection.Timeout.Or(backends.DefaultTimeout),
 	}
 	b.config = renewable[*config]{fetch: b.fetchConfig, timeout: b.timeout}
 
 	if b.network, err = newNetwork(connection, base.Host); err != nil {
 		return nil, fmt.Errorf("catalog %q: %w", catalog.Name, err)
 	}
-	if b.writer, err = b.newSession(connection.Auth); err == nil && connection.ReaderAuth != nil {
-		b.reader, err = b.newSession(connection.ReaderAuth)
+	if b.writer, err = b.newSession("auth", connection.Auth); err == nil && connection.ReaderAuth != nil {
+		b.reader, err = b.newSession("reader-auth", connection.ReaderAuth)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("catalog %q: %w", catalog.Name, err)
@@ -69,7 +67,7 @@ func (b *backend) Capabilities(ctx context.Context) (backends.Capabilities, erro
 	if err != nil {
 		return backends.Capabilities{}, err
 	}
-	return backends.Capabilities{Endpoints: config.served, Purges: true, Relays: true}, nil
+	return backends.Capabilities{Endpoints: config.served, Purges: true, Relays: true, Restrictions: config.restrictions}, nil
 }
 
 func (b *backend) Close() error {

@@ -37,13 +37,21 @@ const (
 )
 
 var (
-	errNoCredentials = errors.New("no credentials for the upstream")
-	errNotSent       = errors.New("the request was not sent")
-	errTooLarge      = errors.New("the reply is too large")
+	errNotSent  = errors.New("the request was not sent")
+	errTooLarge = errors.New("the reply is too large")
 )
+
+// signInError says that the identity with this key of the connection's settings got no credential.
+type signInError struct{ key string }
+
+func (e signInError) Error() string {
+	return "signing in failed; see the connection's " + e.key + " settings"
+}
 
 // session sends requests to the upstream as one identity.
 type session struct {
+	// key names the identity's settings in messages.
+	key      string
 	network  *network
 	identity identity
 	hop      backends.Hop
@@ -67,11 +75,13 @@ type reply struct {
 	body   []byte
 	// sent holds the request's headers, credentials included.
 	sent http.Header
+	// from is the session that sent the request.
+	from *session
 }
 
-func (b *backend) newSession(auth *settings.Auth) (*session, error) {
+func (b *backend) newSession(key string, auth *settings.Auth) (*session, error) {
 	identity, err := b.newIdentity(auth)
-	s := &session{network: b.network, identity: identity, hop: b.hop}
+	s := &session{key: key, network: b.network, identity: identity, hop: b.hop}
 	s.retrier = newRetrier(s, s.retry)
 	return s, err
 }
@@ -96,7 +106,7 @@ func newRetrier(transport http.RoundTripper, policy retryablehttp.CheckRetry) *r
 func retryRead(ctx context.Context, response *http.Response, err error) (bool, error) {
 	if err != nil {
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		lasting := untrusted || errors.Is(err, outbound.ErrRefused) || errors.Is(err, errTooLarge) || errors.Is(err, errNoCredentials)
+		lasting := untrusted || errors.Is(err, outbound.ErrRefused) || errors.Is(err, errTooLarge) || errors.As(err, new(signInError))
 		return ctx.Err() == nil && !lasting, nil
 	}
 	switch response.StatusCode {
@@ -123,7 +133,8 @@ func (s *session) discardIfRejected(response *http.Response) bool {
 
 type requestKey struct{}
 
-// send retries a read, and sends anything else once. Its error is errNotSent if such a request certainly did not leave.
+// send retries a read. It sends anything else again only if the upstream has refused its token, and so has not looked
+// at it. Its error is errNotSent if such a request certainly did not reach the upstream.
 func (s *session) send(ctx context.Context, outgoing *upstreamRequest) (*reply, error) {
 	request, err := http.NewRequestWithContext(context.WithValue(ctx, requestKey{}, outgoing), outgoing.method, outgoing.url, bytes.NewReader(outgoing.body))
 	if err != nil {
@@ -132,26 +143,28 @@ func (s *session) send(ctx context.Context, outgoing *upstreamRequest) (*reply, 
 	var response *http.Response
 	if isRead(outgoing.method) {
 		response, err = s.retrier.Do(&retryablehttp.Request{Request: request})
-	} else {
-		response, err = s.sendOnce(request)
+	} else if response, err = s.sendOnce(request, outgoing.body); err == nil && s.discardIfRejected(response) {
+		response, err = s.sendOnce(request, outgoing.body)
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	return &reply{response.StatusCode, response.Header.Get("Etag"), response.Body.(buffered).Bytes(), response.Request.Header}, nil
+	return &reply{response.StatusCode, response.Header.Get("Etag"), response.Body.(buffered).Bytes(), response.Request.Header, s}, nil
 }
 
 func isRead(method string) bool { return method == http.MethodGet || method == http.MethodHead }
 
-func (s *session) sendOnce(request *http.Request) (*http.Response, error) {
+func (s *session) sendOnce(request *http.Request, body []byte) (*http.Response, error) {
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	request = request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
 	request.GetBody = nil // so that net/http cannot replay it
-	response, err := s.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
-	if err == nil {
-		s.discardIfRejected(response)
-	} else if !connected.Load() || errors.Is(err, errNoCredentials) {
+	if len(body) > 0 {
+		request.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	response, err := s.RoundTrip(request)
+	if err != nil && (!connected.Load() || errors.As(err, new(signInError))) {
 		err = errors.Join(errNotSent, err)
 	}
 	return response, err
@@ -165,7 +178,7 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 	request.Header = maps.Clone(s.network.headers)
 	maps.Copy(request.Header, outgoing.header)
 	if err := s.identity.authorize(request, outgoing.body); err != nil {
-		return nil, fmt.Errorf("%w: %w", errNoCredentials, err)
+		return nil, fmt.Errorf("%w: %w", signInError{s.key}, err)
 	}
 	// These stay out of the signature, because proxies change trace headers.
 	request.Header.Set(backends.ViaHeader, s.hop.Next(ctx))

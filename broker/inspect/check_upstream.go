@@ -15,7 +15,6 @@ import (
 	"icebroker/internal/location"
 	"icebroker/internal/model"
 	"icebroker/internal/outbound"
-	"icebroker/internal/settings"
 )
 
 // The steps of a check that concern the catalog's backend.
@@ -24,7 +23,6 @@ const (
 	stepSignIn  = "authentication"
 	stepList    = "listing"
 	stepLoad    = "load a table"
-	stepRelay   = "relay a credential"
 )
 
 // checkedNamespaces bounds the search for a table to load.
@@ -161,33 +159,4 @@ func (c *catalogCheck) checkLoad(ctx context.Context, table model.Ident) bool {
 	}
 	c.pass(stepLoad, "loaded %s, at %s", table, summary.Location)
 	return true
-}
-
-// checkRelay asks for a writer's credential unless there is an identity for readers. Nothing is written with it.
-func (c *catalogCheck) checkRelay(ctx context.Context, table model.Ident) {
-	if storage := c.definition.Storage; storage == nil || storage.Provider() != settings.ProviderRelay {
-		return
-	}
-	const fix = "Let the upstream vend credentials to the broker's identity, or choose another vending provider."
-	level := backends.WriteAccess
-	if c.definition.Connection.ReaderAuth != nil {
-		level = backends.ReadAccess
-	}
-	object, err := c.Backend.Load(ctx, model.KindTable, table, backends.LoadOptions{RefsOnly: true, Relay: level})
-	if err != nil {
-		c.fail(stepRelay, err, fix)
-	} else if len(object.Credentials) == 0 && !holdsCredential(object.Config) {
-		c.record(stepRelay, CheckFailed, fmt.Sprintf("the upstream sent no credential for %s", table), fix)
-	} else {
-		c.pass(stepRelay, "the upstream vends a credential for %s; its scope is the upstream's to confine", table)
-	}
-}
-
-func holdsCredential(properties map[string]string) bool {
-	for key := range properties {
-		if model.IsSecretProperty(key) {
-			return true
-		}
-	}
-	return false
 }

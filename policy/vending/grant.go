@@ -39,12 +39,15 @@ var refreshKeys = map[string]string{
 	"adls.sas-token-expires-at-ms":   "adls.refresh-credentials-endpoint",
 }
 
-// Relayed wraps an upstream's filtered settings and credentials, so that they are refreshed through the broker.
-func Relayed(config map[string]string, credentials []Credential, credentialsPath string) *Grant {
-	grant := &Grant{Config: merged(config), Credentials: slices.Clone(credentials)}
-	grant.encode(credentialsPath)
-	grant.Tag = ""
-	return grant
+// With returns the grant with further client settings.
+func (g *Grant) With(config map[string]string) *Grant {
+	if len(config) == 0 {
+		return g
+	}
+	changed := *g
+	changed.Config, changed.Credentials = merged(g.Config, config), slices.Clone(g.Credentials)
+	changed.encode("")
+	return &changed
 }
 
 // credentialGrant also puts the first credential in the table's settings, where older clients look.
@@ -65,8 +68,8 @@ func credentialGrant(config map[string]string, credentials []*mintedCredential, 
 	return grant
 }
 
-func signingGrant(scope *scope, who caller, request Request) *Grant {
-	grant := &Grant{Write: who.write, Config: merged(scope.config, map[string]string{
+func signingGrant(config map[string]string, who caller, request Request) *Grant {
+	grant := &Grant{Write: who.write, Config: merged(config, map[string]string{
 		"s3.remote-signing-enabled": "true",
 		"s3.signer.endpoint":        request.SignPath, "signer.endpoint": request.SignPath,
 		// PyIceberg signs only with this FileIO.

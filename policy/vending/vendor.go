@@ -124,7 +124,7 @@ func (v *Vendor) vend(ctx context.Context, who caller, request Request) (*Grant,
 			return nil, time.Time{}, err
 		}
 		if len(scopes) > 0 && (scopes[0].provider() == settings.ProviderSign || key.signing && scopes[0].canSign()) {
-			return signingGrant(scopes[0], who, request), time.Now().Add(defaultLifetime), nil
+			return signingGrant(scopes[0].config, who, request), time.Now().Add(defaultLifetime), nil
 		}
 		credentials, until, err := v.credentialsFor(ctx, who, request.Locations, request.ReadOnly)
 		if err != nil {

@@ -55,12 +55,17 @@ func appendClosing(body []byte, loaded *broker.Loaded) (_ []byte, err error) {
 			return body, err
 		}
 	}
-	switch {
-	case loaded.Grant != nil:
-		body = append(append(body, ','), loaded.Grant.JSON...)
-	case len(loaded.StorageConfig) > 0:
+	if loaded.ReadRestrictions != nil {
+		body = append(append(body, `,"read-restrictions":`...), loaded.ReadRestrictions...)
+	}
+	if loaded.Labels != nil {
+		body = append(append(body, `,"labels":`...), loaded.Labels...)
+	}
+	if loaded.Grant != nil {
+		body = append(append(body, ','), loaded.Grant.With(loaded.Restrictions).JSON...)
+	} else if settings := loaded.Settings(); len(settings) > 0 {
 		var config []byte
-		config, err = api.Marshal(loaded.StorageConfig)
+		config, err = api.Marshal(settings)
 		body = append(append(body, `,"config":`...), config...)
 	}
 	return append(body, '}'), err

@@ -3,6 +3,7 @@ package icebergapi
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -108,9 +109,11 @@ func (a *API) config(operations []operation) handler {
 				endpoints = append(endpoints, op.endpoint.String())
 			}
 		}
+		overrides := map[string]string{"prefix": model.Escape(catalog), "namespace-separator": "%1F"}
+		maps.Copy(overrides, config.Restrictions)
 		return api.WriteJSON(x, http.StatusOK, map[string]any{
 			"defaults":                 config.Defaults,
-			"overrides":                map[string]string{"prefix": model.Escape(catalog), "namespace-separator": "%1F"},
+			"overrides":                overrides,
 			"endpoints":                append(endpoints, a.Extra...),
 			"idempotency-key-lifetime": "PT" + strings.ToUpper(broker.IdempotencyLifetime.String()),
 		})
