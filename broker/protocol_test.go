@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"icebroker/broker/api"
+	"icebroker/broker"
 	bt "icebroker/broker/brokertest"
 )
 
@@ -236,7 +236,7 @@ func TestLimits(t *testing.T) {
 
 	request, err := http.NewRequest("POST", "/api/catalog/v1/"+f.ns+"/tables", http.NoBody)
 	require.NoError(t, err)
-	request.Header, request.ContentLength = f.Root.Header, api.MaxBodySize+1
+	request.Header, request.ContentLength = f.Root.Header, broker.MaxBodySize+1
 	require.HTTPStatusCode(t, func(w http.ResponseWriter, _ *http.Request) { f.Server().ServeHTTP(w, request) }, "GET", "/", nil, 413)
 }
 

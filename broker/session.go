@@ -22,14 +22,17 @@ type Request struct {
 	ID    string
 	Realm string
 	Token string
+	// FromConsole says that the token is a console session's, which may have been signed out.
+	FromConsole bool
 }
 
 // Session is one authenticated request. It is not safe for concurrent use.
 type Session struct {
-	broker  *Broker
-	request Request
-	caller  *policy.Caller
-	decided bool
+	broker   *Broker
+	request  Request
+	caller   *policy.Caller
+	decided  bool
+	reserved []reservation
 }
 
 // Begin authenticates a request and admits it. The caller must End the session.
@@ -38,6 +41,9 @@ func (b *Broker) Begin(ctx context.Context, request Request) (*Session, error) {
 	s := &Session{broker: b, request: request}
 	entry := history.Entry{Time: started, RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "AUTHENTICATE", Outcome: history.Denied}
 	err := s.Refresh(ctx)
+	if err == nil && request.FromConsole {
+		entry.Principal, err = s.caller.Name(), b.authority.CheckSignedIn(ctx, request.Token)
+	}
 	if err == nil {
 		entry.Principal, entry.Operation = s.caller.Name(), "ADMIT"
 		err = b.admission.enter(s.principalKey())
@@ -62,8 +68,13 @@ func (b *Broker) asSystem(ctx context.Context, realm, operation, object string, 
 	})
 }
 
-// End gives up the session's place among the requests in flight.
-func (s *Session) End() { s.broker.admission.leave(s.principalKey()) }
+// End gives up the session's place among the requests in flight, and the room for its body.
+func (s *Session) End() {
+	s.broker.admission.leave(s.principalKey())
+	for _, held := range s.reserved {
+		held.budget.giveBack(s.principalKey(), held.amount)
+	}
+}
 
 // Principal is the caller's name.
 func (s *Session) Principal() string { return s.caller.Name() }

@@ -28,3 +28,15 @@ func (b *Broker) FinishSignIn(ctx context.Context, request Request, pending poli
 	b.record(ctx, &entry, err)
 	return token, err
 }
+
+// SignOut ends the console session whose token the request has.
+func (b *Broker) SignOut(ctx context.Context, request Request) error {
+	entry := history.Entry{Time: time.Now(), RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "SIGN_OUT"}
+	// The session is ended even if its token is not valid now, because a rollback of the file could revive it.
+	if caller, err := b.authority.Authenticate(ctx, request.Realm, request.Token); err == nil {
+		entry.Principal = caller.Name()
+	}
+	err := b.authority.SignOut(ctx, request.Token)
+	b.record(ctx, &entry, err)
+	return err
+}

@@ -37,6 +37,9 @@ type Route struct {
 	Path string
 	// Handle writes the answer, or returns an error without having written anything.
 	Handle func(*Exchange) error
+	// MaySend authorizes a caller as far as it can without the body, before a large one is read. By default the caller
+	// needs a grant in the route's catalog or, if the path names none, in any.
+	MaySend func(*Exchange) error
 	// Commits marks a route that commits. Every error on it but a definite refusal is answered as "state unknown".
 	Commits bool
 }
@@ -47,7 +50,9 @@ type Exchange struct {
 	Request *http.Request
 	Session *broker.Session
 
-	body []byte
+	maySend func(*Exchange) error
+	body    []byte
+	bodyErr error
 }
 
 // Context is the request's.
@@ -69,6 +74,9 @@ type Mux struct {
 func Mount(mux *Mux, b *broker.Broker, routes []Route) {
 	mux.Routes = append(mux.Routes, routes...)
 	for _, route := range routes {
+		if route.MaySend == nil {
+			route.MaySend = mayEnterCatalog
+		}
 		mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(b, route, w, r); err != nil {
 				if route.Commits {
@@ -89,7 +97,7 @@ func serve(b *broker.Broker, route Route, w http.ResponseWriter, r *http.Request
 		return err
 	}
 	defer session.End()
-	if err := route.Handle(&Exchange{ResponseWriter: w, Request: r, Session: session}); err != nil {
+	if err := route.Handle(&Exchange{ResponseWriter: w, Request: r, Session: session, maySend: route.MaySend}); err != nil {
 		return session.Refuse(r.Context(), r.PathValue("prefix"), err)
 	}
 	return nil

@@ -2,7 +2,6 @@ package api
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 
@@ -11,29 +10,6 @@ import (
 
 	"icebroker/internal/fault"
 )
-
-// MaxBodySize bounds a request's body. A commit that expires 100,000 snapshots takes a fifth of it.
-const MaxBodySize = 32 << 20
-
-// Body reads the request's body, once.
-func (x *Exchange) Body() ([]byte, error) {
-	if x.body != nil {
-		return x.body, nil
-	}
-	tooLarge := func() error { return fault.TooLarge.New("A request body may have at most %d MiB", MaxBodySize>>20) }
-	if x.Request.ContentLength > MaxBodySize {
-		return nil, tooLarge()
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(x.ResponseWriter, x.Request.Body, MaxBodySize))
-	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
-		return nil, tooLarge()
-	}
-	if err != nil {
-		return nil, fault.BadRequest.Wrap(err, "The request body did not arrive whole")
-	}
-	x.body = body
-	return body, nil
-}
 
 // Decode reads the body as JSON. It ignores unknown members, matches names exactly and refuses duplicates.
 func (x *Exchange) Decode(into any, options ...json.Options) error {
@@ -51,11 +27,11 @@ func Malformed(err error) error {
 		if errors.Is(err, json.ErrUnknownName) {
 			problem = "is not a known member"
 		}
-		return fault.BadRequest.New("Malformed request: the JSON at %q %s", semantic.JSONPointer, problem)
+		return fault.BadRequest.New("Malformed request: the JSON at %q %s", string(semantic.JSONPointer), problem)
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
-			return fault.BadRequest.New("Malformed request: member %q appears twice", syntax.JSONPointer)
+			return fault.BadRequest.New("Malformed request: member %q appears twice", string(syntax.JSONPointer))
 		}
 		return fault.BadRequest.New("Malformed request: the body is not valid JSON, at byte %d", syntax.ByteOffset)
 	}

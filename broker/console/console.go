@@ -22,8 +22,10 @@ import (
 const Base = "/console/"
 
 const (
-	maxFormSize   = 1 << 20
-	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	maxFormSize = 1 << 20
+	// maxSignInFormSize applies to the pages that anyone may post to.
+	maxSignInFormSize = 64 << 10
+	contentPolicy     = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
@@ -59,7 +61,7 @@ func (c *Console) Mount(outer *http.ServeMux) {
 	c.traffic = inspect.NewTrafficLog(c.Broker)
 	mux := http.NewServeMux()
 	for path, show := range pages {
-		handler := c.serve(func(p *page) error { return c.signedIn(p, show) })
+		handler := c.draw(func(p *page) error { return c.signedIn(p, show) })
 		if path == "" {
 			path = "{$}"
 		}
@@ -90,17 +92,32 @@ func withSafeHeaders(next http.Handler) http.Handler {
 	})
 }
 
-// serve lets handle fill in a page, and then writes it.
+// serve is draw for a page that needs no session.
 func (c *Console) serve(handle func(*page) error) http.Handler {
+	return c.draw(func(p *page) error {
+		if err := p.readForm(maxSignInFormSize); err != nil {
+			return err
+		}
+		return handle(p)
+	})
+}
+
+func (p *page) readForm(limit int64) error {
+	p.r.Body = http.MaxBytesReader(p.w, p.r.Body, limit)
+	if err := p.r.ParseForm(); err != nil {
+		return fault.BadRequest.New("The form is malformed, or larger than %d KiB", limit>>10)
+	}
+	return nil
+}
+
+// draw lets handle fill in a page, and then writes it.
+func (c *Console) draw(handle func(*page) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := &page{
 			traffic: c.traffic, w: w, r: r, ctx: r.Context(), origin: api.Origin(c.PublicURL, r), status: http.StatusOK,
 			RequestID: api.Identify(w, r).ID, Data: map[string]any{}, errors: map[string]string{},
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, maxFormSize)
-		if err := r.ParseForm(); err != nil {
-			p.fail(fault.BadRequest.New("The form is malformed, or larger than %d MiB", maxFormSize>>20))
-		} else if err := handle(p); err != nil {
+		if err := handle(p); err != nil {
 			p.fail(err)
 		}
 		p.write()
@@ -111,7 +128,7 @@ func (c *Console) signedIn(p *page, show func(*page) error) error {
 	var held session
 	err := error(fault.Unauthenticated)
 	if c.readCookie(p, sessionCookie, &held) {
-		p.session, err = c.Broker.Begin(p.ctx, broker.Request{ID: p.RequestID, Realm: held.Realm, Token: held.Token})
+		p.session, err = c.Broker.Begin(p.ctx, held.request(p))
 	}
 	if errors.Is(err, fault.Unauthenticated) {
 		p.next = link("sign-in", "realm", held.Realm, "next", p.r.URL.RequestURI())
@@ -121,6 +138,16 @@ func (c *Console) signedIn(p *page, show func(*page) error) error {
 	}
 	defer p.session.End()
 	p.Principal, p.Realm = p.session.Principal(), p.session.Realm()
+	size := p.r.ContentLength
+	if size < 0 || size > maxFormSize {
+		size = maxFormSize
+	}
+	if err := p.session.ReserveBodyBytes(p.ctx, int(size)); err != nil {
+		return err
+	}
+	if err := p.readForm(maxFormSize); err != nil {
+		return err
+	}
 	if p.r.Method == http.MethodPost {
 		if p.act(); p.next != "" {
 			return nil

@@ -91,5 +91,5 @@ func TestFormsFromOtherSitesAreRefused(t *testing.T) {
 	root.header = http.Header{}
 	root.get("roles?do=create-role&role=forged").want(200)
 	b.Root.Get("/api/management/v1/principal-roles/forged").Want(404)
-	root.post("roles", "do", "create-role", "role", strings.Repeat("x", 2<<20)).want(400, "larger than 1 MiB")
+	root.post("roles", "do", "create-role", "role", strings.Repeat("x", 2<<20)).want(400, "larger than 1024 KiB")
 }

@@ -22,8 +22,12 @@ const (
 	pendingSeconds = 600
 )
 
-// session holds an ordinary access token, so it ends whenever the token would.
+// session holds an ordinary access token, so it ends whenever the token would, or at sign-out.
 type session struct{ Realm, Token string }
+
+func (s session) request(p *page) broker.Request {
+	return broker.Request{ID: p.RequestID, Realm: s.Realm, Token: s.Token, FromConsole: true}
+}
 
 // pending is a sign-in that is away at an identity provider.
 type pending struct {
@@ -89,7 +93,12 @@ func safeRedirect(address string) string {
 
 func (c *Console) signOut(p *page) error {
 	var held session
-	c.readCookie(p, sessionCookie, &held)
+	if c.readCookie(p, sessionCookie, &held) {
+		// After a failure the cookie stays, so that the user can try again.
+		if err := c.Broker.SignOut(p.ctx, held.request(p)); err != nil {
+			return err
+		}
+	}
 	c.setCookie(p, sessionCookie, nil, -1)
 	p.next = link("sign-in", "realm", held.Realm)
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/broker/brokertest"
+	"icebroker/internal/store"
 )
 
 func TestSignInWithClientCredentials(t *testing.T) {
@@ -78,4 +79,26 @@ oidc:
 	assert.Equal(t, "/console/browse?catalog=lake", v.get(start).want(200, "corp:ada", "Nothing here yet").Request.URL.RequestURI())
 	v.get("principals").want(403)
 	signIn(t, b, "root").get("requests?operation=sign_in").want(200, "corp:ada")
+}
+
+func TestSignOutEndsEveryCopyOfTheSession(t *testing.T) {
+	b := brokertest.Start(t, lake)
+	user, elsewhere := signIn(t, b, "root"), signIn(t, b, "root")
+	copied := user.copyTo(b.URL)
+	copied.get("principals").want(200, "Sign out")
+	user.post("sign-out").want(200, "Client secret")
+
+	records := func(after time.Duration) int {
+		require.NoError(t, b.Server().Broker.Sweep(t.Context(), time.Now().Add(after)))
+		found, err := b.Server().Store().List(t.Context(), store.Range{Scope: "/signed-out"})
+		require.NoError(t, err)
+		return len(found)
+	}
+	assert.Equal(t, 1, records(time.Hour))
+	for range 2 {
+		copied.get("principals").want(200, "Client secret").lacks("Sign out")
+		elsewhere.get("principals").want(200, "Sign out")
+		b.Restart()
+	}
+	assert.Zero(t, records(3*time.Hour), "a record lapses after its token")
 }

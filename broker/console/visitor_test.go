@@ -50,6 +50,17 @@ func signIn(t *testing.T, b *brokertest.Broker, principal string) *visitor {
 	return v
 }
 
+// copyTo returns a visitor who sends this one's present cookies to a server, whatever becomes of the originals.
+func (v *visitor) copyTo(base string) *visitor {
+	address, err := url.Parse(v.base + "/console/")
+	require.NoError(v.t, err)
+	other := &visitor{v.t, base, &http.Client{}, http.Header{}}
+	for _, cookie := range v.client.Jar.Cookies(address) {
+		other.header.Add("Cookie", cookie.String())
+	}
+	return other
+}
+
 func (v *visitor) stopAtRedirects() *visitor {
 	v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return v

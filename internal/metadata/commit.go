@@ -95,6 +95,7 @@ func readCommitItems(raw []byte, what, tag string, rulesOf func(name string) (ob
 			return nil, err
 		}
 		args.freeze()
+		args.entries = slices.Clone(args.entries) // without the spare room, which a commit of many small items multiplies
 		items[i] = commitItem{name, args}
 	}
 	return items, nil

@@ -56,7 +56,7 @@ func routes() []api.Route {
 type handler func(*api.Exchange) (any, error)
 
 func route(method, path string, handle handler) api.Route {
-	return api.Route{Method: method, Path: base + path, Handle: func(x *api.Exchange) error {
+	return api.Route{Method: method, Path: base + path, MaySend: managesService, Handle: func(x *api.Exchange) error {
 		answer, err := handle(x)
 		if err != nil {
 			return err
@@ -65,6 +65,8 @@ func route(method, path string, handle handler) api.Route {
 		return api.WriteJSON(x, http.StatusOK, jsontext.Value(settings.Encode(answer)))
 	}}
 }
+
+func managesService(x *api.Exchange) error { return x.MayAdminister(policy.ManageService, "") }
 
 // withBody refuses unknown members: a broker that ignored a newer client's setting would apply another file.
 func withBody[B any](handle func(*api.Exchange, *B) (any, error)) handler {

@@ -43,7 +43,7 @@ func Routes() []api.Route {
 	add := func(base string, routes []route) {
 		for _, r := range routes {
 			method, path, _ := strings.Cut(r.pattern, " ")
-			all = append(all, api.Route{Method: method, Path: base + path, Handle: r.serve})
+			all = append(all, api.Route{Method: method, Path: base + path, Handle: r.serve, MaySend: r.maySend})
 		}
 	}
 	add(PolarisBase, catalogRoutes)
@@ -52,6 +52,10 @@ func Routes() []api.Route {
 	add(PolarisBase, catalogRoleRoutes)
 	add(OwnBase, ownRoutes)
 	return all
+}
+
+func (r route) maySend(x *api.Exchange) error {
+	return x.MayAdminister(r.op, x.Request.PathValue("catalogName"))
 }
 
 func (r route) serve(x *api.Exchange) error {

@@ -1,0 +1,132 @@
+//go:build integration && linux
+
+package limitstest
+
+import (
+	"bytes"
+	"compress/flate"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"icebroker/broker/brokertest"
+)
+
+func repeated(item string, count int) string { return strings.Repeat(item+",", count-1) + item }
+
+func numbered(format string, count int) string {
+	items := make([]string, count)
+	for i := range items {
+		items[i] = fmt.Sprintf(format, i+1)
+	}
+	return strings.Join(items, ",")
+}
+
+func commit(requirements, updates string) string {
+	return `{"requirements":[` + requirements + `],"updates":[` + updates + `]}`
+}
+
+func TestIntegrationLargeBodiesAtOnce(t *testing.T) {
+	const tiny, written = `{"type":"assert-create"}`, tables + "/written"
+	tinyRequirements := commit(repeated(tiny, 31<<20/len(tiny+",")), "")
+	t.Run("from a principal with no grant", func(t *testing.T) {
+		s := start(t)
+		s.withinCap(func() { s.postAtOnce(16, s.nobody, written, tinyRequirements, http.StatusForbidden) })
+	})
+	for name, c := range map[string]struct {
+		path, body string
+		status     int
+	}{
+		"too many requirements": {written, tinyRequirements, http.StatusRequestEntityTooLarge},
+		"the most requirements": {written, commit(repeated(`{"type":"assert-table-uuid","uuid":""}`, 166_000), ""), http.StatusConflict},
+		"the smallest ones":     {written, commit(repeated(tiny, 249_000), ""), http.StatusBadRequest},
+		"a very long expiry":    {written, commit("", numbered(`{"action":"remove-snapshots","snapshot-ids":[%d]}`, 120_000)), http.StatusOK},
+		"one long text":         {written, commit("", `{"action":"remove-properties","removals":["`+strings.Repeat("k", 31<<20)+`"]}`), http.StatusOK},
+		"empty columns":         {tables, `{"name":"t","schema":{"type":"struct","fields":[` + repeated("{}", 249_000) + `]}}`, http.StatusBadRequest},
+		"many members":          {written, `{"updates":0,` + numbered(`"%056d":0`, 499_000) + "}", http.StatusBadRequest},
+		"a long transaction": {
+			lake + "/transactions/commit",
+			`{"table-changes":[` + repeated(`{"identifier":{"namespace":["db"],"name":"t"},"updates":[]}`, 71_000) + "]}", http.StatusBadRequest,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			s.withinCap(func() { s.postAtOnce(4, s.writer, c.path, c.body, c.status) })
+		})
+	}
+}
+
+func TestIntegrationRefusedRequestsLeaveLittleOnDisk(t *testing.T) {
+	s, key := start(t), strings.Repeat("k", 8<<20)
+	namespace := repeated(`"`+strings.Repeat("n", 768)+`"`, 32)
+	changes := numbered(`{"identifier":{"namespace":[`+namespace+`],"name":"t%d"},"updates":[]}`, 499)
+	transaction := `{"table-changes":[` + changes + `,{"identifier":{"namespace":["db"],"name":".."},"updates":[]}]}`
+	s.withinCap(func() {
+		for range 10 {
+			for _, c := range []struct {
+				caller     *brokertest.Client
+				path, body string
+				status     int
+			}{
+				{s.nobody, lake + "/namespaces", `{"` + key + `":1,"` + key + `":2}`, http.StatusForbidden},
+				{s.reader, lake + "/namespaces", `{"` + key + `":1,"` + key + `":2}`, http.StatusBadRequest},
+				{s.reader, lake + "/namespaces", `{"properties":{"` + key + `":1}}`, http.StatusBadRequest},
+				{s.writer, lake + "/namespaces/db/properties", `{"removals":["` + key + `"]}`, http.StatusOK},
+				{s.writer, lake + "/transactions/commit", transaction, http.StatusBadRequest},
+			} {
+				s.postAtOnce(1, c.caller.With("Idempotency-Key", uuid.NewString()), c.path, c.body, c.status)
+			}
+		}
+	})
+	assert.Less(t, s.bytesOnDisk(), int64(1<<20))
+}
+
+func avroBytes(content []byte) []byte {
+	return append(binary.AppendVarint(nil, int64(len(content))), content...)
+}
+
+// inflatingList is a manifest list of under 2 MiB, whose 1,600 records name a manifest of 1 MiB each.
+func inflatingList(t *testing.T) []byte {
+	const schema = `{"type":"record","name":"manifest_file","fields":[{"name":"manifest_path","type":"string"},
+		{"name":"manifest_length","type":"long"},{"name":"partition_spec_id","type":"int"}]}`
+	const recordsPerBlock, blocks = 4, 400
+	syncMarker := make([]byte, 16)
+	list := binary.AppendVarint([]byte("Obj\x01"), 2)
+	for _, text := range []string{"avro.schema", schema, "avro.codec", "deflate"} {
+		list = append(list, avroBytes([]byte(text))...)
+	}
+	list = append(append(list, 0), syncMarker...)
+
+	var records bytes.Buffer
+	deflater, err := flate.NewWriter(&records, flate.BestCompression)
+	require.NoError(t, err)
+	_, err = deflater.Write(bytes.Repeat(append(avroBytes(bytes.Repeat([]byte("a"), 1<<20)), 0, 0), recordsPerBlock))
+	require.NoError(t, errors.Join(err, deflater.Close()))
+	block := slices.Concat(binary.AppendVarint(nil, recordsPerBlock), avroBytes(records.Bytes()), syncMarker)
+	return append(list, bytes.Repeat(block, blocks)...)
+}
+
+func TestIntegrationAPurgeOfAListThatInflatesToGigabytes(t *testing.T) {
+	s, content := start(t), inflatingList(t)
+	require.Less(t, len(content), 2<<20)
+	list := s.writer.Get(tables+"/written").Get("metadata.location").Str + "/metadata/snap-1.avro"
+	require.NoError(t, os.WriteFile(strings.TrimPrefix(list, "file://"), content, 0o600))
+	s.withinCap(func() {
+		s.writer.Post(tables+"/written", strings.Replace(brokertest.Append("main", 0, 1, 1), "file:///nowhere/snap-1.avro", list, 1)).Want(http.StatusOK)
+		s.writer.Delete(tables + "/written?purgeRequested=true").Want(http.StatusNoContent)
+		require.Eventually(t, func() bool { return strings.Contains(s.Log(), "decompresses to more than 512 MiB") }, time.Minute, 20*time.Millisecond)
+	})
+	s.Stop(os.Interrupt)
+	s.Restart(t)
+	s.withinCap(func() { s.writer.Get(tables + "/written").Want(http.StatusNotFound) })
+}
