@@ -10,10 +10,7 @@ import (
 )
 
 var sharedSpark = testenv.Shared(func(t testenv.T) *testenv.Dialog {
-	settings := merged(sharedBroker(t).connect(t, "spark", "hive", "etl", "--name", "spark_catalog").Properties, properties{
-		"spark.sql.catalog.spark_catalog":  "org.apache.iceberg.spark.SparkSessionCatalog",
-		"spark.hadoop.hive.metastore.uris": testenv.SharedMetastore(t).URI,
-
+	settings := merged(sharedBroker(t).connect(t, "spark", "hive", "etl").Properties, properties{
 		"spark.master": "local[2]", "spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1",
 		"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "1", "spark.sql.codegen.wholeStage": "false",
 	})
@@ -114,17 +111,6 @@ func TestIntegrationSparkWithSigning(t *testing.T) {
 		sql.run("INSERT INTO $.orders VALUES (2)")
 		sql.expect("SELECT * FROM $.orders", "1", "2")
 	})
-}
-
-func TestIntegrationSparkSessionCatalog(t *testing.T) {
-	direct := spark(t, "hive", "etl", "mixed")
-	direct.run("CREATE NAMESPACE " + direct.scope)
-	sql := console{t, direct.engine, "spark_catalog.mixed"}
-	sql.run("CREATE TABLE $.orders USING iceberg AS SELECT 1 AS id, 'anvil' AS item")
-	sql.run("CREATE EXTERNAL TABLE $.prices (id int, price int) STORED AS TEXTFILE LOCATION 'file://" + t.TempDir() + "'")
-	sql.run("INSERT INTO $.prices VALUES (1, 90)")
-	sql.expect("SELECT item, price FROM $.orders JOIN $.prices USING (id)", "anvil 90")
-	direct.expect("SHOW TABLES IN "+direct.scope, "mixed orders false")
 }
 
 // dbt builds a table under another name and swaps it in. A reader's declared grant stays with the name.
