@@ -3,7 +3,10 @@ package hive
 import (
 	"cmp"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 
 	hms "github.com/beltran/gohive/hive_metastore"
 
@@ -29,13 +32,13 @@ func hiveColumns(doc *metadata.Document) ([]*hms.FieldSchema, error) {
 	seen := map[string]bool{}
 	for _, field := range schema.Fields {
 		folded := strings.ToLower(strings.TrimSpace(field.Name))
-		if seen[folded] || len(field.Name) > maxName {
+		if seen[folded] || len(field.Name) > maxName || strings.ContainsRune(field.Name, 0) {
 			continue
 		}
 		seen[folded] = true
 		column := &hms.FieldSchema{Name: field.Name, Type: hiveType(field.Type)}
 		if doc := field.Doc; doc != nil {
-			column.Comment = strings.ToValidUTF8((*doc)[:min(len(*doc), maxComment)], "")
+			column.Comment = strings.ReplaceAll(strings.ToValidUTF8((*doc)[:min(len(*doc), maxComment)], ""), "\x00", "")
 		}
 		columns = append(columns, column)
 	}
@@ -51,7 +54,7 @@ func hiveType(t *metadata.Type) string {
 	case t.Name == "struct":
 		fields := make([]string, len(t.Fields))
 		for i, field := range t.Fields {
-			fields[i] = field.Name + ":" + hiveType(field.Type)
+			fields[i] = nestedName(field.Name) + ":" + hiveType(field.Type)
 		}
 		return fmt.Sprintf("struct<%s>", strings.Join(fields, ","))
 	case strings.HasPrefix(t.Name, "decimal("):
@@ -59,6 +62,64 @@ func hiveType(t *metadata.Type) string {
 	}
 	base, _, _ := strings.Cut(strings.ReplaceAll(t.Name, "[", "("), "(")
 	return cmp.Or(hiveTypes[base], "string")
+}
+
+// nestedName replaces what Hive's syntax for types cannot hold. Hive 2 stores such a type, and then fails every alter.
+func nestedName(name string) string {
+	return cmp.Or(strings.Map(func(r rune) rune {
+		if isNameRune(r) {
+			return r
+		}
+		return '_'
+	}, name), "_")
+}
+
+func isNameRune(r rune) bool {
+	const lastJavaChar = 0xFFFF
+	return r <= lastJavaChar && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_. $", r))
+}
+
+// innermostType matches a type with parameters, none of which has parameters of its own.
+var innermostType = regexp.MustCompile(strings.ReplaceAll(
+	`(decimal|char)\(\d+(, ?\d+)?\)|(array|map|uniontype)<N(,N)*>|struct<(N:N(,N:N)*)?>`, "N", `[^<>(),:]+`))
+
+// isUnparsable reports whether another writer has stored a type that Hive cannot read.
+func isUnparsable(column *hms.FieldSchema) bool {
+	for text := column.Type; strings.ContainsFunc(text, func(r rune) bool { return !isNameRune(r) }); {
+		reduced := innermostType.ReplaceAllStringFunc(text, func(inner string) string {
+			if strings.ContainsFunc(inner, func(r rune) bool { return !isNameRune(r) && !strings.ContainsRune("<>(),:", r) }) {
+				return inner
+			}
+			return "int"
+		})
+		if reduced == text {
+			return true
+		}
+		text = reduced
+	}
+	return false
+}
+
+// asStored prefers the spelling of whoever wrote the same columns, or else that writer's next alter would change a type.
+func asStored(stored, columns []*hms.FieldSchema) []*hms.FieldSchema {
+	if len(stored) != len(columns) {
+		return columns
+	}
+	merged := slices.Clone(stored)
+	for i, column := range stored {
+		if isUnparsable(column) {
+			merged[i] = columns[i]
+		}
+	}
+	return merged
+}
+
+// columnsBefore returns the columns up to the first that matches. Leaving out only that one would move the others.
+func columnsBefore(columns []*hms.FieldSchema, matches func(*hms.FieldSchema) bool) []*hms.FieldSchema {
+	if i := slices.IndexFunc(columns, matches); i >= 0 {
+		return columns[:i]
+	}
+	return columns
 }
 
 func columnsOf(table *hms.Table) []*hms.FieldSchema {

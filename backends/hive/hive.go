@@ -10,6 +10,7 @@ package hive
 import (
 	"context"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,8 @@ type driver struct {
 	// cannotCompare is set once the metastore has failed at checking an expected value. The driver then relies on locks
 	// alone.
 	cannotCompare atomic.Bool
+	// refusedCopies maps the key of a table to the time at which the metastore refused its copy in full detail.
+	refusedCopies sync.Map
 	// namespaceEditTurn admits one change to a database's properties at a time.
 	namespaceEditTurn chan struct{}
 

@@ -2,6 +2,7 @@ package hive
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -22,10 +23,6 @@ const (
 	ownerKey   = "hive.metastore.table.owner"
 	engineKey  = "engine.hive.enabled"
 	handlerKey = "storage_handler"
-
-	// The longest parameter that every metastore's database can hold.
-	maxKey   = 256
-	maxValue = 32672
 )
 
 // reserved are the parameters that a table's properties must not set, because the metastore or Hive acts on them.
@@ -69,7 +66,8 @@ func descriptorOf(table *hms.Table) *hms.StorageDescriptor {
 
 // applySwap moves a table's pointer, and copies into it the same parts of the metadata as Iceberg's HiveCatalog. The
 // rest is left as it is.
-func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema) {
+func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema, detail detail) {
+	stored := maps.Clone(table.Parameters)
 	var old map[string]string
 	if swap.Old != nil {
 		old = swap.Old.Summary().Properties
@@ -90,11 +88,12 @@ func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema) {
 	descriptor.Location, descriptor.Cols = summary.Location, columns
 	if swap.Kind == model.KindView {
 		setViewText(table, swap.New.Queries())
-		return
+	} else {
+		table.TableType, params[typeKey], params["EXTERNAL"] = "EXTERNAL_TABLE", icebergTable, "TRUE"
+		params.describeTable(swap.New)
+		setStorageHandler(table, old, summary.Properties)
 	}
-	table.TableType, params[typeKey], params["EXTERNAL"] = "EXTERNAL_TABLE", icebergTable, "TRUE"
-	params.describeTable(swap.New)
-	setStorageHandler(table, old, summary.Properties)
+	detail.leaveOutUnstorable(table, stored)
 }
 
 func setViewText(table *hms.Table, queries []metadata.Query) {
@@ -122,9 +121,9 @@ func setStorageHandler(table *hms.Table, old, properties map[string]string) {
 // parameters are the key-value pairs of a table in the metastore.
 type parameters map[string]string
 
-// set removes the parameter if the value is empty, or if the metastore's database could not hold it.
+// set removes the parameter if the value is empty.
 func (p parameters) set(key, value string) {
-	if value == "" || len(key) > maxKey || len(value) > maxValue || strings.ContainsRune(key+value, 0) {
+	if value == "" {
 		delete(p, key)
 	} else {
 		p[key] = value

@@ -30,16 +30,16 @@ func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) (stamp string, 
 		return "", err
 	}
 	if swap.Base.Kind == "" {
-		table := d.newTable(swap.Ident)
-		applySwap(table, swap, columns)
-		return stampOf(table), d.create(ctx, swap, table)
+		return d.create(ctx, swap, columns)
 	}
 	err = d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *exclusiveChange) error {
 		if _, encrypted := c.current.Parameters[encryptionKey]; encrypted {
 			return encryptedTable(swap.Ident)
 		}
-		stamp, err = d.commit(ctx, c, swap, columns)
-		return err
+		return d.inMostDetail(ctx, c, swap, columns, func(detail detail) (err error) {
+			stamp, err = d.commit(ctx, c, swap, columns, detail)
+			return err
+		})
 	})
 	return stamp, err
 }
@@ -55,12 +55,17 @@ func (d *driver) checkTarget(ctx context.Context, id model.Ident) error {
 	return checkNewName(id.Name, safeName(id.Name))
 }
 
-func (d *driver) create(ctx context.Context, swap bridge.Swap, table *hms.Table) error {
+func (d *driver) create(ctx context.Context, swap bridge.Swap, columns []*hms.FieldSchema) (stamp string, err error) {
 	if err := d.checkTarget(ctx, swap.Ident); err != nil {
-		return err
+		return "", err
 	}
-	return d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *exclusiveChange) error {
-		err := c.invoker.Stub().CreateTable(ctx, table)
+	err = d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *exclusiveChange) error {
+		err := d.inMostDetail(ctx, c, swap, columns, func(detail detail) error {
+			table := d.newTable(swap.Ident)
+			applySwap(table, swap, detail.columns(columns), detail)
+			stamp = stampOf(table)
+			return c.invoker.Stub().CreateTable(ctx, table)
+		})
 		switch {
 		case is[*hms.AlreadyExistsException](err):
 			return bridge.ErrLostRace
@@ -69,22 +74,23 @@ func (d *driver) create(ctx context.Context, swap bridge.Swap, table *hms.Table)
 		}
 		return err
 	})
+	return stamp, err
 }
 
 // commit moves the pointer and updates the columns, which Iceberg's readers do not use. By default a metastore refuses
 // to change the type at any position, but it compares only the positions that both lists have. So the alter that moves
 // the pointer carries the columns up to the first difference, and a second alter adds the rest.
-func (d *driver) commit(ctx context.Context, c *exclusiveChange, swap bridge.Swap, columns []*hms.FieldSchema) (stamp string, err error) {
+func (d *driver) commit(ctx context.Context, c *exclusiveChange, swap bridge.Swap, columns []*hms.FieldSchema, detail detail) (stamp string, err error) {
 	stored := columnsOf(c.current.Table)
-	if swap.Old != nil && string(swap.Old.SchemaJSON()) == string(swap.New.SchemaJSON()) && len(stored) == len(columns) {
-		columns = stored // in the spelling of whoever wrote them
+	if columns = detail.columns(columns); swap.Old != nil && string(swap.Old.SchemaJSON()) == string(swap.New.SchemaJSON()) {
+		columns = asStored(stored, columns)
 	}
 	first := columns
 	if swap.Kind == model.KindTable {
 		first = compatiblePrefix(stored, columns)
 	}
 	err = d.alterCurrent(ctx, c, func(table *hms.Table) {
-		applySwap(table, swap, first)
+		applySwap(table, swap, first, detail)
 		stamp = stampOf(table)
 	})
 	if isInvalidChange(err) && d.pointerMoved(ctx, c) {
@@ -128,6 +134,9 @@ func (d *driver) Rename(ctx context.Context, from, to model.Ident, base bridge.P
 		}
 		err := d.alterCurrent(ctx, c, func(table *hms.Table) {
 			table.DbName, table.TableName = to.Namespace[0], to.Name
+			if table.Sd != nil { // the next commit adds the rest
+				table.Sd.Cols = columnsBefore(table.Sd.Cols, isUnparsable)
+			}
 		})
 		if !isInvalidChange(err) {
 			return err

@@ -85,6 +85,13 @@ func (b *broker) another(connection settings.Connection) *broker {
 	return other
 }
 
+// in returns the broker for use in a subtest.
+func (b *broker) in(t *testing.T) *broker {
+	inner := *b
+	inner.t, inner.Assertions = t, require.New(t)
+	return &inner
+}
+
 func (b *broker) id(name string) model.Ident { return model.Ident{Namespace: b.namespace, Name: name} }
 
 // schemaOf takes "id name type" for each column.
