@@ -116,7 +116,7 @@ func (a *Authority) callerOf(state *snapshot, token *claims) (*Caller, error) {
 		if state.providers()[token.Provider].Issuer != token.Credential {
 			return nil, errInvalidToken
 		}
-		return a.externalCaller(state, token.Provider, token.Subject, token.Groups, token.ExpiresAt.Time)
+		return a.externalCaller(state, token.Provider, identity{user: token.Subject, groups: token.Groups, expires: token.ExpiresAt.Time})
 	}
 	principal := state.principalWithCredential(token.Subject, token.Credential)
 	if principal == nil {

@@ -95,7 +95,7 @@ func (c *Caller) refusal(op *Operation, on model.Securable, d decision) error {
 	case !d.seesCatalog && !c.service.empty() && c.state.directory.Catalogs[on.Catalog] == nil:
 		return fault.NoSuchCatalog.New("Catalog does not exist: %s", on.Catalog)
 	case !d.seesCatalog:
-		return fault.Forbidden.New("Principal %s has no access to a catalog named %s", c.name, on.Catalog)
+		return c.forbidden("Principal %s has no access to a catalog named %s", c.name, on.Catalog)
 	case !d.seesAnchor && anchor.Kind != model.KindCatalog:
 		return model.Missing(anchor.Kind, anchor.Ident())
 	}
@@ -109,5 +109,12 @@ func (c *Caller) refusal(op *Operation, on model.Securable, d decision) error {
 			why += " on the whole catalog"
 		}
 	}
-	return fault.Forbidden.New("Principal %s may not %s: %s", c.name, what, why)
+	return c.forbidden("Principal %s may not %s: %s", c.name, what, why)
+}
+
+func (c *Caller) forbidden(format string, args ...any) error {
+	if c.whyNoGroups != "" {
+		format, args = format+". %s", append(args, c.whyNoGroups)
+	}
+	return fault.Forbidden.New(format, args...)
 }

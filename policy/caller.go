@@ -22,6 +22,8 @@ type Caller struct {
 	// self says that the token was issued to the principal itself, with no limit on its roles.
 	self              bool
 	verified, expires time.Time
+	// whyNoGroups is added to refusals, if an outside token lacks the claim for groups.
+	whyNoGroups string
 	// system marks the broker itself.
 	system bool
 }

@@ -73,6 +73,8 @@ type identity struct {
 	groups  []string
 	nonce   string
 	expires time.Time
+	// whyNoGroups is set if the token lacks the claim for groups.
+	whyNoGroups string
 }
 
 // identify checks a token's signature, issuer, audience and times, and reads its claims.
@@ -100,7 +102,20 @@ func (e *externalServices) identify(ctx context.Context, providerSettings model.
 		return identity{}, fault.Unauthenticated.New("The token's email address is not verified")
 	}
 	rolesClaim := cmp.Or(providerSettings.RolesClaim, "groups")
-	return identity{user, groupsIn(rolesClaim, claimAt(all, rolesClaim)), token.Nonce, token.Expiry}, nil
+	return identity{user, groupsIn(rolesClaim, claimAt(all, rolesClaim)), token.Nonce, token.Expiry, whyNoGroups(all, rolesClaim)}, nil
+}
+
+// whyNoGroups explains a missing claim. Where a user has too many groups, Entra names another source for the claim, or
+// sets hasgroups.
+func whyNoGroups(all map[string]any, rolesClaim string) string {
+	switch hasGroups := all["hasgroups"]; {
+	case claimAt(all, rolesClaim) != nil:
+		return ""
+	case claimAt(all, "_claim_names."+rolesClaim) != nil || rolesClaim == "groups" && (hasGroups == true || hasGroups == "true"):
+		return "The identity provider left the " + rolesClaim + " claim out of the token, as Entra does for a user in more than 200 " +
+			"groups. Have it send only the groups assigned to the application, or use app roles with roles-claim: roles"
+	}
+	return "The token has no " + rolesClaim + " claim, so no group gives it a role. Have the identity provider send it, or change roles-claim"
 }
 
 // claimAt finds a claim whose name may hold dots, or a nested one whose path does.
@@ -151,26 +166,26 @@ func (a *Authority) verifyExternalToken(ctx context.Context, state *snapshot, is
 		if err != nil {
 			return nil, err
 		}
-		return a.externalCaller(state, name, who.user, who.groups, who.expires)
+		return a.externalCaller(state, name, who)
 	}
 	return nil, errInvalidToken
 }
 
 // externalCaller gives an external identity the roles that the realm's settings say, and none by its name alone.
-func (a *Authority) externalCaller(state *snapshot, provider, user string, groups []string, expires time.Time) (*Caller, error) {
+func (a *Authority) externalCaller(state *snapshot, provider string, who identity) (*Caller, error) {
 	providerSettings, trusted := state.providers()[provider]
 	if !trusted {
 		return nil, errInvalidToken
 	}
-	name, roles := provider+":"+user, groupRoles(state.directory, providerSettings, groups)
-	if local, linked := providerSettings.Principals[user]; linked {
+	name, roles := provider+":"+who.user, groupRoles(state.directory, providerSettings, who.groups)
+	if local, linked := providerSettings.Principals[who.user]; linked {
 		if local == model.RootPrincipal || state.directory.Principals[local] == nil {
 			return nil, fault.Unauthenticated.New("The principal that %s is mapped to is root or does not exist", name)
 		}
 		name, roles = local, append(roles, state.index().roles[local]...)
 	}
 	caller := a.newCaller(state, name, roles)
-	caller.expires = expires
+	caller.expires, caller.whyNoGroups = who.expires, who.whyNoGroups
 	return caller, nil
 }
 

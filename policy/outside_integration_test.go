@@ -156,6 +156,26 @@ func TestIntegrationOIDC(t *testing.T) {
 		assert.ErrorIs(t, err, fault.Unauthenticated, "a code works once")
 	})
 
+	t.Run("a token without the claim for groups says why it has no role", func(t *testing.T) {
+		refusal := func(client string) string {
+			_, err := f.caller(tokenFor(client, audience)).Authorize(t.Context(), LoadTable, object("table lake.sales.orders"))
+			require.ErrorIs(t, err, fault.Forbidden)
+			return fault.From(err).Message
+		}
+		assert.NotContains(t, refusal("robot"), "claim")
+		settings.RolesClaim = ""
+		trust()
+		assert.Contains(t, refusal("crowded"), "more than 200 groups")
+		assert.Contains(t, refusal("reporting"), "The token has no groups claim")
+
+		start, pending, err := f.BeginSignIn(t.Context(), "", "corp", "http://127.0.0.1/callback")
+		require.NoError(t, err)
+		back := signInAs(t, start, "ann")
+		_, err = f.FinishSignIn(t.Context(), pending, back.Get("state"), back.Get("code"))
+		assert.ErrorContains(t, err, "corp:ann has no role. The token has no groups claim")
+		settings.RolesClaim = "realm_access.roles"
+	})
+
 	t.Run("a listed user acts as a local principal", func(t *testing.T) {
 		settings.Principals = map[string]string{"reporting": "ann", "root": "root"}
 		trust()

@@ -65,9 +65,13 @@ func (a *Authority) FinishSignIn(ctx context.Context, pending SignIn, returnedSt
 	if err != nil {
 		return nil, err
 	}
-	caller, err := a.externalCaller(state, pending.Provider, who.user, nil, who.expires)
+	caller, err := a.externalCaller(state, pending.Provider, who)
 	if err != nil {
 		return nil, err
+	}
+	// The console would be empty, and give no reason.
+	if who.whyNoGroups != "" && len(caller.roles) == 0 && state.directory.Settings.OPA == nil {
+		return nil, fault.Unauthenticated.New("%s has no role. %s", caller.name, who.whyNoGroups)
 	}
 	// Only the groups that give a role are kept, so that the token fits a cookie.
 	groups := slices.DeleteFunc(who.groups, func(group string) bool {

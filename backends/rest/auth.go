@@ -117,6 +117,9 @@ func (b *backend) clientToken(ctx context.Context, auth *settings.Auth) (*oauth2
 		ClientID: auth.ClientID, ClientSecret: string(auth.ClientSecret), AuthStyle: oauth2.AuthStyleInParams,
 		TokenURL: cmp.Or(auth.TokenURI, b.base+backends.EndpointTokens.Path()), Scopes: scopesOr(auth, "catalog"),
 	}
+	if auth.Audience != "" { // Auth0 refuses a scope that the API does not define
+		config.EndpointParams, config.Scopes = map[string][]string{"audience": {auth.Audience}}, auth.Scopes
+	}
 	token, err := config.Token(ctx)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.ErrorCode == "invalid_scope" && len(auth.Scopes) == 0 {
 		config.Scopes = []string{"PRINCIPAL_ROLE:ALL"} // Polaris refuses the specification's scope

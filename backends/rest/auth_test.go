@@ -84,6 +84,13 @@ func TestOAuth2(t *testing.T) {
 	require.Len(t, u.lines(), before+3, "but only once")
 }
 
+func TestOAuth2AudienceReplacesTheDefaultScope(t *testing.T) {
+	u, auth := startUpstream(t, "", (&issuer{life: 3600}).ServeHTTP), oauth("s&cret")
+	auth.Audience = "urn:lake"
+	require.NoError(t, open(t, settings.Connection{URI: u.URL, Auth: auth}).Exists(t.Context(), table, orders))
+	require.Equal(t, "audience=urn%3Alake&client_id=broker&client_secret=s%26cret&grant_type=client_credentials", u.received[0].body)
+}
+
 func TestAFailedSignInIsAConnectionFault(t *testing.T) {
 	tokens := startUpstream(t, "", (&issuer{}).ServeHTTP)
 	auth := oauth("mistyped")

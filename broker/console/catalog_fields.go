@@ -87,7 +87,8 @@ func authFields() []field {
 		when(auth+"type=bearer", input(secret, auth+"token", "Token", "")),
 		when(auth+"type=oauth2",
 			input(text, auth+"client-id", "Client ID", ""), input(secret, auth+"client-secret", "Client secret", ""),
-			input(text, auth+"token-uri", "Token URI", "").About("By default, the catalog's own.")),
+			input(text, auth+"token-uri", "Token URI", "").About("By default, the catalog's own."),
+			input(text, auth+"audience", "Audience", "").About("The API's identifier, which Auth0 asks for.")),
 		when(auth+"type=google", input(secretArea, auth+"service-account-key", "Service account key (JSON)", "")),
 		when(auth+"type=oauth2,google", input(list, auth+"scopes", "Scopes", "").About("One a line. Polaris wants PRINCIPAL_ROLE:ALL.")),
 		when(auth+"type=sigv4",
@@ -155,8 +156,7 @@ func vendingSection() section {
 			input(text, vending+"role-arn", "Role ARN", "").About("MinIO needs none."), input(text, vending+"external-id", "External ID", ""),
 			input(text, vending+"endpoint", "STS endpoint", "").About("Only if it is not the usual one.")),
 		when(vending+"provider=r2",
-			input(text, vending+"account-id", "Account ID", ""), input(secret, vending+"api-token", "API token", ""),
-			input(text, vending+"jurisdiction", "Jurisdiction", "")),
+			input(text, vending+"account-id", "Account ID", ""), input(text, vending+"jurisdiction", "Jurisdiction", "")),
 		when(vending+"provider=sts,oss,r2,azure", input(duration, vending+"lifetime", "Lifetime", "1h")),
 	)}
 }

@@ -16,7 +16,7 @@ import (
 var notInTheForm = strings.Fields(`
 	connection.lock-timeout connection.reader-auth connection.headers connection.proxy.user connection.proxy.password
 	connection.auth.role-session-name connection.auth.session-policy connection.auth.sts-endpoint
-	storage.tls storage.allowed-kms-keys storage.anonymous storage.authority-host storage.notes
+	storage.tls storage.allowed-kms-keys storage.anonymous storage.authority-host storage.notes storage.vending.api-token
 	storage.hdfs.name-services storage.hdfs.use-datanode-hostname
 	more-storage namespaces`)
 

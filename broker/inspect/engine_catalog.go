@@ -56,6 +56,9 @@ func engineStores(ctx context.Context, t *broker.Target) (stores []engines.Store
 				store.Endpoint, store.PathStyle = storage.Endpoint(declared), declared.PathStyleAccess
 				store.Region = t.Vendor.TableConfig(firstOf[scheme])["s3.region"]
 			}
+			if at, err := location.Parse(firstOf[scheme]); err == nil && scheme == location.Azure {
+				store.AzureDomain = storage.AzureDomain(at)
+			}
 			stores = append(stores, store)
 		}
 	}

@@ -46,7 +46,7 @@ catalogs:
       warehouse: s3://lake/r2
       access-key-id: ${R2_KEY}
       secret-access-key: ${R2_SECRET}
-      vending: {provider: r2, account-id: "${CLOUDFLARE_ACCOUNT}", api-token: "${CLOUDFLARE_TOKEN}", jurisdiction: eu}
+      vending: {provider: r2, account-id: "${CLOUDFLARE_ACCOUNT}", jurisdiction: eu, api-token: unused}
   alibaba:
     storage:
       warehouse: oss://lake/main

@@ -53,6 +53,7 @@ catalogs:
         client-id: broker
         client-secret: ${POLARIS_SECRET}
         token-uri: https://login.example.com/token
+        audience: https://polaris.example.com
         scopes: ["PRINCIPAL_ROLE:ALL"]
       reader-auth: {type: bearer, token: "${POLARIS_READER_TOKEN}"}
       headers: {Polaris-Realm: prod}

@@ -9,6 +9,7 @@ package location
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -31,8 +32,12 @@ const (
 )
 
 var canonicalSchemes = map[string]string{
-	"file": File, "s3": S3, "s3a": S3, "s3n": S3, "gs": GCS, "abfss": Azure, "abfs": Azure, "oss": OSS, "hdfs": HDFS,
+	"file": File, "s3": S3, "s3a": S3, "s3n": S3, "gs": GCS, "abfss": Azure, "abfs": Azure, "wasbs": Azure, "wasb": Azure,
+	"oss": OSS, "hdfs": HDFS,
 }
+
+// azureBlobService matches a host whose service is blob. An account's blob and dfs services hold the same files.
+var azureBlobService = regexp.MustCompile(`^([^.]+(?:\.z\d+|\.privatelink)?)\.blob\.`)
 
 // Location is a file or directory in canonical form: two spellings of one place are equal.
 type Location struct {
@@ -70,6 +75,9 @@ func parse(text string) (parsed Location, problem string) {
 	if authority, found := strings.CutPrefix(rest, "//"); found {
 		parsed.Host, path, _ = strings.Cut(authority, "/")
 		parsed.Host = strings.ToLower(parsed.Host)
+	}
+	if container, account, found := strings.Cut(parsed.Host, "@"); found && parsed.Scheme == Azure {
+		parsed.Host = container + "@" + azureBlobService.ReplaceAllString(account, "${1}.dfs.")
 	}
 	switch {
 	case parsed.Scheme == File && parsed.Host != "":

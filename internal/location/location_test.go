@@ -13,7 +13,7 @@ func TestSpellingsOfOnePlaceAreEqual(t *testing.T) {
 		"s3://b/wh/T":                        {"s3a://b/wh/T/", "S3N://B/wh/T//"},
 		"s3://b":                             {"s3://b/"},
 		"file:///srv/a b%20":                 {"file:/srv/a b%20", "/srv/a b%20/"},
-		"abfss://c@a.dfs.core.windows.net/t": {"abfs://c@a.dfs.core.windows.net/t"},
+		"abfss://c@a.dfs.core.windows.net/t": {"abfs://c@a.dfs.core.windows.net/t", "wasbs://c@a.blob.core.windows.net/t", "abfss://c@a.blob.core.windows.net/t"},
 	} {
 		for _, spelling := range spellings {
 			parsed, err := Parse(spelling)

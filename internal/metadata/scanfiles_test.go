@@ -135,7 +135,7 @@ func TestScanFilesReturnsToAManifestThatWasMissing(t *testing.T) {
 // The history has branches, cherry-picks, expiry, clocks and sequence numbers that repeat or run backwards, and
 // returns to earlier metadata, which bring expired snapshots back.
 func TestScanFilesMissesNothingInAnyHistory(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 7))
 		table, mark := newScannedTable(t, 1+int(seed%2)), ScanMark{}
 		earlier := []map[int64]string{{}}

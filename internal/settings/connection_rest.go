@@ -42,6 +42,8 @@ type RESTAuth struct {
 	TokenURI string `json:"token-uri,omitempty" secret:"binding"`
 	// Scopes default to catalog for OAuth2 (Polaris wants PRINCIPAL_ROLE:ALL), and to cloud-platform for Google.
 	Scopes []string `json:"scopes,omitempty"`
+	// Audience names the API that an OAuth2 token is for, as Auth0 demands. With it, there is no default scope.
+	Audience string `json:"audience,omitempty" secret:"binding"`
 
 	// Token is a fixed bearer token.
 	Token Secret `json:"token,omitempty" secret:"value"`
@@ -73,7 +75,7 @@ type RESTAuth struct {
 var roleKeys = []string{"role-session-name", "external-id", "session-policy", "sts-endpoint"}
 
 var restAuthKeys = map[string]struct{ required, optional []string }{
-	AuthOAuth2: {[]string{"client-secret"}, []string{"client-id", "token-uri", "scopes"}},
+	AuthOAuth2: {[]string{"client-secret"}, []string{"client-id", "token-uri", "scopes", "audience"}},
 	AuthBearer: {[]string{"token"}, nil},
 	AuthSigV4:  {[]string{"signing-region"}, append([]string{"signing-name", "access-key-id", "secret-access-key", "role-arn"}, roleKeys...)},
 	AuthGoogle: {nil, []string{"service-account-key", "scopes"}},

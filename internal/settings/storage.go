@@ -90,7 +90,7 @@ type Vending struct {
 	ExternalID string `json:"external-id,omitempty"`
 	// AccountID is the Cloudflare account, for r2.
 	AccountID string `json:"account-id,omitempty"`
-	// APIToken is a Cloudflare API token that may mint R2 credentials.
+	// APIToken is not used, because R2 credentials are signed with SecretAccessKey. Stored settings may hold one.
 	APIToken Secret `json:"api-token,omitempty" secret:"value"`
 	// Jurisdiction is an R2 bucket's, such as eu, if it has one.
 	Jurisdiction string `json:"jurisdiction,omitempty"`

@@ -69,6 +69,8 @@ func checkStorageLocation(text, cloud string) (problems Problems) {
 		problems.Add("", "these settings are for %s://; give %s its own entry under more-storage", cloud, text)
 	case parsed.Scheme == location.Azure && !azureHost.MatchString(parsed.Host):
 		problems.Add("", "write an Azure location as abfss://container@account.dfs.core.windows.net/path")
+	case parsed.Scheme == location.S3 && strings.HasPrefix(parsed.Host, "arn:"):
+		problems.Add("", "an S3 access point's ARN is not supported as a location; name the bucket")
 	case parsed.Scheme != location.Azure && IsCloud(parsed.Scheme) && strings.ContainsAny(parsed.Host, ":@[]"):
 		problems.Add("", "a location names a bucket; a host and port belong in endpoint, and keys in their own settings")
 	}
@@ -168,8 +170,8 @@ func (s *Storage) checkVending() (problems Problems) {
 	if v.RoleARN == "" && (onAWS || v.Provider == ProviderOSS) {
 		problems.Add("role-arn", "it is required: the role to assume, whose access each credential narrows to one table")
 	}
-	if v.Provider == ProviderR2 && (v.AccountID == "" || v.APIToken == "") {
-		problems.Add("", "the provider r2 needs account-id and api-token")
+	if v.Provider == ProviderR2 && v.AccountID == "" {
+		problems.Add("account-id", "the provider r2 needs it")
 	}
 	if !hostLabel.MatchString(v.AccountID + v.Jurisdiction) {
 		problems.Add("", "account-id and jurisdiction may hold only letters, digits and hyphens")

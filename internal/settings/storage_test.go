@@ -33,11 +33,12 @@ func TestStorageCheckNamesEveryMistake(t *testing.T) {
 		`"warehouse":"s3://b","kms-key":"alias/k","allowed-kms-keys":["*"]`:            "[kms-key][allowed-kms-keys.0]",
 		`"warehouse":"s3://b","vending":{"provider":"sts","lifetime":"1m"}`:            "[vending.lifetime][vending.role-arn]",
 		`"warehouse":"s3://b","vending":{"provider":"STS"}`:                            "[vending.provider]",
-		`"warehouse":"s3://b","vending":{"provider":"r2"}`:                             "[access-key-id][vending]",
+		`"warehouse":"s3://b","vending":{"provider":"r2"}`:                             "[access-key-id][vending.account-id]",
 		`"warehouse":"/srv","vending":{"provider":"gcs"}`:                              "[vending.provider]",
 		`"warehouse":"gs://b","access-key-id":"k","service-account-key":"/etc/k.json"`: "[access-key-id][service-account-key]",
 		`"warehouse":"gs://b","anonymous":true,"service-account":"lake"`:               "[service-account][anonymous]",
 		`"warehouse":"oss://b","region":"oss-cn-hangzhou"`:                             "[access-key-id][region]",
+		`"warehouse":"s3://arn:aws:s3:us-west-2:111122223333:accesspoint/lake"`:        "[warehouse]",
 		`"warehouse":"abfss://account/w"`:                                              "[warehouse]",
 		azureWarehouse + `,"client-id":"c","account-key":"!"`:                          "[account-key][account-key][]",
 	} {

@@ -33,6 +33,22 @@ func AzureNames(at location.Location) (container, account, host string) {
 	return container, account, host
 }
 
+// AzureBlobHost returns the host of an account's blob service, given that of its dfs service.
+func AzureBlobHost(host string) string { return strings.Replace(host, ".dfs.", ".blob.", 1) }
+
+// AzureDomain returns what follows the service in a location's host, such as core.usgovcloudapi.net. It is "" in Azure's
+// public cloud, which clients assume.
+func AzureDomain(at location.Location) string {
+	_, _, host := AzureNames(at)
+	if _, domain, _ := strings.Cut(host, ".dfs."); domain != "core.windows.net" {
+		return domain
+	}
+	return ""
+}
+
+// OnOneLake reports whether an Azure location is in Microsoft Fabric.
+func OnOneLake(at location.Location) bool { return strings.HasSuffix(at.Host, ".fabric.microsoft.com") }
+
 // AzureService returns a client of a route's storage account. It uses the blob API, which every account serves.
 func AzureService(route *Route) (*service.Client, error) {
 	storageSettings := route.Settings
@@ -44,11 +60,12 @@ func AzureService(route *Route) (*service.Client, error) {
 	options.Transport = client
 	options.Retry = policy.RetryOptions{MaxRetries: 2, RetryDelay: 100 * time.Millisecond, MaxRetryDelay: time.Second}
 	identityOptions := options.ClientOptions
-	if endpoint := serverEndpoint(storageSettings); endpoint != "" {
-		options.PerCallPolicies = []policy.Policy{azureEndpoint(endpoint)}
-	}
 	_, account, host := AzureNames(route.Top)
-	address := "https://" + strings.Replace(host, ".dfs.", ".blob.", 1)
+	address := "https://" + AzureBlobHost(host)
+	options.PerCallPolicies = []policy.Policy{azureEndpoint(cmp.Or(serverEndpoint(storageSettings), address))}
+	if OnOneLake(route.Top) { // signatures name the account onelake, also at a regional host
+		address = "https://onelake.blob.fabric.microsoft.com"
+	}
 	switch {
 	case route.authorize != nil:
 		return service.NewClientWithNoCredential(address, &options)

@@ -66,7 +66,7 @@ func Reason(err error) string {
 	var network *net.OpError
 	switch status := Status(err); {
 	case status >= http.StatusMultipleChoices:
-		return strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, cmp.Or(AWSCode(err), http.StatusText(status))))
+		return strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, cmp.Or(AWSCode(err), http.StatusText(status)))) + remedy(err)
 	case errors.Is(err, context.DeadlineExceeded):
 		return "the service did not answer in time"
 	case errors.As(err, &network):
@@ -75,6 +75,26 @@ func Reason(err error) string {
 		return "permission denied"
 	}
 	return "the server's log has the cause"
+}
+
+// SessionTagsRemedy is for a server whose own AWS session has tags, which pass to each role that it assumes.
+const SessionTagsRemedy = "under EKS Pod Identity, disable session tags in the pod identity association"
+
+// BlamesSessionTags reports whether STS refused because session tags are too large or not allowed.
+func BlamesSessionTags(err error) bool {
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && (strings.Contains(refusal.ErrorMessage(), "session tags") || strings.Contains(refusal.ErrorMessage(), "sts:TagSession"))
+}
+
+// remedy continues a reason, for the refusals whose code does not lead to their cause.
+func remedy(err error) string {
+	switch {
+	case BlamesSessionTags(err):
+		return ", because of the tags on the server's own AWS session; " + SessionTagsRemedy
+	case AWSCode(err) == "PublicEndpointForbidden":
+		return "; this account may not use OSS's public endpoint, so set storage.endpoint to https://oss-<region>-internal.aliyuncs.com"
+	}
+	return ""
 }
 
 // AWSCode returns the error code of S3 or STS, or "".

@@ -106,6 +106,25 @@ func TestFailureNeverLooksLikeAbsence(t *testing.T) {
 	}
 }
 
+func TestAForbiddenOSSEndpointNamesTheRemedy(t *testing.T) {
+	_, err := openStorage(t, s3Storage("s3://b", script(t, s3Refusal(400, "PublicEndpointForbidden")))).Read(t.Context(), "s3://b/f")
+	assert.Contains(t, fault.From(err).Message, "-internal.aliyuncs.com")
+}
+
+func TestSearchForAnOldFileStopsAtTheFirst(t *testing.T) {
+	page := func(key, modified string) string {
+		return `<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>` + key + `</NextContinuationToken>` +
+			`<Contents><Key>` + key + `</Key><LastModified>` + modified + `-01-01T00:00:00.000Z</LastModified></Contents></ListBucketResult>`
+	}
+	files := openStorage(t, s3Storage("s3://b", script(t,
+		reply(200, page("t/", "2020")), reply(200, page("t/new", "2026")), reply(200, page("t/old", "2020")), s3Refusal(403, "AccessDenied"))))
+	found, err := files.HasFileOlderThan(t.Context(), "s3://b/t", time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC))
+	require.NoError(t, err)
+	assert.True(t, found)
+	_, err = files.HasFileOlderThan(t.Context(), "s3://b/t", time.Now())
+	require.ErrorIs(t, err, fault.Unavailable, "the refusal was left for this call")
+}
+
 func TestEmptyPagesPastMarkers(t *testing.T) {
 	const markers = `<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>n</NextContinuationToken>` +
 		`<Contents><Key>t/</Key></Contents><Contents><Key>t/data_$folder$</Key></Contents></ListBucketResult>`

@@ -31,6 +31,7 @@ func clientConfig(storageSettings *settings.Storage) map[string]string {
 	case location.OSS:
 		config["oss.endpoint"], config["s3.endpoint"] = endpoint, endpoint
 		config["s3.region"], config["client.region"] = storageSettings.Region, storageSettings.Region
+		config["s3.chunked-encoding-enabled"] = "false" // OSS refuses the aws-chunked uploads of Java's AWS SDK
 		if !storageSettings.PathStyleAccess {
 			config["s3.force-virtual-addressing"] = "true"
 		}
@@ -40,7 +41,8 @@ func clientConfig(storageSettings *settings.Storage) map[string]string {
 		dirs, _ := location.ParseSet(storageSettings.Locations()...)
 		for _, dir := range dirs {
 			if _, _, host := storage.AzureNames(dir); dir.Scheme == location.Azure {
-				config["adls.connection-string."+host] = endpoint // Java takes its endpoint from this key
+				// Java takes its endpoint from the key with the host as a location spells it.
+				config["adls.connection-string."+host], config["adls.connection-string."+storage.AzureBlobHost(host)] = endpoint, endpoint
 			}
 		}
 	}

@@ -59,9 +59,9 @@ type fakeSTS struct {
 
 	mu    sync.Mutex
 	calls []url.Values
-	// refusal is the error code to answer with; lifetime overrides the one asked for.
-	refusal  string
-	lifetime time.Duration
+	// refusal is the error code to answer with, and message its text; lifetime overrides the one asked for.
+	refusal, message string
+	lifetime         time.Duration
 }
 
 func startSTS(t testing.TB) *fakeSTS {
@@ -75,7 +75,7 @@ func startSTS(t testing.TB) *fakeSTS {
 		assert.LessOrEqual(t, len(r.FormValue("Policy")), 2048)
 		f.calls = append(f.calls, r.Form)
 		if f.refusal != "" {
-			http.Error(w, "<ErrorResponse><Error><Code>"+f.refusal+"</Code><Message>internal detail</Message></Error></ErrorResponse>", 400)
+			http.Error(w, "<ErrorResponse><Error><Code>"+f.refusal+"</Code><Message>"+cmp.Or(f.message, "internal detail")+"</Message></Error></ErrorResponse>", 400)
 			return
 		}
 		asked, _ := time.ParseDuration(r.FormValue("DurationSeconds") + "s")

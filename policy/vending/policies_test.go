@@ -216,19 +216,15 @@ func boundaryLanguage(t *testing.T, open places) (func(access) bool, error) {
 }
 
 func r2Language(t *testing.T, open places) (func(access) bool, error) {
-	body, err := r2Request(&settings.Storage{Vending: &settings.Vending{}}, open.all(), open.writes())
+	claims, err := r2Access(open)
 	if err != nil {
 		return nil, err
 	}
-	var request struct {
-		Bucket, Permission string
-		Prefixes           []string
-	}
-	require.NoError(t, json.Unmarshal([]byte(body), &request))
-	require.Len(t, request.Prefixes, 1)
-	prefix := glob(request.Prefixes[0]+"*", false)
+	prefixes := claims["paths"].(map[string][]string)["prefixPaths"]
+	require.Len(t, prefixes, 1)
+	prefix := glob(prefixes[0]+"*", false)
 	return func(a access) bool {
-		return a.bucket == request.Bucket && prefix.MatchString(a.key) && (a.verb != "put" || request.Permission != "object-read-only")
+		return a.bucket == claims["bucket"] && prefix.MatchString(a.key) && (a.verb != "put" || claims["scope"] != "object-read-only")
 	}, nil
 }
 

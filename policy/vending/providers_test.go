@@ -12,7 +12,6 @@ import (
 	"encoding/pem"
 	"encoding/xml"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -28,34 +27,60 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"icebroker/internal/fault"
 	"icebroker/internal/settings"
 )
 
-func TestR2(t *testing.T) {
-	config := settings.Storage{Warehouse: "s3://b/wh", AccessKeyID: "parent", SecretAccessKey: "parent-secret"}
-	config.Vending = &settings.Vending{Provider: settings.ProviderR2, AccountID: "acct", APIToken: "api-token", Jurisdiction: "eu"}
-	config.Vending.Endpoint = serve(t, func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "POST /accounts/acct/r2/temp-access-credentials", r.Method+" "+r.URL.Path)
-		assert.Equal(t, "Bearer api-token", r.Header.Get("Authorization"))
-		assert.Equal(t, "eu", r.Header.Get("Cf-R2-Jurisdiction"))
-		body, _ := io.ReadAll(r.Body)
-		if strings.Contains(string(body), "read-write") {
-			writeJSON(w, map[string]any{"success": false, "result": nil})
-			return
-		}
-		assert.JSONEq(t, `{"bucket":"b","parentAccessKeyId":"parent","permission":"object-read-only","ttlSeconds":3600,"prefixes":["wh/orders/"]}`, string(body))
-		writeJSON(w, map[string]any{"success": true, "result": map[string]string{"accessKeyId": "id", "secretAccessKey": "secret", "sessionToken": "token"}})
+func r2Vendor(t *testing.T) *Vendor {
+	return newVendor(t, settings.Storage{
+		Warehouse: "s3://b/wh", AccessKeyID: "parent", SecretAccessKey: "parent-secret",
+		Vending: &settings.Vending{Provider: settings.ProviderR2, AccountID: "acct", Jurisdiction: "eu"},
 	})
-	vendor := newVendor(t, config)
-	grant := mustVend(t, vendor, reader, "s3://b/wh/orders")
-	assert.Subset(t, grant.Config, map[string]string{
-		"s3.access-key-id": "id", "s3.secret-access-key": "secret", "s3.session-token": "token",
-		"s3.endpoint": "https://acct.eu.r2.cloudflarestorage.com", "s3.region": "auto",
+}
+
+// r2Claims verifies a credential by the steps that Cloudflare documents for making one.
+func r2Claims(t *testing.T, config map[string]string) jwt.MapClaims {
+	token, err := base64.StdEncoding.DecodeString(config["s3.session-token"])
+	require.NoError(t, err)
+	signed, found := strings.CutPrefix(string(token), "jwt/")
+	require.True(t, found)
+	assert.Equal(t, "parent", config["s3.access-key-id"])
+	assert.Equal(t, fmt.Sprintf("%x", sha256.Sum256([]byte(signed))), config["s3.secret-access-key"])
+	claims := jwt.MapClaims{}
+	_, err = jwt.ParseWithClaims(signed, claims, func(*jwt.Token) (any, error) { return []byte("parent-secret"), nil },
+		jwt.WithValidMethods([]string{"HS256"}), jwt.WithSubject("acct"), jwt.WithIssuer("parent"),
+		jwt.WithAudience("acct.eu.r2.cloudflarestorage.com"), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
+	require.NoError(t, err)
+	return claims
+}
+
+func TestR2CredentialsAreSignedLocally(t *testing.T) {
+	grant := mustVend(t, r2Vendor(t), reader, "s3://b/wh/orders")
+	assert.Subset(t, grant.Config, map[string]string{"s3.endpoint": "https://acct.eu.r2.cloudflarestorage.com", "s3.region": "auto"})
+	assert.Subset(t, r2Claims(t, grant.Config), jwt.MapClaims{
+		"bucket": "b", "scope": "object-read-only", "exp": float64(grant.Expires.Unix()),
+		"paths": map[string]any{"prefixPaths": []any{"wh/orders/"}, "objectPaths": []any{}},
 	})
 	assert.WithinDuration(t, time.Now().Add(time.Hour), grant.Expires, 5*time.Minute)
-	_, err := vendor.vend(t.Context(), writer, forTable("s3://b/wh/orders"))
-	require.ErrorIs(t, err, fault.Unavailable)
+	assert.NotContains(t, string(grant.JSON), "parent-secret")
+
+	_, err := r2Vendor(t).vend(t.Context(), reader, forTable(numbered("s3://b/wh/"+strings.Repeat("x", 200), 40)...))
+	require.ErrorContains(t, err, "remote signing")
+}
+
+func TestR2GivesAWritersReadOnlyPlacesTheirOwnCredentials(t *testing.T) {
+	for who, want := range map[caller][]string{
+		reader: {"s3://b/wh/o object-read-only [wh/orders/ wh/old/]"},
+		writer: {"s3://b/wh/orders/ object-read-write [wh/orders/]", "s3://b/wh/old/ object-read-only [wh/old/]"},
+	} {
+		grant, err := r2Vendor(t).vend(t.Context(), who, withReadOnly(orders, orders+"/data", "s3://b/wh/old"))
+		require.NoError(t, err)
+		var got []string
+		for _, credential := range grant.Credentials {
+			claims := r2Claims(t, credential.Config)
+			got = append(got, fmt.Sprintf("%s %s %v", credential.Prefix, claims["scope"], claims["paths"].(map[string]any)["prefixPaths"]))
+		}
+		assert.Equal(t, want, got)
+	}
 }
 
 // rpcSignature follows Alibaba's description of signature version 1.0.
@@ -100,7 +125,7 @@ func TestOSS(t *testing.T) {
 	})
 	assert.Subset(t, mustVend(t, newVendor(t, config), caller{"a+b,c", true}, "oss://b/wh/a b+~").Config, map[string]string{
 		"client.access-key-id": "id", "client.access-key-secret": "secret", "client.security-token": "token", "s3.session-token": "token",
-		"oss.endpoint": "https://oss-cn-hangzhou.aliyuncs.com", "s3.force-virtual-addressing": "true",
+		"oss.endpoint": "https://oss-cn-hangzhou.aliyuncs.com", "s3.force-virtual-addressing": "true", "s3.chunked-encoding-enabled": "false",
 	})
 }
 
@@ -155,14 +180,16 @@ func TestGCS(t *testing.T) {
 const azureKey = "a2V5"
 
 // sasAllows recomputes a directory signature for the account named account.
-func sasAllows(token string, a access) bool {
+func sasAllows(token string, a access) bool { return sasAllowsIn("account", token, a) }
+
+func sasAllowsIn(account, token string, a access) bool {
 	sas, _ := url.ParseQuery(token)
 	depth, _ := strconv.Atoi(sas.Get("sdd"))
 	segments := strings.Split(a.key, "/")
 	if sas.Get("sr") != "d" || len(segments) <= depth {
 		return false
 	}
-	sas.Set("resource", "/blob/account/"+a.bucket+"/"+strings.Join(segments[:depth], "/"))
+	sas.Set("resource", "/blob/"+account+"/"+a.bucket+"/"+strings.Join(segments[:depth], "/"))
 	fields := "sp st se resource si sip spr sv sr snapshot ses rscc rscd rsce rscl rsct"
 	if sas.Has("skoid") {
 		fields = "sp st se resource skoid sktid skt ske sks skv saoid suoid scid skdutid sduoid sip spr sv sr snapshot ses srh srq rscc rscd rsce rscl rsct"
@@ -201,14 +228,18 @@ func startAzure(t *testing.T) *httptest.Server {
 	return server
 }
 
-func TestAzureUserDelegation(t *testing.T) {
-	const warehouse = "abfss://c@account.dfs.core.windows.net/wh"
+func azureVendor(t *testing.T, warehouse string) *Vendor {
 	azure := startAzure(t)
-	grant := mustVend(t, newVendor(t, settings.Storage{
+	return newVendor(t, settings.Storage{
 		Warehouse: warehouse, InternalEndpoint: azure.URL, AuthorityHost: azure.URL, TenantID: "tenant", ClientID: "app", ClientSecret: "app-secret",
 		TLS:     &settings.TLS{CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: azure.Certificate().Raw}))},
 		Vending: &settings.Vending{Provider: settings.ProviderAzure},
-	}), reader, warehouse+"/orders", warehouse+"/orders/data", warehouse+"/elsewhere")
+	})
+}
+
+func TestAzureUserDelegation(t *testing.T) {
+	const warehouse = "abfss://c@account.dfs.core.windows.net/wh"
+	grant := mustVend(t, azureVendor(t, warehouse), reader, warehouse+"/orders", warehouse+"/orders/data", warehouse+"/elsewhere")
 
 	token := grant.Config["adls.sas-token"]
 	assert.Subset(t, grant.Config, map[string]string{
@@ -223,4 +254,37 @@ func TestAzureUserDelegation(t *testing.T) {
 	assert.Equal(t, sas.Get("ske"), sas.Get("se"), "a signature is no use past its key")
 	require.Len(t, grant.Credentials, 2)
 	assert.True(t, sasAllows(grant.Credentials[1].Config["adls.sas-token"], access{"get", "c", "wh/elsewhere/f"}))
+}
+
+func TestOneLakeSignaturesLastAnHourFromTheirStart(t *testing.T) {
+	for _, host := range []string{"onelake.dfs.fabric.microsoft.com", "westus-onelake.dfs.fabric.microsoft.com"} {
+		warehouse := "abfss://workspace@" + host + "/lake.Lakehouse/Files"
+		grant := mustVend(t, azureVendor(t, warehouse), writer, warehouse+"/orders")
+		token := grant.Config["adls.sas-token."+host]
+		assert.True(t, sasAllowsIn("onelake", token, access{"put", "workspace", "lake.Lakehouse/Files/orders/f"}), host)
+		sas, err := url.ParseQuery(token)
+		require.NoError(t, err)
+		for _, field := range []string{"st", "skt"} {
+			start, err := time.Parse(time.RFC3339, sas.Get(field))
+			require.NoError(t, err)
+			assert.Equal(t, time.Hour, grant.Expires.Sub(start))
+		}
+		assert.Equal(t, []string{grant.Expires.Format(time.RFC3339), sas.Get("se")}, []string{sas.Get("se"), sas.Get("ske")})
+	}
+}
+
+func TestAzureClientsAreToldASovereignCloudsHosts(t *testing.T) {
+	const warehouse = "abfss://c@account.dfs.core.usgovcloudapi.net/wh"
+	assert.Subset(t, mustVend(t, azureVendor(t, warehouse), reader, warehouse+"/t").Config, map[string]string{
+		"adls.account-host": "account.blob.core.usgovcloudapi.net", "adls.endpoint": "blob.core.usgovcloudapi.net",
+		"adls.blob-storage-authority": ".blob.core.usgovcloudapi.net", "adls.dfs-storage-authority": ".dfs.core.usgovcloudapi.net",
+	})
+}
+
+func TestWASBLocationsGetTheSameAccountsSignature(t *testing.T) {
+	const table = "wasbs://c@account.blob.core.windows.net/wh/t"
+	grant := mustVend(t, azureVendor(t, "abfss://c@account.dfs.core.windows.net/wh"), reader, table)
+	assert.Equal(t, table, grant.Credentials[0].Prefix)
+	assert.True(t, sasAllows(grant.Config["adls.sas-token.account.blob.core.windows.net"], access{"get", "c", "wh/t/f"}))
+	assert.NotContains(t, grant.Config, "adls.endpoint")
 }

@@ -1,55 +1,53 @@
 package vending
 
 import (
-	"cmp"
 	"context"
-	"strings"
+	"encoding/base64"
+	"net/url"
 	"time"
 
-	"icebroker/internal/location"
+	"github.com/golang-jwt/jwt/v5"
+
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
 
+// maxR2Token keeps a session token, which travels in a header of every request, within what proxies accept.
+const maxR2Token = 8 << 10
+
+// newR2 signs credentials itself. Cloudflare's API would do so too, but it blocks a user who calls it often.
 func newR2(storageSettings *settings.Storage) (minter, error) {
-	client, err := storage.HTTPClient(storageSettings)
-	vending := storageSettings.Vending
-	address := strings.TrimRight(cmp.Or(vending.Endpoint, "https://api.cloudflare.com/client/v4"), "/") +
-		"/accounts/" + vending.AccountID + "/r2/temp-access-credentials"
-	header := []string{"Content-Type", "application/json", "Authorization", "Bearer " + string(vending.APIToken)}
-	if vending.Jurisdiction != "" {
-		header = append(header, "cf-r2-jurisdiction", vending.Jurisdiction)
-	}
-	return func(ctx context.Context, _ caller, open places) (*mintedCredential, error) {
-		body, err := r2Request(storageSettings, open.all(), open.writes())
+	endpoint, err := url.Parse(storage.Endpoint(storageSettings))
+	return func(_ context.Context, _ caller, open places) (*mintedCredential, error) {
+		claims, err := r2Access(open)
 		if err != nil {
 			return nil, err
 		}
-		expires := time.Now().Add(lifetime(storageSettings)) // the answer has none
-		var answer struct {
-			Result struct{ AccessKeyID, SecretAccessKey, SessionToken string }
-		}
-		if err := storage.Post(ctx, client, address, body, &answer, header...); err != nil {
+		now := time.Now().Truncate(time.Second)
+		expires := now.Add(lifetime(storageSettings))
+		claims["sub"], claims["iss"], claims["aud"] = storageSettings.Vending.AccountID, storageSettings.AccessKeyID, endpoint.Host
+		claims["iat"], claims["exp"] = now.Unix(), expires.Unix()
+		signed, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(storageSettings.SecretAccessKey))
+		if err != nil {
 			return nil, err
 		}
-		return s3Credential(answer.Result.AccessKeyID, answer.Result.SecretAccessKey, answer.Result.SessionToken, expires)
+		token := base64.StdEncoding.EncodeToString([]byte("jwt/" + signed))
+		if len(token) > maxR2Token {
+			return nil, tooManyPlaces(open.all())
+		}
+		return s3Credential(storageSettings.AccessKeyID, sha256Hex(signed), token, expires)
 	}, err
 }
 
-// r2Request takes directories of one bucket. Cloudflare does not say whether a prefix can hold a pattern.
-func r2Request(storageSettings *settings.Storage, dirs location.Set, write bool) (string, error) {
-	if err := refuseWildcards(dirs); err != nil {
-		return "", err
+// r2Access takes directories of one bucket and one level. Cloudflare does not say whether a prefix can hold a pattern.
+func r2Access(open places) (jwt.MapClaims, error) {
+	claims := jwt.MapClaims{"scope": "object-read-only"}
+	if open.writes() {
+		claims["scope"] = "object-read-write"
 	}
-	request := map[string]any{
-		"parentAccessKeyId": storageSettings.AccessKeyID, "permission": "object-read-only", "ttlSeconds": int(lifetime(storageSettings).Seconds()),
-	}
-	if write {
-		request["permission"] = "object-read-write"
-	}
+	dirs := open.usable(open.writes())
 	for bucket, prefixes := range byBucket(dirs) {
-		request["bucket"], request["prefixes"] = bucket, prefixes
+		claims["bucket"], claims["paths"] = bucket, map[string][]string{"prefixPaths": prefixes, "objectPaths": {}}
 	}
-	body, err := marshal(request)
-	return string(body), err
+	return claims, refuseWildcards(dirs)
 }

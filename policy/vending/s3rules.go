@@ -142,7 +142,7 @@ func (c *s3Call) vetHeader(dirs location.Set) (http.Header, error) {
 	}
 	switch {
 	case c.deleted != nil: // the hash keeps the client from sending other keys than it showed
-		header.Set(payloadHeader, payloadHash(c.body))
+		header.Set(payloadHeader, sha256Hex(c.body))
 	case header.Get(payloadHeader) != "":
 	case header.Get("X-Amz-Trailer") != "":
 		header.Set(payloadHeader, "STREAMING-UNSIGNED-PAYLOAD-TRAILER")
@@ -152,8 +152,8 @@ func (c *s3Call) vetHeader(dirs location.Set) (http.Header, error) {
 	return header, nil
 }
 
-func payloadHash(body string) string {
-	sum := sha256.Sum256([]byte(body))
+func sha256Hex(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])
 }
 

@@ -70,6 +70,9 @@ func (v *Vendor) scopes(who caller, locations, readOnly []string) ([]*scope, err
 		case v.holdsOtherTables(route, dir):
 			return nil, fault.Forbidden.New("Location %s holds a whole warehouse, so a credential for it would open other tables", text)
 		}
+		if err := refuseSpecialBucket(route.Settings, dir); err != nil {
+			return nil, err
+		}
 		open := placesAt(who.write && i < len(locations), dir)
 		scopes = include(scopes, &scope{store: v.stores[route.Settings], places: open, prefix: strings.TrimRight(text, "/")})
 	}

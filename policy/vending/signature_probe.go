@@ -84,7 +84,7 @@ func (s signatureProbe) trySwappedDelete(ctx context.Context) error {
 	return storage.OpenAs(s.route, func(request *http.Request) error {
 		request.Method, request.URL.RawQuery = http.MethodPost, "delete"
 		request.URL.Path = strings.TrimSuffix(request.URL.Path, s.copy.Path)
-		err := s.sign(request, payloadHash(deleteBody(s.copy)))
+		err := s.sign(request, sha256Hex(deleteBody(s.copy)))
 		request.Body, request.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 		request.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(sum[:]))
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"icebroker/internal/fault"
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 )
@@ -29,8 +30,8 @@ func newSTS(storageSettings *settings.Storage) (minter, error) {
 			DurationSeconds: new(int32(lifetime(storageSettings).Seconds())),
 		})
 		switch {
-		case storage.AWSCode(err) == "PackedPolicyTooLarge":
-			return nil, tooManyPlaces(open.all())
+		case storage.AWSCode(err) == "PackedPolicyTooLarge" && !storage.BlamesSessionTags(err):
+			return nil, fault.BadRequest.New("%s. Session tags share that space: %s", fault.From(tooManyPlaces(open.all())).Message, storage.SessionTagsRemedy)
 		case err != nil:
 			return nil, err
 		case answer.Credentials == nil:

@@ -102,6 +102,38 @@ func TestProviderFailureIsNamedAndNotKept(t *testing.T) {
 	assert.NotEmpty(t, mustVend(t, vendor, reader, "s3://b/wh/t").KeyID)
 }
 
+func TestSessionTagsAreNotBlamedOnTheLocation(t *testing.T) {
+	for code, message := range map[string]string{
+		"PackedPolicyTooLarge": "Packed size of session tags consumes 112% of allotted space.",
+		"AccessDenied":         "User: arn:aws:sts::111122223333:assumed-role/pod/eks is not authorized to perform: sts:TagSession on resource: lake",
+	} {
+		sts := startSTS(t)
+		sts.message = message
+		sts.set(code, 0)
+		_, err := newVendor(t, sts.storage()).vend(t.Context(), reader, forTable(orders))
+		require.ErrorIs(t, err, fault.Unavailable)
+		assert.Contains(t, fault.From(err).Message, "EKS Pod Identity, disable session tags")
+		assert.NotRegexp(t, "shorter location|111122223333", fault.From(err).Message)
+	}
+}
+
+func TestDirectoryBucketsAndAccessPointsAreRefusedByName(t *testing.T) {
+	const alias = "s3://lake-hrzrlukc5m36ft7okagglf3gmwluquse1b-s3alias"
+	sts := startSTS(t)
+	for bucket, kind := range map[string]string{
+		"s3://lake--usw2-az1--x-s3": "S3 Express directory bucket", "s3://mfzwi23gnjvgw.mrap": "Multi-Region Access Point", alias: "S3 access point",
+	} {
+		_, err := newVendor(t, sts.storage(bucket)).vend(t.Context(), reader, forTable(bucket+"/t"))
+		require.ErrorIs(t, err, fault.BadRequest)
+		assert.ErrorContains(t, err, kind)
+
+		_, err = newVendor(t, awsStorage(bucket, settings.ProviderSign)).vend(t.Context(), reader, forTable(bucket+"/t"))
+		assert.Equal(t, bucket == alias, err == nil, "the server's own keys sign for %s", bucket)
+		mustVend(t, newVendor(t, awsStorage(bucket, settings.ProviderNone)), reader, bucket+"/t")
+	}
+	assert.Empty(t, sts.seen())
+}
+
 func TestLongLocationFitsOrFailsClearly(t *testing.T) {
 	sts := startSTS(t)
 	vendor := newVendor(t, sts.storage())

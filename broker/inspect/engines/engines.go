@@ -38,6 +38,8 @@ type Store struct {
 	Endpoint  string `json:"endpoint,omitempty"`
 	Region    string `json:"region,omitempty"`
 	PathStyle bool   `json:"path-style,omitempty"`
+	// AzureDomain is set outside Azure's public cloud, as in core.usgovcloudapi.net.
+	AzureDomain string `json:"azure-domain,omitempty"`
 }
 
 // Target is a catalog, and who connects to it from where.
@@ -100,11 +102,15 @@ func (t Target) storesOn(schemes ...string) []Store {
 	return slices.DeleteFunc(slices.Clone(t.Stores), func(s Store) bool { return !slices.Contains(schemes, s.Scheme) })
 }
 
-// vends reports whether some store hands out credentials, as opposed to signatures or nothing.
-func (t Target) vends() bool {
-	return slices.ContainsFunc(t.Stores, func(s Store) bool {
-		return s.Provider != "" && s.Provider != settings.ProviderNone && s.Provider != settings.ProviderSign
-	})
+// vends reports whether the store hands out credentials, as opposed to signatures or nothing.
+func (s Store) vends() bool {
+	return s.Provider != "" && s.Provider != settings.ProviderNone && s.Provider != settings.ProviderSign
+}
+
+func (t Target) vends() bool { return slices.ContainsFunc(t.Stores, Store.vends) }
+
+func (t Target) vendsOn(schemes ...string) bool {
+	return slices.ContainsFunc(t.storesOn(schemes...), Store.vends)
 }
 
 // storageNotes says where the engine needs storage credentials of its own.

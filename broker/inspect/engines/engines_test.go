@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,4 +60,27 @@ func TestTrinoGetsOnlyThePropertiesThatItsReleaseKnows(t *testing.T) {
 
 	_, err := For("trino", Target{Realm: "b", TrinoVersion: 480})
 	assert.ErrorContains(t, err, "481")
+}
+
+func TestTrinoVendsOnEachCloudFromItsOwnRelease(t *testing.T) {
+	const vended = "iceberg.rest-catalog.vended-credentials-enabled"
+	for _, cloud := range []struct {
+		store      Store
+		first      int
+		key, value string
+	}{
+		{Store{Scheme: "gs", Provider: "gcs"}, 480, "gcs.auth-type", "APPLICATION_DEFAULT"},
+		{Store{Scheme: "abfss", Provider: "azure", AzureDomain: "core.usgovcloudapi.net"}, 481, "azure.endpoint", "core.usgovcloudapi.net"},
+	} {
+		release := func(version int) *Settings {
+			return settingsOf(t, "trino", func(target *Target) { target.Stores[0], target.TrinoVersion = cloud.store, version })
+		}
+		for _, version := range []int{cloud.first, 0} {
+			assert.Subset(t, release(version).Properties, map[string]string{vended: "true", cloud.key: cloud.value})
+		}
+		old := release(cloud.first - 1)
+		assert.NotContains(t, old.Properties, vended)
+		assert.NotContains(t, old.Properties, cloud.key)
+		assert.Contains(t, old.Text, fmt.Sprintf("need Trino %d or later: add Trino's own storage keys", cloud.first))
+	}
 }

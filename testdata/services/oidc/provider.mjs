@@ -10,7 +10,10 @@ const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.expor
 /** @type {Record<string, string[]>} */
 const groups = { ann: ["finance"], reporting: ["finance"], root: ["service_admin", "ann"], robot: ["robots"] };
 
-const machines = ["reporting", "root", "robot"].map((id) => ({
+// What Entra puts in a token in place of the groups of a user who has more than 200.
+const overage = { _claim_names: { groups: "src1" }, _claim_sources: { src1: { endpoint: "https://graph.example/getMemberObjects" } } };
+
+const machines = ["reporting", "root", "robot", "crowded"].map((id) => ({
   client_id: id,
   client_secret: `${id}-secret`,
   grant_types: ["client_credentials"],
@@ -26,7 +29,7 @@ new Provider(`http://127.0.0.1:${port}`, {
   conformIdTokenClaims: false,
   pkce: { required: () => true },
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, realm_access: { roles: groups[sub] ?? [] } }) }),
-  extraTokenClaims: (_, token) => ({ realm_access: { roles: groups[token.clientId ?? ""] } }),
+  extraTokenClaims: (_, token) => (token.clientId === "crowded" ? overage : { realm_access: { roles: groups[token.clientId ?? ""] } }),
   features: {
     clientCredentials: { enabled: true },
     resourceIndicators: {
