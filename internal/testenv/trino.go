@@ -19,10 +19,10 @@ type Trino struct {
 // StartTrino starts Trino with the properties of each catalog.
 func StartTrino(t T, catalogs map[string]map[string]string) *Trino {
 	t.Helper()
-	home, port, dir := Installed(t, "trino", "env", "opt", "trino-server"), FreePort(t), TempDir(t)
+	home, port, dir := Installed(t, "trino"), FreePort(t), TempDir(t)
 	trino := &Trino{URL: "http://" + Loopback(port)}
 	must(t, os.Mkdir(filepath.Join(dir, "plugin"), 0o755))
-	must(t, os.Symlink(filepath.Join(home, "plugin", "iceberg"), filepath.Join(dir, "plugin", "iceberg")))
+	must(t, os.Symlink(filepath.Join(home, "iceberg"), filepath.Join(dir, "plugin", "iceberg")))
 	for name, properties := range catalogs {
 		writeProperties(t, dir, "etc/catalog/"+name+".properties", properties)
 	}
@@ -33,6 +33,7 @@ func StartTrino(t T, catalogs map[string]map[string]string) *Trino {
 	})
 	args := append(JVM(filepath.Join(home, "lib", "*")),
 		"-Djdk.attach.allowAttachSelf=true", "-Djava.io.tmpdir="+dir, "-Dconfig="+config, "io.trino.server.TrinoServer")
+	args[0] = filepath.Join(home, "env", "bin", "java")
 	trino.Process = Command{Name: "trino", Args: args, Dir: dir, Ready: func() error {
 		_, err := trino.As("probe").Ask("SELECT count(*) FROM system.runtime.nodes")
 		return err

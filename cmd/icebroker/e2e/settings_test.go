@@ -27,5 +27,5 @@ func (b broker) javaSettings(t testenv.T, catalog, principal string) properties 
 }
 
 func (b broker) trinoSettings(t testenv.T, catalog, principal string) properties {
-	return b.connect(t, "trino", catalog, principal, "--trino-version", "434").Properties
+	return b.connect(t, "trino", catalog, principal, "--trino-version", "476").Properties
 }

@@ -8,17 +8,16 @@ import (
 	"icebroker/internal/testenv"
 )
 
-// Trino 434 cannot use vended credentials, so it has keys of its own.
+// Trino has no storage keys: it reaches files with vended credentials alone.
 var sharedTrino = testenv.Shared(func(t testenv.T) *testenv.Trino {
-	b, s3 := sharedBroker(t), testenv.SharedMinIO(t)
-	keys := properties{"s3.aws-access-key": s3.AccessKey, "s3.aws-secret-key": s3.SecretKey}
-	catalogs := map[string]properties{}
+	b := sharedBroker(t)
+	catalogs := map[string]properties{"mounts": b.trinoSettings(t, "all", "etl")}
 	for _, catalog := range backends {
 		for _, principal := range []string{"etl", "analyst"} {
-			catalogs[catalog+"_"+principal] = merged(b.trinoSettings(t, catalog, principal), keys)
+			catalogs[catalog+"_"+principal] = b.trinoSettings(t, catalog, principal)
 		}
 	}
-	catalogs["per_user"] = merged(b.trinoSettings(t, "native", "trino"), keys, properties{"iceberg.rest-catalog.session": "USER"})
+	catalogs["per_user"] = merged(b.trinoSettings(t, "native", "trino"), properties{"iceberg.rest-catalog.session": "USER"})
 	return testenv.StartTrino(t, catalogs)
 })
 
@@ -33,15 +32,28 @@ func TestIntegrationTrino(t *testing.T) {
 		sql.expect("SELECT * FROM $.orders", "1 "+catalog, "2 bolt")
 		sql.expect(`SELECT count(*) FROM $."orders$snapshots"`, "3")
 		sql.run("CREATE TABLE $.parts (id int)")
+		sql.run("CREATE VIEW $.bolts AS SELECT id FROM $.orders WHERE item = 'bolt'")
+		sql.expect("SELECT * FROM $.bolts", "2")
 
 		reader := console{t, trino, catalog + "_analyst.trino"}
 		reader.expect("SELECT * FROM $.orders", "1 "+catalog, "2 bolt")
 		reader.expect("SHOW TABLES FROM "+reader.scope, "orders")
 		reader.refuse("SELECT * FROM $.parts", "does not exist")
-		reader.refuse("INSERT INTO $.orders VALUES (4, 'drill')", "Forbidden")
+		reader.refuse("INSERT INTO $.orders VALUES (4, 'drill')", "Access Denied")
 	})
 	console{t: t, engine: trino}.expect(`SELECT n.item, h.item, r.item FROM native_etl.trino.orders n
 		JOIN hive_etl.trino.orders h ON h.id = n.id JOIN rest_etl.trino.orders r ON r.id = n.id`, "native hive rest", "bolt bolt bolt")
+}
+
+func TestIntegrationTrinoThroughMounts(t *testing.T) {
+	sql := console{t, sharedTrino(t).As("anyone"), "mounts"}
+	for catalog, schema := range map[string]string{"hive": `$."old.joined"`, "rest": `$."partner.joined"`} {
+		sql.run("CREATE SCHEMA " + schema)
+		sql.run("CREATE TABLE " + schema + ".t AS SELECT 1 AS id, '" + catalog + "' AS item")
+		sql.run("INSERT INTO " + schema + ".t VALUES (2, 'bolt')")
+		sql.expect("SELECT * FROM "+catalog+"_etl.joined.t", "1 "+catalog, "2 bolt")
+	}
+	sql.expect(`SELECT h.item, r.item FROM $."old.joined".t h JOIN $."partner.joined".t r ON r.id = h.id`, "hive rest", "bolt bolt")
 }
 
 func TestIntegrationTrinoUsersSeeTheirOwnTables(t *testing.T) {

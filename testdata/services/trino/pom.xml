@@ -1,0 +1,16 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>icebroker</groupId>
+  <artifactId>trino</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>io.trino</groupId><artifactId>trino-server-core</artifactId><version>476</version><type>tar.gz</type>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.trino</groupId><artifactId>trino-iceberg</artifactId><version>476</version><type>zip</type>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+  </dependencies>
+</project>
