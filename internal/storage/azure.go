@@ -141,8 +141,12 @@ func (a azureStore) remove(ctx context.Context, at location.Location) error {
 }
 
 func (a azureStore) list(ctx context.Context, at location.Location, yield func(Entry) bool) error {
+	return a.listKeys(ctx, at, "/", yield)
+}
+
+func (a azureStore) listKeys(ctx context.Context, at location.Location, delimiter string, yield func(Entry) bool) error {
 	options := &container.ListBlobsHierarchyOptions{Prefix: Optional(KeyPrefix(at)), Include: container.ListBlobsInclude{Metadata: true}}
-	for pages := a.container.NewListBlobsHierarchyPager("/", options); pages.More(); {
+	for pages := a.container.NewListBlobsHierarchyPager(delimiter, options); pages.More(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err

@@ -21,6 +21,12 @@ type driver interface {
 	list(ctx context.Context, at location.Location, yield func(Entry) bool) error
 }
 
+// objectStore is a driver without real directories, which lists a whole tree as cheaply as one level of it.
+type objectStore interface {
+	// listKeys is list with the delimiter "/". With none, it yields every file beneath the directory.
+	listKeys(ctx context.Context, at location.Location, delimiter string, yield func(Entry) bool) error
+}
+
 // drivers makes the driver for each canonical scheme, on a route's first use and again after a failure.
 var drivers = map[string]func(*Route) (driver, error){
 	location.File:  newLocal,
@@ -42,7 +48,7 @@ func KeyPrefix(dir location.Location) string {
 // yieldObject yields an object of a listing, unless it only marks a directory.
 func yieldObject(yield func(Entry) bool, dir location.Location, key, stamp string, modified time.Time) bool {
 	name := strings.TrimPrefix(key, KeyPrefix(dir))
-	return name == "" || strings.HasSuffix(name, "_$folder$") || yield(Entry{Name: name, Stamp: stamp, Modified: modified})
+	return name == "" || strings.HasSuffix(name, "/") || strings.HasSuffix(name, "_$folder$") || yield(Entry{Name: name, Stamp: stamp, Modified: modified})
 }
 
 // yieldPrefix yields a common prefix of a listing as a directory.

@@ -117,7 +117,7 @@ func TestSearchForAnOldFileStopsAtTheFirst(t *testing.T) {
 			`<Contents><Key>` + key + `</Key><LastModified>` + modified + `-01-01T00:00:00.000Z</LastModified></Contents></ListBucketResult>`
 	}
 	files := openStorage(t, s3Storage("s3://b", script(t,
-		reply(200, page("t/", "2020")), reply(200, page("t/new", "2026")), reply(200, page("t/old", "2020")), s3Refusal(403, "AccessDenied"))))
+		reply(200, page("t/data/", "2020")), reply(200, page("t/new", "2026")), reply(200, page("t/old", "2020")), s3Refusal(403, "AccessDenied"))))
 	found, err := files.HasFileOlderThan(t.Context(), "s3://b/t", time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC))
 	require.NoError(t, err)
 	assert.True(t, found)

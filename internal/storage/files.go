@@ -179,9 +179,8 @@ func (f *files) HasFileOlderThan(ctx context.Context, dir string, t time.Time) (
 // anyBeneath stops at the first file that matches.
 func anyBeneath(ctx context.Context, store driver, dir location.Location, matches func(Entry) bool) (found bool, err error) {
 	var deeper error
-	err = store.list(ctx, dir, func(entry Entry) bool {
-		// A directory without a name holds keys with a doubled slash. It counts as a file of unknown age.
-		if entry.IsDir && entry.Name != "" {
+	visit := func(entry Entry) bool {
+		if entry.IsDir {
 			child := dir
 			child.Path = KeyPrefix(dir) + entry.Name
 			found, deeper = anyBeneath(ctx, store, child, matches)
@@ -189,6 +188,11 @@ func anyBeneath(ctx context.Context, store driver, dir location.Location, matche
 			found = matches(entry)
 		}
 		return !found && deeper == nil
-	})
+	}
+	if objects, flat := store.(objectStore); flat {
+		err = objects.listKeys(ctx, dir, "", visit)
+	} else {
+		err = store.list(ctx, dir, visit)
+	}
 	return found, errors.Join(unlessMissing(err), deeper)
 }

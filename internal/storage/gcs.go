@@ -78,7 +78,11 @@ func (g gcsStore) remove(ctx context.Context, at location.Location) error {
 }
 
 func (g gcsStore) list(ctx context.Context, at location.Location, yield func(Entry) bool) error {
-	err := g.objects.List(at.Host).Prefix(KeyPrefix(at)).Delimiter("/").Pages(ctx, func(page *gcs.Objects) error {
+	return g.listKeys(ctx, at, "/", yield)
+}
+
+func (g gcsStore) listKeys(ctx context.Context, at location.Location, delimiter string, yield func(Entry) bool) error {
+	err := g.objects.List(at.Host).Prefix(KeyPrefix(at)).Delimiter(delimiter).Pages(ctx, func(page *gcs.Objects) error {
 		for _, object := range page.Items {
 			// An object's content is as old as its generation. Updated also moves when its metadata or storage class does.
 			written, _ := time.Parse(time.RFC3339, object.TimeCreated)

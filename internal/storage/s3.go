@@ -77,7 +77,11 @@ func (s *s3Store) remove(ctx context.Context, at location.Location) error {
 }
 
 func (s *s3Store) list(ctx context.Context, at location.Location, yield func(Entry) bool) error {
-	input := &s3.ListObjectsV2Input{Bucket: &at.Host, Prefix: aws.String(KeyPrefix(at)), Delimiter: aws.String("/")}
+	return s.listKeys(ctx, at, "/", yield)
+}
+
+func (s *s3Store) listKeys(ctx context.Context, at location.Location, delimiter string, yield func(Entry) bool) error {
+	input := &s3.ListObjectsV2Input{Bucket: &at.Host, Prefix: aws.String(KeyPrefix(at)), Delimiter: Optional(delimiter)}
 	for pages := s3.NewListObjectsV2Paginator(s.client, input); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
