@@ -86,7 +86,8 @@ func RunFaults(t *testing.T, replicas []backends.Backend, direct backends.Backen
 	}
 }
 
-// commitUnderFaults acts as a client behind a load balancer. In most runs, it resends a commit whose state is unknown.
+// commitUnderFaults acts as a client behind a load balancer. In most runs, it resends a commit that was not refused, as
+// if the answer had been lost.
 func (f *fixture) commitUnderFaults(replicas []backends.Backend, proxy *testenv.Proxy, id model.Ident, commit *metadata.Commit, seed uint64) error {
 	random := rand.New(rand.NewPCG(seed, 1))
 	through, resendTo := replicas[random.IntN(len(replicas))], replicas[random.IntN(len(replicas))]
@@ -95,10 +96,12 @@ func (f *fixture) commitUnderFaults(replicas []backends.Backend, proxy *testenv.
 	proxy.Inject(testenv.RandomFaults(seed, share, commitFaults...))
 	_, err := through.Commit(f.ctx, table, id, commit)
 	proxy.Inject(nil)
-	if err == nil || fault.NotApplied(err) {
+	if fault.NotApplied(err) {
 		return err
 	}
-	f.ErrorIs(err, fault.StateUnknown, "run %d", seed)
+	if err != nil {
+		f.ErrorIs(err, fault.StateUnknown, "run %d", seed)
+	}
 	if seed%4 != 0 {
 		// A 503 speaks only for its own attempt.
 		if _, again := resendTo.Commit(f.ctx, table, id, commit); again == nil || fault.IsRefusal(again) {
