@@ -49,7 +49,9 @@ func open(t testing.TB, connection settings.Connection) backends.Backend {
 func guarded(t testing.TB, connection settings.Connection) *guard.Guarded {
 	replica := turns.NewReplica(storetest.New(t))
 	t.Cleanup(replica.Close)
-	return guard.New(open(t, connection), "", catalogOf(t, connection), replica)
+	g := guard.New(open(t, connection), "", catalogOf(t, connection), replica)
+	t.Cleanup(func() { require.NoError(t, g.Close()) })
+	return g
 }
 
 // upstream is a scripted catalog that records what it is sent, apart from requests for its configuration.

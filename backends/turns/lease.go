@@ -183,7 +183,10 @@ func (l *lease) extend(ctx context.Context, a *attempt) error {
 func (l *lease) renew(lose func()) {
 	for polling.Sleep(l.held, renewInterval) {
 		err := l.extend(context.WithoutCancel(l.held), nil)
-		if errors.Is(err, errLost) || err != nil && time.Until(time.UnixMilli(l.untilMS.Load())) < renewInterval {
+		if errors.Is(err, errLost) {
+			l.untilMS.Store(0)
+		}
+		if err != nil && time.Until(time.UnixMilli(l.untilMS.Load())) < renewInterval {
 			lose()
 		}
 	}
