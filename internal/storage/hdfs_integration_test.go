@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -51,6 +52,11 @@ func TestIntegrationSecureHDFS(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, entries, 2)
 		require.Equal(t, []any{"b c", true, "empty", false}, []any{entries[0].Name, entries[0].IsDir, entries[1].Name, entries[1].IsDir})
+		for offset, want := range map[time.Duration]bool{-time.Hour: false, time.Hour: true} {
+			older, err := files.HasFileOlderThan(ctx, top+"/a", time.Now().Add(offset))
+			require.NoError(t, err)
+			require.Equal(t, want, older)
+		}
 
 		for _, want := range []bool{false, true} {
 			empty, err := files.Empty(ctx, top+"/a")
