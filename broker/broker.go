@@ -42,25 +42,25 @@ type Options struct {
 
 // Broker serves every realm.
 type Broker struct {
-	store      store.Store
-	cache      *cache.Cache
-	keys       *seal.Keyring
-	authority  *policy.Authority
-	history    *history.Log
-	catalogs   *registry.Registry
-	admission  *admission
-	bodyBytes  *budget
-	bodyValues *budget
-	metrics    *metrics
-	jobs       *jobs.Queue
-	purges     *jobs.Kind
+	store     store.Store
+	cache     *cache.Cache
+	keys      *seal.Keyring
+	authority *policy.Authority
+	history   *history.Log
+	catalogs  *registry.Registry
+	admission *admission
+	reading   *budget
+	parsing   *budget
+	metrics   *metrics
+	jobs      *jobs.Queue
+	purges    *jobs.Kind
 }
 
 // New returns a Broker, which the caller must Close.
 func New(options Options) *Broker {
 	b := &Broker{
 		store: options.Store, cache: options.Cache, keys: options.Keys, authority: options.Authority, history: options.History,
-		bodyBytes: newBudget(bodyBytesInFlight), bodyValues: newBudget(bodyValuesInFlight),
+		reading: newReadingBudget(), parsing: newParsingBudget(),
 		admission: newAdmission(options.MaxRequests), jobs: jobs.NewQueue(options.Store, jobLease, options.Metrics),
 	}
 	b.purges = &jobs.Kind{Name: "purges", Run: b.runPurge}

@@ -16,17 +16,21 @@ const (
 	MaxBodyValues = 500_000
 )
 
-const (
-	// In all bodies together, there is room for one principal's largest, and for the ordinary ones beside it.
-	bodyBytesInFlight  = MaxBodySize * 5 / 2
-	bodyValuesInFlight = MaxBodyValues * 5 / 2
-	// budgetPatience is how long a request waits for room. A refusal at once would fail a commit, which no client resends.
-	budgetPatience = 30 * time.Second
-)
+// budgetPatience is how long a request waits for room. A refusal at once would fail a commit, which no client resends.
+const budgetPatience = 30 * time.Second
 
-// budget shares out an amount among principals. None may hold more than it leaves free, so there is always some for a
-// newcomer.
+// newReadingBudget counts the bytes of bodies. A client can hold them by sending slowly, so it gets only half.
+func newReadingBudget() *budget { return newBudget(MaxBodySize*5/2, 1) }
+
+// newParsingBudget counts the values of bodies that have arrived. Parsing one at the limits takes up to eight times its
+// size, so there is room for just one such, and for ordinary ones beside it.
+func newParsingBudget() *budget { return newBudget(MaxBodyValues*7/5, 4) }
+
+// budget shares out an amount among principals. None may hold more than ratio times what it leaves free, so there is
+// always some for a newcomer.
 type budget struct {
+	ratio int
+
 	mu   sync.Mutex
 	free int
 	held map[principalKey]int
@@ -34,13 +38,15 @@ type budget struct {
 	freed chan struct{}
 }
 
-func newBudget(amount int) *budget { return &budget{free: amount, held: map[principalKey]int{}} }
+func newBudget(amount, ratio int) *budget {
+	return &budget{ratio: ratio, free: amount, held: map[principalKey]int{}}
+}
 
 // tryTake returns nil if it took the amount, and otherwise a channel that says when to try again.
 func (b *budget) tryTake(who principalKey, amount int) <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.held[who]+amount <= b.free-amount {
+	if b.held[who]+amount <= b.ratio*(b.free-amount) {
 		b.free -= amount
 		b.held[who] += amount
 		return nil
@@ -87,15 +93,16 @@ type reservation struct {
 	amount int
 }
 
-// ReserveBodyBytes waits for room to read some of the request's body.
-func (s *Session) ReserveBodyBytes(ctx context.Context, size int) error {
-	return s.reserve(ctx, s.broker.bodyBytes, size)
+// ReserveReading waits for room to read some of the request's body.
+func (s *Session) ReserveReading(ctx context.Context, size int) error {
+	return s.reserve(ctx, s.broker.reading, size)
 }
 
-// ReserveBodyValues waits for room to parse the request's body. No bytes may be reserved after it, or two requests
+// ReserveParsing waits for room to parse the request's body. ReserveReading must not follow it, or two requests
 // could each wait for what the other holds.
-func (s *Session) ReserveBodyValues(ctx context.Context, count int) error {
-	return s.reserve(ctx, s.broker.bodyValues, count)
+func (s *Session) ReserveParsing(ctx context.Context, size, values int) error {
+	const bytesPerValue = 64 // parsing copies long texts too
+	return s.reserve(ctx, s.broker.parsing, max(values, size/bytesPerValue))
 }
 
 func (s *Session) reserve(ctx context.Context, from *budget, amount int) error {

@@ -10,7 +10,7 @@ import (
 
 func TestABudgetMakesTheGreedyWaitAndLeavesRoomForOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, ann, bob := newBudget(80), principalKey{"realm", "ann"}, principalKey{"realm", "bob"}
+		b, ann, bob := newBudget(80, 1), principalKey{"realm", "ann"}, principalKey{"realm", "bob"}
 		take := func(who principalKey, amount int) bool { return b.take(t.Context(), who, amount, time.Minute) }
 		require.True(t, take(ann, 32))
 		require.False(t, take(ann, 9), "more than half")

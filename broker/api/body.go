@@ -44,7 +44,7 @@ func (x *Exchange) readBody() ([]byte, error) {
 	if values > broker.MaxBodyValues {
 		return nil, fault.TooLarge.New("A request body may have at most %d JSON values, counted by its commas and opening brackets", broker.MaxBodyValues)
 	}
-	if err := x.Session.ReserveBodyValues(x.Context(), values); err != nil {
+	if err := x.Session.ReserveParsing(x.Context(), len(body), values); err != nil {
 		return nil, err
 	}
 	return body, nil
@@ -70,7 +70,7 @@ func (x *Exchange) receive(source io.Reader) ([]byte, error) {
 }
 
 func (x *Exchange) readUpTo(body *bytes.Buffer, source io.Reader, size int) error {
-	if err := x.Session.ReserveBodyBytes(x.Context(), size); err != nil {
+	if err := x.Session.ReserveReading(x.Context(), size); err != nil {
 		return err
 	}
 	body.Grow(size + bytes.MinRead)

@@ -142,7 +142,7 @@ func (c *Console) signedIn(p *page, show func(*page) error) error {
 	if size < 0 || size > maxFormSize {
 		size = maxFormSize
 	}
-	if err := p.session.ReserveBodyBytes(p.ctx, int(size)); err != nil {
+	if err := p.session.ReserveReading(p.ctx, int(size)); err != nil {
 		return err
 	}
 	if err := p.readForm(maxFormSize); err != nil {

@@ -8,10 +8,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -36,6 +38,9 @@ func commit(requirements, updates string) string {
 	return `{"requirements":[` + requirements + `],"updates":[` + updates + `]}`
 }
 
+// manyMembers is the costliest body known: it reaches the limits of bytes and of values together.
+func manyMembers(count int) string { return `{"updates":0,` + numbered(`"%056d":0`, count) + "}" }
+
 func TestIntegrationLargeBodiesAtOnce(t *testing.T) {
 	const tiny, written = `{"type":"assert-create"}`, tables + "/written"
 	tinyRequirements := commit(repeated(tiny, 31<<20/len(tiny+",")), "")
@@ -53,7 +58,7 @@ func TestIntegrationLargeBodiesAtOnce(t *testing.T) {
 		"a very long expiry":    {written, commit("", numbered(`{"action":"remove-snapshots","snapshot-ids":[%d]}`, 120_000)), http.StatusOK},
 		"one long text":         {written, commit("", `{"action":"remove-properties","removals":["`+strings.Repeat("k", 31<<20)+`"]}`), http.StatusOK},
 		"empty columns":         {tables, `{"name":"t","schema":{"type":"struct","fields":[` + repeated("{}", 249_000) + `]}}`, http.StatusBadRequest},
-		"many members":          {written, `{"updates":0,` + numbered(`"%056d":0`, 499_000) + "}", http.StatusBadRequest},
+		"many members":          {written, manyMembers(499_000), http.StatusBadRequest},
 		"a long transaction": {
 			lake + "/transactions/commit",
 			`{"table-changes":[` + repeated(`{"identifier":{"namespace":["db"],"name":"t"},"updates":[]}`, 71_000) + "]}", http.StatusBadRequest,
@@ -64,6 +69,41 @@ func TestIntegrationLargeBodiesAtOnce(t *testing.T) {
 			s.withinCap(func() { s.postAtOnce(4, s.writer, c.path, c.body, c.status) })
 		})
 	}
+}
+
+func TestIntegrationPrincipalsWhoFillTheBudgetTogether(t *testing.T) {
+	for filled, sizes := range map[string]map[string]int{
+		"of reading": {"writer": 499_000, "second": 370_000, "third": 180_000},
+		"of parsing": {"writer": 499_000, "second": 160_000, "third": 30_000},
+	} {
+		t.Run(filled, func(t *testing.T) {
+			s := start(t)
+			s.withinCap(func() {
+				var principals sync.WaitGroup
+				for name, count := range sizes {
+					caller, body := s.as(name), manyMembers(count)
+					principals.Go(func() { s.postAtOnce(2, caller, tables+"/written", body, http.StatusBadRequest) })
+				}
+				principals.Wait()
+			})
+		})
+	}
+}
+
+func TestIntegrationStalledUploadsHoldUpNoOtherPrincipalsCommit(t *testing.T) {
+	s := start(t)
+	for range 50 {
+		connection, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
+		require.NoError(t, err)
+		defer connection.Close()
+		_, err = fmt.Fprintf(connection, "POST %s/written HTTP/1.1\r\nHost: test\r\nAuthorization: %s\r\nContent-Length: %d\r\n\r\n{",
+			tables, s.reader.Header.Get("Authorization"), 20<<20)
+		require.NoError(t, err)
+	}
+	s.withinCap(func() {
+		large := commit("", `{"action":"remove-properties","removals":["`+strings.Repeat("k", 16<<20)+`"]}`)
+		s.postAtOnce(2, s.writer, tables+"/written", large, http.StatusOK)
+	})
 }
 
 func TestIntegrationRefusedRequestsLeaveLittleOnDisk(t *testing.T) {

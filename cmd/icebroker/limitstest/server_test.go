@@ -31,7 +31,7 @@ const (
 	tables    = lake + "/namespaces/db/tables"
 )
 
-// server has default settings. Its principal "writer" may do anything in the catalog, and "nobody" nothing.
+// server has default settings. Its principals "writer", "second" and "third" may do anything in the catalog, and "nobody" nothing.
 type server struct {
 	*testenv.Broker
 	t                      *testing.T
@@ -42,6 +42,8 @@ func start(t *testing.T) *server {
 	s := &server{t: t, Broker: testenv.StartBroker(t, testenv.ServerSection+`
 principals:
   writer: {secret: "${ROOT_SECRET}", roles: [writers]}
+  second: {secret: "${ROOT_SECRET}", roles: [writers]}
+  third: {secret: "${ROOT_SECRET}", roles: [writers]}
   reader: {secret: "${ROOT_SECRET}", roles: [readers]}
   nobody: {secret: "${ROOT_SECRET}"}
 catalogs:
@@ -51,14 +53,16 @@ catalogs:
       writers: {members: [writers], grants: [{privileges: [CATALOG_MANAGE_CONTENT]}]}
       readers: {members: [readers], grants: [{privileges: [TABLE_READ_DATA]}]}
 `)}
-	anonymous := &brokertest.Client{T: t, URL: s.URL, Header: http.Header{}}
-	s.writer, s.reader, s.nobody = anonymous.SignIn("writer", testenv.RootSecret), anonymous.SignIn("reader", testenv.RootSecret),
-		anonymous.SignIn("nobody", testenv.RootSecret)
+	s.writer, s.reader, s.nobody = s.as("writer"), s.as("reader"), s.as("nobody")
 	s.writer.CreateNamespace("lake", "db")
 	for _, name := range []string{"read", "written"} {
 		s.writer.Post(tables, brokertest.Table(name)).Want(http.StatusOK)
 	}
 	return s
+}
+
+func (s *server) as(principal string) *brokertest.Client {
+	return (&brokertest.Client{T: s.t, URL: s.URL, Header: http.Header{}}).SignIn(principal, testenv.RootSecret)
 }
 
 // withinCap runs work while the reader loads a table again and again. It plays the part of a container's memory
