@@ -10,6 +10,7 @@ package backends
 import (
 	"context"
 	"crypto/rand"
+	"regexp"
 	"strings"
 	"time"
 
@@ -78,6 +79,13 @@ func FreshLocation(base, name string) string { return WithRandomSuffix(location.
 func WithRandomSuffix(directory string) string {
 	return directory + "-" + strings.ToLower(rand.Text()[:12])
 }
+
+// IsFresh reports whether a location that NewLocation proposed has a random suffix. Otherwise the name decided it.
+func IsFresh(proposed, name string) bool {
+	return !strings.HasSuffix(proposed, "/"+name) && randomSuffix.MatchString(proposed)
+}
+
+var randomSuffix = regexp.MustCompile(`-[a-z2-7]{12}$`)
 
 // Mirror is implemented by a backend that only the catalog it follows may change, by sending notifications.
 type Mirror interface {

@@ -22,6 +22,7 @@ import (
 	"icebroker/internal/seal"
 	"icebroker/internal/store"
 	"icebroker/policy"
+	"icebroker/policy/locations"
 )
 
 // jobLease is how long a replica that falls silent keeps a background job.
@@ -54,6 +55,8 @@ type Broker struct {
 	metrics   *metrics
 	jobs      *jobs.Queue
 	purges    *jobs.Kind
+	passes    *jobs.Kind
+	inventory *locations.Inventory
 }
 
 // New returns a Broker, which the caller must Close.
@@ -64,6 +67,8 @@ func New(options Options) *Broker {
 		admission: newAdmission(options.MaxRequests), jobs: jobs.NewQueue(options.Store, jobLease, options.Metrics),
 	}
 	b.purges = &jobs.Kind{Name: "purges", Run: b.runPurge}
+	b.passes = &jobs.Kind{Name: "passes", Run: b.runPass}
+	b.inventory = &locations.Inventory{Store: b.store, Cache: b.cache, Host: inventoryHost{b}}
 	b.metrics = newMetrics(options.Metrics, b)
 	b.catalogs = registry.New(b.store, b.cache, b.metrics.observeUpstream)
 	options.Metrics.MustRegister(b.catalogs)
@@ -72,6 +77,9 @@ func New(options Options) *Broker {
 
 // StartJobs starts the background work, which needs the realms to exist.
 func (b *Broker) StartJobs(ctx context.Context) error {
+	if err := b.startInventory(ctx); err != nil {
+		return err
+	}
 	b.jobs.Register(b.purges)
 	b.jobs.Tick("close old connections", time.Minute, b.closeSuperseded)
 	return b.scheduleSweeps(ctx)
@@ -89,6 +97,9 @@ func (b *Broker) Authority() *policy.Authority { return b.authority }
 
 // Catalogs opens a catalog for the holder of a permit.
 func (b *Broker) Catalogs() *registry.Registry { return b.catalogs }
+
+// Inventory knows which tables own which files.
+func (b *Broker) Inventory() *locations.Inventory { return b.inventory }
 
 // History holds the audit records.
 func (b *Broker) History() *history.Log { return b.history }

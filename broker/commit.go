@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"icebroker/backends"
+	"icebroker/backends/registry"
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
@@ -18,19 +19,23 @@ const maxTransactionTables = 500
 // Commit changes a table or view, or finishes a staged create.
 func (s *Session) Commit(ctx context.Context, on model.Securable, commit *metadata.Commit) (*Loaded, error) {
 	return Dispatch(ctx, s, commitOperation(on.Kind, commit), on, hidingMetadata(ctx, commit, func(t *Target) (*Loaded, error) {
-		undo, err := t.placeCommit(ctx, commit)
+		reserved, err := t.prepareCommit(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
-		object, err := t.Backend.Commit(ctx, t.On.Kind, t.On.Ident(), commit)
+		var object *backends.Object
+		err = t.watchCommit(ctx, []model.Ident{t.On.Ident()}, func(ctx context.Context) (_ *backends.Object, err error) {
+			object, err = t.Backend.Commit(ctx, t.On.Kind, t.On.Ident(), commit)
+			if err == nil && commit.Creates() {
+				t.finishCreating(ctx, reserved, object, nil)
+			}
+			return object, err
+		})
 		if fault.NotApplied(err) {
-			undo(ctx)
+			reserved.Undo(ctx)
 		}
 		if err != nil {
 			return nil, err
-		}
-		if commit.Creates() {
-			t.learn(ctx, object)
 		}
 		return t.loaded(object), nil
 	}))
@@ -46,62 +51,89 @@ func commitOperation(kind model.Kind, commit *metadata.Commit) *policy.Operation
 	return policy.CommitOperation(commit.Actions())
 }
 
-// placeCommit vets and claims the locations that a commit names. Most name none.
-func (t *Target) placeCommit(ctx context.Context, commit *metadata.Commit) (locations.Undo, error) {
-	nothing := func(context.Context) {}
-	if commit.Creates() && !commit.SetsLocation() {
+// watchCommit runs a commit, which returns its result if it has only one, and tells the inventory what it needs to know.
+func (t *Target) watchCommit(ctx context.Context, ids []model.Ident, commit func(context.Context) (*backends.Object, error)) error {
+	ctx = backends.WithDiscarder(ctx, func(id model.Ident, committed *backends.Object, obsolete []string) {
+		t.discard(context.WithoutCancel(ctx), id, committed, obsolete)
+	})
+	if !t.broker.inventory.WatchesCommits(t.Inventoried.Definition) {
+		_, err := commit(ctx)
+		return err
+	}
+	return t.InTurn(ctx, ids, func(ctx context.Context) error {
+		object, outcome := commit(ctx)
+		if fault.NotApplied(outcome) {
+			return outcome
+		}
+		ctx = context.WithoutCancel(ctx)
+		for _, id := range ids {
+			var state *locations.State
+			var err error
+			if object != nil {
+				state, err = registry.StateOf(t.On.Kind, id, object)
+			} else {
+				state, err = t.Inventoried.Load(ctx, t.On.Kind, id)
+			}
+			if err == nil {
+				err = t.broker.inventory.Committed(ctx, t.Inventoried, state)
+			}
+			t.warnOfInventory(ctx, err)
+		}
+		return outcome
+	})
+}
+
+// prepareCommit shows the inventory the locations and the files that a commit names.
+func (t *Target) prepareCommit(ctx context.Context, commit *metadata.Commit) (*locations.Reserved, error) {
+	reserved, err := t.reserveForCommit(ctx, commit)
+	if err == nil && t.On.Kind == model.KindTable {
+		if err = t.broker.inventory.BeforeCommit(ctx, t.Inventoried, t.On.Ident(), commit, reserved); err != nil {
+			reserved.Undo(ctx)
+		}
+	}
+	return reserved, err
+}
+
+// reserveForCommit vets and reserves the locations that a commit names. Most name none, and get nil.
+func (t *Target) reserveForCommit(ctx context.Context, commit *metadata.Commit) (_ *locations.Reserved, err error) {
+	choice := locations.Choice{UUID: commit.AssignedUUID(), Location: commit.NewLocation()}
+	if commit.Creates() && choice.Location == "" {
 		return nil, fault.BadRequest.New("A commit that creates a table must set its location")
 	}
-	p := placement{uuid: commit.AssignedUUID(), named: commit.Locations()}
-	if len(p.named) == 0 && !t.mints() {
-		return nothing, nil
-	}
-	if !commit.Creates() {
-		existing, err := summarize(ctx, t.Backend, t.On.Kind, t.On.Ident())
-		if err == nil {
-			p.named, err = t.newLocations(ctx, existing, commit)
-		}
-		if len(p.named) == 0 || err != nil {
-			return nothing, err
-		}
-		p.uuid, p.existing = existing.UUID, &existing
-	}
-	undo, err := t.place(ctx, p)
-	if commit.Creates() && fault.Is(err, fault.Forbidden) {
-		return t.refuseCreate(ctx, commit, err)
-	}
-	return undo, err
-}
-
-// newLocations leaves out the present locations, which engines repeat when they replace a table. One of doubtful
-// origin must be set again, replaced or removed: the next metadata file would be written there, and seem to vouch for it.
-func (t *Target) newLocations(ctx context.Context, existing reported, commit *metadata.Commit) ([]string, error) {
-	named := slices.Clone(commit.Locations())
-	for _, text := range existing.Locations() {
-		err := t.checkOrigin(ctx, existing, text)
-		if err == nil {
-			named = slices.DeleteFunc(named, func(other string) bool { return other == text })
-		} else if !fault.IsRefusal(err) || !slices.Contains(named, text) && commit.Keeps(existing.Summary, text) {
+	named := commit.Locations()
+	if len(named) > 0 && !commit.Creates() {
+		if choice.Existing, err = t.State(ctx); err != nil {
 			return nil, err
 		}
+		// Engines repeat the present locations when they replace a table.
+		named = slices.DeleteFunc(named, func(text string) bool { return slices.Contains(choice.Existing.Locations(), text) })
+		if choice.UUID = choice.Existing.UUID; !slices.Contains(named, choice.Location) {
+			choice.Location = ""
+		}
 	}
-	return named, nil
+	if len(named) == 0 {
+		return nil, nil
+	}
+	choice.DataPaths = slices.DeleteFunc(named, func(text string) bool { return text != "" && text == choice.Location })
+	reserved, err := t.reserve(ctx, choice)
+	if commit.Creates() && fault.Is(err, fault.Forbidden) {
+		err = t.refuseCreate(ctx, commit, err)
+	}
+	return reserved, err
 }
 
-// refuseCreate answers a staged create whose location is refused. If that is because an earlier attempt of this same
-// commit made the table, the backend is left to say so.
-func (t *Target) refuseCreate(ctx context.Context, commit *metadata.Commit, refusal error) (locations.Undo, error) {
-	object, err := t.Backend.Load(ctx, model.KindTable, t.On.Ident(), backends.LoadOptions{})
+// refuseCreate answers a staged create whose location is refused, which may be because an earlier attempt made the table.
+func (t *Target) refuseCreate(ctx context.Context, commit *metadata.Commit, refusal error) error {
+	existing, err := t.State(ctx)
 	switch {
 	case fault.IsAbsent(err):
-		return nil, t.clashFirst(ctx, refusal)
+		return t.clashFirst(ctx, refusal)
 	case err != nil:
-		return nil, err
+		return err
+	case existing.UUID == commit.AssignedUUID():
+		return fault.StateUnknown.Wrap(refusal, "An earlier attempt created table %s; load it to see its state", t.On.Ident())
 	}
-	if summary, err := object.Summary(); err == nil && summary.UUID == commit.AssignedUUID() {
-		return nil, fault.StateUnknown.Wrap(refusal, "An earlier attempt created table %s; load it to see its state", t.On.Ident())
-	}
-	return nil, fault.CommitFailed.New("Requirement failed: table already exists")
+	return fault.CommitFailed.New("Requirement failed: table already exists")
 }
 
 // TableCommit is one table's part of a transaction.
@@ -120,20 +152,22 @@ func (s *Session) CommitAll(ctx context.Context, commits []TableCommit) error {
 		if err != nil {
 			return err
 		}
-		changes := make([]backends.TableChange, len(commits))
+		changes, ids := make([]backends.TableChange, len(commits)), make([]model.Ident, len(commits))
 		for i, t := range targets {
-			changes[i] = backends.TableChange{Ident: t.On.Ident(), Commit: commits[i].Commit}
-			undo, refusal := t.placeCommit(ctx, commits[i].Commit)
+			changes[i], ids[i] = backends.TableChange{Ident: t.On.Ident(), Commit: commits[i].Commit}, t.On.Ident()
+			reserved, refusal := t.prepareCommit(ctx, commits[i].Commit)
 			if refusal != nil {
 				return refusal
 			}
 			defer func() {
 				if fault.NotApplied(err) {
-					undo(ctx)
+					reserved.Undo(ctx)
 				}
 			}()
 		}
-		return commitAllHidingMetadata(ctx, targets, changes)
+		return first.watchCommit(ctx, ids, func(ctx context.Context) (*backends.Object, error) {
+			return nil, commitAllHidingMetadata(ctx, targets, changes)
+		})
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
+	"icebroker/policy/locations"
 )
 
 // Create makes a table or view, or stages a table.
@@ -31,29 +32,38 @@ func (s *Session) Create(ctx context.Context, on model.Securable, request *metad
 // create leaves the location to the upstream if the request names none and none is proposed.
 func (t *Target) create(ctx context.Context, request *metadata.Create, access Delegation, proposed string) (_ *Loaded, err error) {
 	create := backends.CreateRequest{Body: request.Body, Location: cmp.Or(request.Location, proposed), UUID: uuid.NewString(), Stage: request.Stage}
-	p := placement{uuid: create.UUID, staged: request.Stage, proposed: proposed, named: metadata.PropertyLocations(request.Properties)}
-	if request.Location != "" {
-		p.named = append([]string{request.Location}, p.named...)
-	}
 	if create.Relay, create.Mechanism, err = t.relayToNew(ctx, access, create.Location, request.Stage); err != nil {
 		return nil, err
 	}
-	object, err := t.placed(ctx, p, func() (*backends.Object, error) {
-		if err := t.checkAccess(ctx, access, create.Location, p.named, true); err != nil {
-			return nil, err
-		}
-		return t.Backend.Create(ctx, t.On.Kind, t.On.Ident(), create)
-	})
+	choice := locations.Choice{
+		UUID: create.UUID, Staged: request.Stage, Location: create.Location, DataPaths: metadata.PropertyLocations(request.Properties),
+		Proposed: proposed != "", Fresh: backends.IsFresh(proposed, t.On.Name),
+	}
+	reserved, err := t.reserve(ctx, choice)
 	if err != nil {
 		return nil, t.clashFirst(ctx, err)
 	}
-	if !request.Stage {
-		t.learn(ctx, object)
+	var object *backends.Object
+	if err = t.checkAccess(ctx, access, create.Location, reserved.Table, true); err == nil {
+		object, err = t.Backend.Create(ctx, t.On.Kind, t.On.Ident(), create)
+	}
+	if err != nil || !request.Stage {
+		if t.finishCreating(ctx, reserved, object, err); err != nil {
+			return nil, t.clashFirst(ctx, err)
+		}
 		return t.deliverChanged(ctx, object, access, create.Relay)
 	}
 	summary, err := object.Summary()
-	if err == nil {
-		err = t.reserveReported(ctx, summary, p, create.Location)
+	if t.staged = reserved.Table; err == nil && summary.Location != create.Location {
+		// The upstream chose the location, or chose another than was asked.
+		choice.Location, choice.Proposed, choice.Fresh = summary.Location, true, false
+		var again *locations.Reserved
+		if again, err = t.reserve(ctx, choice); err == nil {
+			t.staged = again.Table
+		}
+	}
+	if err != nil {
+		reserved.Undo(ctx)
 	}
 	if create.Location == "" && fault.Is(err, fault.Forbidden) {
 		// An upstream that derives a location from the name offers that of a renamed table, or of a rival's staged one.
@@ -65,21 +75,9 @@ func (t *Target) create(ctx context.Context, request *metadata.Create, access De
 	return t.deliver(ctx, object, access, create.Relay)
 }
 
-// reserveReported reserves the location of a staged table whose upstream chose it, or chose another than was asked.
-func (t *Target) reserveReported(ctx context.Context, summary metadata.Summary, p placement, asked string) error {
-	for _, text := range summary.Locations() {
-		if text == asked {
-			continue
-		}
-		if _, err := t.place(ctx, placement{uuid: p.uuid, staged: true, proposed: text}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkAccess finds out before a table is made whether the storage access that comes with it would be refused.
-func (t *Target) checkAccess(ctx context.Context, access Delegation, place string, others []string, write bool) error {
+// checkAccess finds out before a table is made whether the storage access that comes with it would be refused. The
+// record is nil if the place is only a guess.
+func (t *Target) checkAccess(ctx context.Context, access Delegation, place string, record *locations.Table, write bool) (err error) {
 	if !access.asked() || t.On.Kind != model.KindTable || place == "" || t.Vendor.Provider(place) == settings.ProviderNone {
 		return nil
 	}
@@ -89,13 +87,14 @@ func (t *Target) checkAccess(ctx context.Context, access Delegation, place strin
 	if relays, err := t.Relays(ctx); relays || err != nil {
 		return err
 	}
-	places := []string{place}
-	for _, other := range others {
-		if other != place {
-			places = append(places, other)
-		}
+	places := locations.Access{Places: []string{place}}
+	if record != nil {
+		// A registered table is not exposed yet: its manifests are read first, while they can still be believed.
+		places, err = t.broker.inventory.OpenReserved(ctx, t.Inventoried, record, t.caller, write)
 	}
-	_, err := t.vend(ctx, places, access)
+	if err == nil {
+		_, err = t.vend(ctx, places, access)
+	}
 	t.entry.Credential = nil // nothing is handed out yet
 	return err
 }

@@ -3,15 +3,16 @@ package broker
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"icebroker/backends"
+	"icebroker/backends/registry"
 	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 	"icebroker/policy"
+	"icebroker/policy/locations"
 	"icebroker/policy/vending"
 )
 
@@ -24,11 +25,6 @@ type Delegation struct {
 }
 
 func (d Delegation) asked() bool { return d.Credentials || d.Signing }
-
-// mints reports whether callers can get credentials to write in any of the catalog's storage.
-func (t *Target) mints() bool {
-	return slices.ContainsFunc(t.Settings().Storages(), func(s *settings.Storage) bool { return s.Provider() != "" && s.Provider() != settings.ProviderNone })
-}
 
 // deliver adds storage settings, and the access that was asked for, to a table.
 func (t *Target) deliver(ctx context.Context, object *backends.Object, access Delegation, relay backends.Access) (*Loaded, error) {
@@ -51,15 +47,15 @@ func (t *Target) deliver(ctx context.Context, object *backends.Object, access De
 	if err := t.needData(false); err != nil {
 		return nil, err
 	}
-	places := summary.Locations()
-	// A staged table's locations were vetted as they were reserved.
-	if object.MetadataLocation != "" && len(t.Settings().Storages()) > 0 {
-		if err := t.vetReported(ctx, reported{summary, object.MetadataLocation}); err != nil {
-			return nil, err
-		}
+	places, err := t.openPlaces(ctx, object, t.permit.CanWriteData() && relay != backends.ReadAccess)
+	if err != nil {
+		return nil, err
 	}
 	if relay != backends.NoAccess {
-		loaded.Grant, loaded.StorageConfig = t.relayed(object, relay, places, access), object.Config
+		if err := t.checkRelayable(places, relay); err != nil {
+			return nil, err
+		}
+		loaded.Grant, loaded.StorageConfig = t.relayed(object, relay, places.Places, access), object.Config
 		return loaded, nil
 	}
 	loaded.Grant, err = t.vend(ctx, places, access)
@@ -76,15 +72,52 @@ func (t *Target) needData(write bool) error {
 	return nil
 }
 
-// vend mints a credential for vetted locations.
-func (t *Target) vend(ctx context.Context, places []string, access Delegation) (*vending.Grant, error) {
+// openPlaces returns what storage access to one state of the table may cover.
+func (t *Target) openPlaces(ctx context.Context, object *backends.Object, write bool) (locations.Access, error) {
+	state, err := registry.StateOf(model.KindTable, t.On.Ident(), object)
+	switch {
+	case err != nil:
+		return locations.Access{}, err
+	case t.Settings().Storage == nil && len(t.Settings().Storages()) == 0 || t.Vendor.Provider(state.Location) == settings.ProviderNone:
+		return locations.Access{Places: state.Locations(), Writes: write}, nil
+	case object.MetadataLocation == "" && t.staged != nil:
+		return t.broker.inventory.OpenReserved(ctx, t.Inventoried, t.staged, t.caller, write)
+	}
+	state.Metadata = nil // the load may have left out snapshots
+	return t.broker.inventory.Open(ctx, t.Inventoried, state, t.caller, write)
+}
+
+// currentPlaces is openPlaces for the table as it is now, or if there is none, for the caller's own staged create.
+func (t *Target) currentPlaces(ctx context.Context, write bool) (locations.Access, error) {
+	object, err := t.Backend.Load(ctx, model.KindTable, t.On.Ident(), backends.LoadOptions{})
+	if err == nil {
+		return t.openPlaces(ctx, object, write)
+	}
+	if errors.Is(err, fault.NoSuchTable) {
+		if staged, failure := t.broker.inventory.LatestStaged(ctx, t.Inventoried, t.On.Ident(), t.Principal()); staged != nil {
+			return t.broker.inventory.OpenReserved(ctx, t.Inventoried, staged, t.caller, write)
+		} else if failure != nil {
+			err = failure
+		}
+	}
+	return locations.Access{}, err
+}
+
+func (t *Target) permitFor(places locations.Access) policy.Permit {
+	if places.Writes {
+		return t.permit
+	}
+	return t.permit.WithoutWriting()
+}
+
+func (t *Target) vend(ctx context.Context, places locations.Access, access Delegation) (*vending.Grant, error) {
 	route := t.tableRoute()
-	grant, err := t.Vendor.Vend(ctx, t.permit, vending.Request{
-		Locations: places, CredentialsPath: route + "/credentials", SignPath: route + "/sign", BaseURI: access.BaseURI,
-		WantsCredentials: access.Credentials, WantsSigning: access.Signing,
+	grant, err := t.Vendor.Vend(ctx, t.permitFor(places), vending.Request{
+		Locations: places.Places, ReadOnly: places.ReadOnly, CredentialsPath: route + "/credentials", SignPath: route + "/sign",
+		BaseURI: access.BaseURI, WantsCredentials: access.Credentials, WantsSigning: access.Signing,
 	})
 	if err == nil && grant != nil {
-		t.entry.Credential = &history.Credential{KeyID: grant.KeyID, Locations: places, Write: grant.Write}
+		t.entry.Credential = &history.Credential{KeyID: grant.KeyID, Locations: places.All(), Write: grant.Write}
 	}
 	return grant, err
 }
@@ -106,8 +139,8 @@ func (s *Session) Credentials(ctx context.Context, on model.Securable, baseURI s
 		if relay != backends.NoAccess {
 			return t.renewRelayed(ctx, relay)
 		}
-		places, err := t.vettedLocations(ctx)
-		if err != nil || t.Vendor.Provider(places[0]) == settings.ProviderNone {
+		places, err := t.currentPlaces(ctx, t.permit.CanWriteData())
+		if err != nil || t.Vendor.Provider(places.Places[0]) == settings.ProviderNone {
 			return nil, err
 		}
 		return t.vend(ctx, places, access)
@@ -120,12 +153,13 @@ func (s *Session) Sign(ctx context.Context, on model.Securable, request vending.
 		if relays, err := t.relaysSigning(ctx); relays || err != nil {
 			return t.signRelayed(ctx, request)
 		}
-		places, err := t.vettedLocations(ctx)
+		write := request.Method != "GET" && request.Method != "HEAD"
+		places, err := t.currentPlaces(ctx, write && t.permit.CanWriteData())
 		if err != nil {
 			return nil, err
 		}
-		t.entry.Credential = &history.Credential{Locations: places, Write: request.Method != "GET" && request.Method != "HEAD"}
-		return t.Vendor.Sign(ctx, t.permit, places, nil, request)
+		t.entry.Credential = &history.Credential{Locations: places.All(), Write: write}
+		return t.Vendor.Sign(ctx, t.permitFor(places), places.Places, places.ReadOnly, request)
 	})
 }
 
@@ -138,7 +172,7 @@ func (s *Session) SignByLocation(ctx context.Context, request vending.SignReques
 		if err != nil {
 			continue
 		}
-		entries, err := s.broker.book(s.Realm()).Above(ctx, place)
+		entries, err := s.broker.inventory.TablesAt(ctx, place)
 		if err != nil {
 			return nil, err
 		}

@@ -173,16 +173,25 @@ func overwrittenMetadataFile(t *testing.T, b backend) {
 	}
 	f.Restart()
 
-	before := s3.changes()
-	maker.Get(f.table("t")).Want(403, "not set through the broker")
-	maker.Get(f.table("t") + "/credentials").Want(403)
-	maker.Post(f.table("t"), bt.Append("main", 0, 1, 1)).Want(403)
-	maker.Post(f.table("t"), update(`{"action":"set-location",`+at(unknown)+`}`)).Want(403, "already holds files")
-	maker.Delete(f.table("t") + "?purgeRequested=true").Want(403)
-	require.Equal(t, before, s3.changes())
+	refused := func() {
+		before := s3.changes()
+		maker.Get(f.table("t")).Want(403, "not set through the broker", "icebroker adopt")
+		maker.Get(f.table("t") + "/credentials").Want(403)
+		require.Equal(t, before, s3.changes())
+	}
+	// A commit copies the location into a new file there, and into the upstream's record. Neither is proof.
+	maker.Post(f.table("t"), bt.Append("main", 0, 1, 1)).Want(200)
+	refused()
+	maker.Post(f.table("t"), update(`{"action":"set-location",`+at(unknown)+`}`)).Want(200)
+	maker.Post(f.table("t"), bt.Append("main", 1, 2, 2)).Want(200)
+	refused()
+	f.rename(maker, "t", "u").Want(204)
+	maker.Get(f.table("u")).Want(403)
+	f.rename(maker, "u", "t").Want(204)
 
 	maker.Post(f.table("t"), update(`{"action":"set-location",`+at(own)+`}`)).Want(200)
 	require.Contains(t, s3.policyOf(t, maker.Get(f.table("t")).Want(200)), scopeOf(own))
+	require.NotContains(t, s3.policyOf(t, maker.Get(f.table("t")).Want(200)), "unknown")
 }
 
 func TestADoubtfulDataPathCanBeRemovedOrReplaced(t *testing.T) {
@@ -193,7 +202,6 @@ func TestADoubtfulDataPathCanBeRemovedOrReplaced(t *testing.T) {
 		maker.Get(f.table("t")).Want(200)
 		f.upstream.Root.Post("lake/namespaces/"+f.db+"/tables/t", update(setProperty("write.data.path", f.warehouse+"/elsewhere"))).Want(200)
 		maker.Get(f.table("t")).Want(403, "not set through the broker")
-		maker.Post(f.table("t"), update(setProperty("write.metadata.path", own+"/m"))).Want(403)
 		maker.Post(f.table("t"), update(repair)).Want(200)
 	}
 	require.NotContains(t, s3.policyOf(t, maker.Get(f.table("t")).Want(200)), "elsewhere")
@@ -246,7 +254,6 @@ func TestLocationsThatAnUpstreamReportsAreNotTrusted(t *testing.T) {
 		f.Root.Get(f.table("orders")).Want(200, `"`+place+`"`)
 		asking(f.Root).Get(f.table("orders")).Want(403)
 		f.Root.Get(f.table("orders") + "/credentials").Want(403)
-		f.Root.Delete(f.table("orders") + "?purgeRequested=true").Want(403)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
+	"icebroker/policy/locations"
 )
 
 // Target is the object of an authorized operation, with its catalog open. Only Dispatch makes one.
@@ -19,6 +20,8 @@ type Target struct {
 	// On is the object as its backend names it: beyond any mounts, and folded.
 	On    model.Securable
 	entry *history.Entry
+	// staged is the record of the table that the request has staged, if it has.
+	staged *locations.Table
 }
 
 // Dispatch resolves an object, authorizes an operation on it, opens its backend, runs do and audits the outcome.

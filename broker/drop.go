@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 
 	"icebroker/backends"
@@ -17,9 +16,11 @@ func (s *Session) Drop(ctx context.Context, on model.Securable, purge bool) erro
 	if purge && on.Kind == model.KindTable {
 		return Perform(ctx, s, policy.PurgeTable, on, func(t *Target) error { return t.purge(ctx) })
 	}
-	return Perform(ctx, s, operationsOn[on.Kind].drop, on, func(t *Target) error {
-		return t.vacate(ctx, nil, func(ctx context.Context) error { return t.Backend.Drop(ctx, t.On.Kind, t.On.Ident(), false) })
-	})
+	return Perform(ctx, s, operationsOn[on.Kind].drop, on, func(t *Target) error { return t.drop(ctx, false) })
+}
+
+func (t *Target) drop(ctx context.Context, upstreamPurges bool) error {
+	return t.vacate(ctx, nil, func(ctx context.Context) error { return t.Backend.Drop(ctx, t.On.Kind, t.On.Ident(), upstreamPurges) })
 }
 
 // Unregister forgets a table, and returns its last state.
@@ -73,11 +74,11 @@ func (t *Target) checkConfinement(ctx context.Context, into model.Namespace) err
 	if slices.Equal(t.Settings().AllowedLocations(t.On.Namespace), t.Settings().AllowedLocations(into)) {
 		return nil
 	}
-	summary, err := summarize(ctx, t.Backend, t.On.Kind, t.On.Ident())
+	state, err := t.State(ctx)
 	if err != nil {
 		return err
 	}
-	for _, text := range summary.Locations() {
+	for _, text := range state.Locations() {
 		if _, err := locations.CheckAllowed(t.Settings(), into, text); err != nil {
 			return err
 		}
@@ -85,25 +86,20 @@ func (t *Target) checkConfinement(ctx context.Context, into model.Namespace) err
 	return nil
 }
 
-// vacate runs a rename, or a drop if to is nil, and has the object's grants and claims follow.
+// vacate runs a rename, or a drop if to is nil, and has the object's grants and places follow.
 func (t *Target) vacate(ctx context.Context, to *model.Securable, change func(context.Context) error) error {
-	claims, err := t.book().Named(ctx, t.Settings().ID, t.On.Ident())
-	if err != nil {
-		return err
+	records, err := t.broker.inventory.Leaving(ctx, t.Settings().ID, t.On.Kind, t.On.Ident())
+	if err == nil {
+		err = t.move(ctx, to, change)
 	}
-	// A staged create under the name is someone's work in progress, not part of the object.
-	claims = slices.DeleteFunc(claims, func(e *locations.Entry) bool { return e.Staged && e.Reserved() || e.Kind != t.On.Kind })
-	if err := t.move(ctx, to, change); err != nil {
+	if err != nil {
 		return err
 	}
 	if ctx = context.WithoutCancel(ctx); to == nil {
-		err = t.book().Release(ctx, claims)
+		err = t.broker.inventory.Dropped(ctx, t.Inventoried.Definition, records)
 	} else {
-		err = t.book().Rename(ctx, claims, to.Ident())
+		err = t.broker.inventory.Renamed(ctx, records, to.Ident())
 	}
-	if err != nil {
-		// Claims without a holder lapse, and the next vend records the table under its new name.
-		slog.WarnContext(ctx, "location claims did not follow a rename or drop", "request-id", t.request.ID, "error", err)
-	}
+	t.warnOfInventory(ctx, err)
 	return nil
 }

@@ -80,15 +80,19 @@ func choosingALocation(t *testing.T, b backend) {
 
 	maker.Post(f.ns+"/tables", bt.Table("t", at(base+"/t"))).Want(200)
 	maker.Post(f.table("t"), update(setProperty("write.data.path", base+"/t/files"))).Want(200)
-	maker.Post(f.table("t"), update(`{"action":"set-location",`+at(base+"/moved")+`}`)).Want(200)
+	maker.Post(f.table("t"), update(`{"action":"set-location",`+at(base+"/moved")+`}`)).Want(403, "does not have the table's name")
+	moved := base + "/t-" + uuid.NewString()
+	maker.Post(f.table("t"), update(`{"action":"set-location",`+at(moved)+`}`)).Want(200)
 	f.Root.Post(f.ns+"/tables", bt.Table("u", at(base+"/t"))).Want(403, "overlaps")
 	f.rename(maker, "t", "renamed").Want(204)
-	f.Root.Post(f.ns+"/tables", bt.Table("t", at(base+"/moved"))).Want(403, "overlaps")
+	f.Root.Post(f.ns+"/tables", bt.Table("t", at(moved))).Want(403, "overlaps")
 	maker.Post(f.table("renamed"), update(`{"action":"set-location",`+at(base+"/t")+`}`)).Want(200)
 
 	maker.Delete(f.table("renamed")).Want(204)
 	maker.Post(f.ns+"/tables", bt.Table("t", at(base+"/t"))).Want(403, "already holds files")
 	f.create("t", at(base+"/t"))
+	maker.Delete(f.table("t")).Want(204)
+	maker.Post(f.ns+"/tables", bt.Table("t", at(base+"/t"))).Want(200)
 
 	reserved := maker.Post(f.ns+"/tables", bt.Table("ctas", staged)).Want(200).Get("metadata.location").Str
 	f.Root.Post(f.ns+"/tables", bt.Table("ctas", at(reserved))).Want(403, "overlaps")
@@ -104,7 +108,7 @@ func registering(t *testing.T, b backend) {
 		return c.Post(f.ns+"/register", map[string]any{"name": name, "metadata-location": file, "overwrite": overwrite})
 	}
 	register(f.Root, "t", first, false).Want(409, "already exists")
-	register(f.Root, "twin", first, false).Want(403, "overlaps")
+	register(f.Root, "twin", first, false).Want(403, "which is live")
 	last := f.Root.Post(f.table("t")+"/unregister", nil).Want(200).Get("metadata-location").Str
 
 	register(f.As("maker"), "u", last, false).Want(403, "whole catalog")
@@ -200,8 +204,6 @@ func TestACreateMayBeTriedAgainAfterAnUnknownOutcome(t *testing.T) {
 	maker.Post(f.ns+"/tables", create).Want(409, "already exists")
 
 	f.upstream.Root.Delete("lake/namespaces/" + f.db + "/tables/t").Want(204)
-	maker.Post(f.ns+"/tables", create).Want(403, "already holds files")
-	require.NoError(t, os.RemoveAll(localPath(f.namespaceLocation()+"/t")))
 	maker.Post(f.ns+"/tables", create).Want(200)
 }
 

@@ -14,6 +14,9 @@ import (
 	"icebroker/policy/directory"
 )
 
+// changeDeadline is how long after it was sent a change can still land in a backend.
+const changeDeadline = 10 * time.Minute
+
 // move runs a rename, or a drop if to is nil, so that its policies and the grants made through the API follow it. The
 // backend and the store share no transaction, so the intent is stored first, and whoever meets it next completes it.
 func (t *Target) move(ctx context.Context, to *model.Securable, change func(context.Context) error) error {
@@ -38,15 +41,16 @@ func (t *Target) move(ctx context.Context, to *model.Securable, change func(cont
 func (t *Target) announce(ctx context.Context, id string, move *model.Move) error {
 	if t.On.Kind != model.KindNamespace {
 		// A generic table, or one whose metadata is unreadable, is known by its name alone.
-		summary, err := summarize(ctx, t.Backend, t.On.Kind, t.On.Ident())
+		state, err := t.State(ctx)
 		if fault.IsAbsent(err) {
 			if occupied, failure := t.Backend.Occupied(ctx, t.On.Ident()); failure != nil || !occupied {
 				return cmp.Or(failure, err)
 			}
 		} else if errors.Is(err, fault.Unavailable) {
 			return err
+		} else if err == nil {
+			move.UUID = state.UUID
 		}
-		move.UUID = summary.UUID
 	}
 	err := t.broker.authority.Edit(ctx, t.Realm(), t.Change("ANNOUNCE_MOVE"), func(directory *model.Directory) error {
 		directory.Moves[id] = move
@@ -105,7 +109,11 @@ func (b *Broker) completePendingMove(ctx context.Context, realm, id string, move
 	isAt := func(on model.Securable) (bool, error) {
 		switch {
 		case move.UUID != "":
-			return holds(ctx, catalog.Backend, on.Kind, on.Ident(), move.UUID)
+			state, err := catalog.Inventoried.Load(ctx, on.Kind, on.Ident())
+			if fault.IsAbsent(err) {
+				return false, nil
+			}
+			return err == nil && state.UUID == move.UUID, err
 		case on.Kind != model.KindNamespace:
 			return catalog.Backend.Occupied(ctx, on.Ident())
 		}

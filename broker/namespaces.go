@@ -10,7 +10,6 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
-	"icebroker/policy/locations"
 )
 
 // NamespaceExists returns nil, or the error for a missing namespace.
@@ -100,11 +99,7 @@ func (t *Target) vetNamespaceLocation(ctx context.Context, change backends.Prope
 			return err
 		}
 		if text, set := change.Updates[key]; set {
-			place, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, text)
-			if err == nil {
-				err = t.book().CheckOutside(ctx, place, nil)
-			}
-			if err != nil {
+			if err := t.broker.inventory.CheckNamespace(ctx, t.Inventoried, t.caller, t.On.Namespace, text); err != nil {
 				return err
 			}
 		}

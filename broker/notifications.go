@@ -33,7 +33,7 @@ func (s *Session) Notify(ctx context.Context, on model.Securable, notification N
 			_, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, notification.MetadataLocation)
 			return err
 		case "DROP":
-			return t.vacate(ctx, nil, func(ctx context.Context) error { return t.Backend.Drop(ctx, model.KindTable, t.On.Ident(), false) })
+			return t.drop(ctx, false)
 		case "CREATE", "UPDATE":
 			return t.mirrorFile(ctx, notification.MetadataLocation)
 		}

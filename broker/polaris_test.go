@@ -120,7 +120,7 @@ func TestStaticCatalogs(t *testing.T) {
 	for _, kind := range []string{"VALIDATE", "UPDATE"} {
 		notify(table, kind, 4, f.warehouse+"/x.metadata.json").Want(403, "allowed locations")
 	}
-	notify(strings.TrimSuffix(table, "t")+"twin", "CREATE", 4, files[2]).Want(403, "overlaps")
+	notify(strings.TrimSuffix(table, "t")+"twin", "CREATE", 4, files[2]).Want(403, "which is live")
 	notify(table, "UNKNOWN", 4, files[2]).Want(400)
 	notify(f.table("t"), "CREATE", 4, files[2]).Want(400, "static")
 	f.Root.Post(table, bt.Append("main", 2, 3, 3)).Want(403, "read-only")

@@ -30,7 +30,6 @@ func (s *Session) Register(ctx context.Context, on model.Securable, metadataLoca
 		if err != nil {
 			return nil, err
 		}
-		t.learn(ctx, object)
 		return t.deliverChanged(ctx, object, access, request.Relay)
 	})
 }
@@ -40,38 +39,46 @@ func (t *Target) register(ctx context.Context, request backends.RegisterRequest,
 	if _, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, request.MetadataLocation); err != nil {
 		return nil, err
 	}
-	if len(t.Settings().AllowedLocations(t.On.Namespace)) == 0 {
-		return t.Backend.Register(ctx, t.On.Kind, t.On.Ident(), request)
+	choice := locations.Choice{File: request.MetadataLocation}
+	var err error
+	if len(t.Settings().AllowedLocations(t.On.Namespace)) > 0 {
+		var summary metadata.Summary
+		if request.Metadata, summary, err = t.readRegistered(ctx, request.MetadataLocation); err != nil {
+			return nil, err
+		}
+		choice.UUID, choice.Location, choice.DataPaths = summary.UUID, summary.Location, metadata.PropertyLocations(summary.Properties)
 	}
-	file, err := t.Files.Read(ctx, request.MetadataLocation)
-	if fault.IsAbsent(err) {
-		return nil, fault.BadRequest.Wrap(err, "Metadata file %s does not exist", request.MetadataLocation)
+	if request.Overwrite {
+		if choice.Existing, err = t.State(ctx); err != nil && fault.OutcomeOf(err) == fault.Transient {
+			return nil, err
+		} else if err != nil && !fault.IsAbsent(err) {
+			// Its metadata is lost, and this repairs it: what the inventory has under this name and UUID is its own.
+			choice.Existing = &locations.State{Summary: metadata.Summary{UUID: choice.UUID}}
+		}
 	}
+	reserved, err := t.reserve(ctx, choice)
 	if err != nil {
 		return nil, err
 	}
-	var summary metadata.Summary
-	if request.Metadata, err = metadata.Decode(file); err == nil {
-		summary, err = metadata.Summarize(request.Metadata)
+	var object *backends.Object
+	if err = t.checkAccess(ctx, access, choice.Location, reserved.Table, false); err == nil {
+		object, err = t.Backend.Register(ctx, t.On.Kind, t.On.Ident(), request)
+	}
+	t.finishCreating(ctx, reserved, object, err)
+	return object, err
+}
+
+func (t *Target) readRegistered(ctx context.Context, file string) (document []byte, summary metadata.Summary, err error) {
+	if document, err = t.Files.Read(ctx, file); fault.IsAbsent(err) {
+		return nil, summary, fault.BadRequest.Wrap(err, "Metadata file %s does not exist", file)
+	} else if err != nil {
+		return nil, summary, err
+	}
+	if document, err = metadata.Decode(document); err == nil {
+		summary, err = metadata.Summarize(document)
 	}
 	if err != nil {
-		return nil, fault.BadRequest.Wrap(err, "File %s is not Iceberg metadata", request.MetadataLocation)
+		return nil, summary, fault.BadRequest.Wrap(err, "File %s is not Iceberg metadata", file)
 	}
-	p := placement{uuid: summary.UUID, named: summary.Locations()}
-	if request.Overwrite {
-		if existing, err := summarize(ctx, t.Backend, t.On.Kind, t.On.Ident()); err == nil {
-			p.existing = &existing
-		} else if fault.OutcomeOf(err) == fault.Transient {
-			return nil, err
-		} else if !fault.IsAbsent(err) {
-			// Its metadata is lost, and this repairs it: what the book has under this name and UUID is its own.
-			p.existing = &reported{Summary: metadata.Summary{UUID: summary.UUID}}
-		}
-	}
-	return t.placed(ctx, p, func() (*backends.Object, error) {
-		if err := t.checkAccess(ctx, access, summary.Location, p.named, false); err != nil {
-			return nil, err
-		}
-		return t.Backend.Register(ctx, t.On.Kind, t.On.Ident(), request)
-	})
+	return document, summary, nil
 }

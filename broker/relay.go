@@ -9,6 +9,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
+	"icebroker/policy/locations"
 	"icebroker/policy/vending"
 )
 
@@ -116,15 +117,27 @@ func (t *Target) relayed(object *backends.Object, level backends.Access, places 
 }
 
 // vetRelayed returns the table's locations, or none in a catalog without storage settings to hold them against.
-func (t *Target) vetRelayed(ctx context.Context) ([]string, error) {
+func (t *Target) vetRelayed(ctx context.Context, level backends.Access) ([]string, error) {
 	if len(t.Settings().Storages()) == 0 {
 		return nil, nil
 	}
-	return t.vettedLocations(ctx)
+	places, err := t.currentPlaces(ctx, level == backends.WriteAccess)
+	if err != nil {
+		return nil, err
+	}
+	return places.Places, t.checkRelayable(places, level)
+}
+
+// checkRelayable refuses an upstream's credential to write where the caller may only read.
+func (t *Target) checkRelayable(places locations.Access, level backends.Access) error {
+	if level == backends.WriteAccess && !places.Writes {
+		return fault.Forbidden.New("Table %s shares a directory with another table, so a writer needs TABLE_WRITE_DATA on both; icebroker check --tables names it", t.On)
+	}
+	return nil
 }
 
 func (t *Target) renewRelayed(ctx context.Context, level backends.Access) (*vending.Grant, error) {
-	places, err := t.vetRelayed(ctx)
+	places, err := t.vetRelayed(ctx, level)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +155,7 @@ func (t *Target) signRelayed(ctx context.Context, request vending.SignRequest) (
 		err = t.needData(false)
 	}
 	if err == nil {
-		_, err = t.vetRelayed(ctx)
+		_, err = t.vetRelayed(ctx, level)
 	}
 	if err != nil {
 		return nil, err

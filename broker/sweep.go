@@ -16,24 +16,21 @@ const sweepInterval = 10 * time.Minute
 func (b *Broker) Sweep(ctx context.Context, now time.Time) error {
 	realms, err := b.authority.Realms(ctx)
 	for _, realm := range realms {
-		err = errors.Join(err, b.asSystem(ctx, realm, "SWEEP", "", func(s *Session) error { return s.sweepRealm(ctx, now) }))
+		err = errors.Join(err, b.asSystem(ctx, realm, "SWEEP", "", func(s *Session) error { return s.sweepRealm(ctx) }))
 	}
 	return errors.Join(err, b.asSystem(ctx, model.DefaultRealm, "SWEEP_STORE", "", func(*Session) error {
 		// Requests that began before a catalog was deleted may go on writing for a while.
 		erased := b.authority.EraseDeletedCatalogs(ctx, now.Add(-changeDeadline), func(id string) error { return store.DeleteOwned(ctx, b.store, id) })
-		return errors.Join(erased, b.authority.ForgetSignOuts(ctx, now), b.expireIdempotencyKeys(ctx, now), b.catalogs.ExpireTurns(ctx, now))
+		return errors.Join(erased, b.inventory.Migrate(ctx), b.inventory.Sweep(ctx, now), b.authority.ForgetSignOuts(ctx, now), b.expireIdempotencyKeys(ctx, now), b.catalogs.ExpireTurns(ctx, now))
 	}))
 }
 
-func (s *Session) sweepRealm(ctx context.Context, now time.Time) (err error) {
+func (s *Session) sweepRealm(ctx context.Context) (err error) {
 	realm := s.caller.Directory()
 	for id, move := range realm.Moves {
 		err = errors.Join(err, s.broker.completePendingMove(ctx, s.Realm(), id, move))
 	}
-	return errors.Join(err, s.broker.book(s.Realm()).Sweep(ctx, now, func(id string) (bool, error) {
-		current, err := s.broker.authority.Directory(ctx, s.Realm())
-		return err == nil && catalogByID(current, id) == nil, err
-	}))
+	return err
 }
 
 func (b *Broker) scheduleSweeps(ctx context.Context) error {

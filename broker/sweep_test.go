@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	bt "icebroker/broker/brokertest"
-	"icebroker/internal/model"
 	"icebroker/internal/store"
 )
 
@@ -45,7 +44,7 @@ func TestLapsedRecordsAreSwept(t *testing.T) {
 	brief := realm.Catalogs["brief"].ID
 	f.Root.Delete(catalogs + "/brief").Want(204)
 
-	all, claims := f.stored(""), f.stored(model.DefaultRealm + "/locations")
+	all, places := f.stored(""), f.stored("/places")
 	f.sweepAfter(0)
 	require.Equal(t, all, f.stored(""), "nothing has lapsed yet")
 	require.Positive(t, f.stored(brief))
@@ -53,6 +52,6 @@ func TestLapsedRecordsAreSwept(t *testing.T) {
 
 	f.sweepAfter(25 * time.Hour)
 	require.Zero(t, f.stored(brief)+f.stored("/deleted-catalogs")+f.stored("/idempotency"))
-	require.Equal(t, claims-1, f.stored(model.DefaultRealm + "/locations"))
+	require.Equal(t, places-2, f.stored("/places"), "the abandoned table's marker and entry")
 	f.Root.Get(f.table("orders")).Want(200)
 }

@@ -36,6 +36,12 @@ func (p Permit) CanReadData() bool { return p.reads }
 // CanWriteData reports whether the caller may read and write the table's files.
 func (p Permit) CanWriteData() bool { return p.reads && p.writes }
 
+// WithoutWriting returns a permit that is good for reading the table's files at most.
+func (p Permit) WithoutWriting() Permit {
+	p.writes = false
+	return p
+}
+
 // BrowsesOnly reports that the caller may know that the namespace exists, but may not read its properties.
 func (p Permit) BrowsesOnly() bool { return p.browsesOnly }
 

@@ -57,7 +57,7 @@ func (b *bridge) commit(ctx context.Context, kind model.Kind, changes []backends
 	results := make([]*file, len(planned))
 	for i, s := range planned {
 		results[i] = s.result
-		b.deleteObsolete(ctx, s)
+		discardObsolete(ctx, s)
 	}
 	return results, nil
 }

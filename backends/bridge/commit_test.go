@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"icebroker/backends"
 	"icebroker/backends/bridge"
 	"icebroker/internal/fault"
+	"icebroker/internal/model"
 )
 
 var (
@@ -253,27 +253,17 @@ func TestACommitThatChangesNothingWritesNothing(t *testing.T) {
 }
 
 func TestOldMetadataFiles(t *testing.T) {
-	r := newReplica(t, t1, t2)
-	other := r.load(t2)
+	r := newReplica(t, t1)
+	var discarded []string
+	r.ctx = backends.WithDiscarder(r.ctx, func(_ model.Ident, _ *backends.Object, obsolete []string) { discarded = append(discarded, obsolete...) })
 	r.commit(t1, setProperty("write.metadata.previous-versions-max", "1"))
 	r.commit(t1, setProperty("a", "1"))
 	s := r.commit(t1, setProperty("a", "2"))
-	r.Len(r.stored(s), 4, "none goes unless the table asks")
+	r.Empty(discarded, "none goes unless the table asks")
 
-	data := s.Location + "/data/rows.parquet"
-	r.NoError(r.files.Create(r.ctx, data, nil))
-	forged := strings.Replace(string(s.Metadata), `"metadata-log":[`, fmt.Sprintf(
-		`"metadata-log":[{"timestamp-ms":1,"metadata-file":%q},{"timestamp-ms":1,"metadata-file":%q},{"timestamp-ms":1,"metadata-file":%q},`,
-		other.MetadataLocation, data, s.Location+"/../"+strings.TrimPrefix(other.MetadataLocation, r.catalog.Storage.Warehouse+"/db/")), 1)
-	r.NoError(r.files.Create(r.ctx, s.Location+"/forged.json", []byte(forged)))
-	r.state(r.register(t1, s.Location+"/forged.json"))
-	r.Len(r.stored(r.commit(t1, setProperty("write.metadata.delete-after-commit.enabled", "true"))), 4, "one came and one went")
-	r.FileExists(localPath(other.MetadataLocation))
-	r.FileExists(localPath(data))
-
-	r.files.onDelete = failing(errDown)
-	r.commit(t1, setProperty("a", "3"))
-	r.commit(t1, setProperty("a", "4"))
+	r.Len(r.stored(r.commit(t1, setProperty("write.metadata.delete-after-commit.enabled", "true"))), 5, "the bridge deletes none itself")
+	r.Len(discarded, 1)
+	r.Contains(discarded[0], s.Location+"/metadata/00002-")
 }
 
 func TestCompressionAndMetadataPath(t *testing.T) {

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"icebroker/backends"
 	"icebroker/cache"
 	"icebroker/internal/fault"
-	"icebroker/internal/location"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
@@ -107,20 +106,11 @@ func (b *bridge) deleteWritten(ctx context.Context, planned []plannedSwap) {
 	b.deleteFiles(ctx, written)
 }
 
-// deleteObsolete deletes the old metadata files that a table no longer keeps. A writer can put any path in the metadata
-// log, so it deletes only metadata files inside the table's own locations.
-func (b *bridge) deleteObsolete(ctx context.Context, s plannedSwap) {
-	if !s.movesPointer() || s.Old == nil {
-		return
+// discardObsolete reports the old metadata files that a table no longer keeps.
+func discardObsolete(ctx context.Context, s plannedSwap) {
+	if s.movesPointer() && s.Old != nil {
+		backends.Discard(ctx, s.Ident, s.result.object, s.New.ObsoleteFiles(s.Old))
 	}
-	b.deleteFiles(ctx, slices.DeleteFunc(s.New.ObsoleteFiles(s.Old), func(text string) bool {
-		file, err := location.Parse(text)
-		isMetadata := strings.HasSuffix(strings.TrimSuffix(text, ".gz"), ".metadata.json")
-		return err != nil || !isMetadata || !slices.ContainsFunc(s.New.Summary().Locations(), func(own string) bool {
-			folder, err := location.Parse(own)
-			return err == nil && folder.Contains(file)
-		})
-	}))
 }
 
 // deleteFiles only logs a failure: a leftover metadata file is harmless, and must not change the answer to a commit.

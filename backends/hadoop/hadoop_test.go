@@ -131,6 +131,9 @@ func TestTheHintIsOnlyAHint(t *testing.T) {
 
 func TestCompressionAndOldVersions(t *testing.T) {
 	b, warehouse := local(t)
+	b.ctx = backends.WithDiscarder(b.ctx, func(_ model.Ident, _ *backends.Object, obsolete []string) {
+		b.NoError(b.files.Delete(b.ctx, obsolete...))
+	})
 	b.NoError(b.set("write.metadata.compression-codec", "gzip"))
 	b.NoError(b.set("write.metadata.delete-after-commit.enabled", "true"))
 	b.NoError(b.set("write.metadata.previous-versions-max", "1"))

@@ -22,6 +22,7 @@ import (
 	"icebroker/internal/storage"
 	"icebroker/internal/store"
 	"icebroker/policy"
+	"icebroker/policy/locations"
 	"icebroker/policy/vending"
 )
 
@@ -32,6 +33,8 @@ type Catalog struct {
 	Vendor  *vending.Vendor
 	// Surveyor is behind the same guard as Backend, and uses no cache.
 	Surveyor backends.Surveyor
+	// Inventoried is the catalog as the inventory sees it.
+	Inventoried *locations.Catalog
 	// Generic is nil for a backend without generic tables, and Mirror for one that takes no notifications.
 	Generic backends.GenericTables
 	Mirror  backends.Mirror
@@ -84,7 +87,12 @@ func (r *Registry) Open(permit policy.Permit) (*Catalog, error) {
 
 // Build opens settings that need not be stored, for the holder of a permit to try. The caller must close the result.
 func (r *Registry) Build(permit policy.Permit, definition *model.Catalog) (*Catalog, error) {
-	catalog := &Catalog{Files: storage.Open(&definition.CatalogSettings), Vendor: vending.New(definition), realm: permit.Realm(), definition: definition}
+	return r.Reopen(permit.Realm(), definition)
+}
+
+// Reopen is Build for the broker's own work on a catalog that has been deleted, for which there can be no permit.
+func (r *Registry) Reopen(realm string, definition *model.Catalog) (*Catalog, error) {
+	catalog := &Catalog{Files: storage.Open(&definition.CatalogSettings), Vendor: vending.New(definition), realm: realm, definition: definition}
 	backendType := TypeOf(definition)
 	var err error
 	if backendType.open == nil {
@@ -99,6 +107,7 @@ func (r *Registry) Build(permit policy.Permit, definition *model.Catalog) (*Cata
 		r.addGuard(catalog, backendType.ReadOnly)
 	}
 	catalog.Surveyor = catalog.Backend.Surveyor(backends.OpenGate)
+	catalog.Inventoried = catalog.forInventory()
 	return catalog, nil
 }
 

@@ -1,7 +1,6 @@
 package metadata
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -123,9 +122,6 @@ func (c *Commit) Actions() []string {
 // Creates reports whether the commit creates its table, as the end of a staged create does.
 func (c *Commit) Creates() bool { return slices.ContainsFunc(c.requirements, hasName("assert-create")) }
 
-// SetsLocation reports whether the commit has a set-location update.
-func (c *Commit) SetsLocation() bool { return slices.ContainsFunc(c.updates, hasName("set-location")) }
-
 // AssignedUUID returns the UUID that the commit gives its table, or "".
 func (c *Commit) AssignedUUID() string {
 	for _, update := range slices.Backward(c.updates) {
@@ -150,23 +146,28 @@ func (c *Commit) Locations() []string {
 	return locations
 }
 
-// Keeps reports whether folder is the table's location, or is named by one of its properties, and the commit does not
-// set or remove that location or property.
-func (c *Commit) Keeps(table Summary, folder string) bool {
-	properties := maps.Clone(table.Properties)
+// Files returns the manifest lists, manifests and statistics files that the updates name.
+func (c *Commit) Files() (files []string) {
 	for _, update := range c.updates {
 		switch update.name {
-		case "set-properties":
-			for name := range textMapOf(update.args.get("updates")) {
-				delete(properties, name)
-			}
-		case "remove-properties":
-			for _, name := range textsOf(update.args.get("removals")) {
-				delete(properties, name)
-			}
+		case "add-snapshot":
+			snapshot := objectOf(update.args.get("snapshot"))
+			files = append(append(files, snapshot.text("manifest-list")), textsOf(snapshot.get("manifests"))...)
+		case "set-statistics", "set-partition-statistics":
+			files = append(files, objectOf(update.args.get(strings.TrimPrefix(update.name, "set-"))).text("statistics-path"))
 		}
 	}
-	return table.Location == folder && !c.SetsLocation() || slices.Contains(PropertyLocations(properties), folder)
+	return files
+}
+
+// NewLocation returns the location that the commit leaves its table at, or "" if it sets none.
+func (c *Commit) NewLocation() string {
+	for _, update := range slices.Backward(c.updates) {
+		if update.name == "set-location" {
+			return update.args.text("location")
+		}
+	}
+	return ""
 }
 
 func hasName(name string) func(commitItem) bool {

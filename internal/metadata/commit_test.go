@@ -26,11 +26,11 @@ func TestParseCommit(t *testing.T) {
 	assert.Equal(t, []string{"s3://b/1", "s3://b/2", "s3://b/3", "s3://b/4", "s3://b/5", "s3://b/6"}, c.Locations())
 	assert.True(t, c.IsTraceable())
 	assert.Equal(t, tableUUID, c.AssignedUUID())
-	assert.True(t, c.Creates() && c.SetsLocation())
+	assert.True(t, c.Creates() && c.NewLocation() != "")
 
 	c, err = ParseCommit([]byte(`{"identifier":null,"updates":[]}`))
 	require.NoError(t, err)
-	assert.False(t, c.Creates() || c.SetsLocation())
+	assert.False(t, c.Creates() || c.NewLocation() != "")
 	assert.Empty(t, c.Name+c.AssignedUUID())
 }
 

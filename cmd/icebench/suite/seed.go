@@ -14,6 +14,7 @@ import (
 	"icebroker/internal/model"
 	"icebroker/internal/store"
 	"icebroker/internal/store/stores"
+	authority "icebroker/policy"
 	"icebroker/policy/locations"
 )
 
@@ -34,14 +35,16 @@ func (b *bench) seed(server *broker, tables int) {
 	defer server.Restart(b)
 
 	var records collector
-	driver, book := native.New(&settings, &records), locations.Book{Store: &records, Realm: model.DefaultRealm}
+	driver, inventory := native.New(&settings, &records), locations.Inventory{Store: &records}
+	catalog := &locations.Catalog{Definition: locations.Definition{Realm: model.DefaultRealm, Catalog: &settings}}
 	file, uuid := template.Get("metadata-location").Str, template.Get("metadata.table-uuid").Str
 	for i := range tables {
 		id := model.Ident{Namespace: model.Namespace{path.Base(seeded)}, Name: seededName(i)}
 		_, err := driver.Swap(ctx, bridge.Swap{Ident: id, Kind: model.KindTable, MetadataLocation: file})
 		b.must(err)
-		claim := locations.Claim{Holder: locations.Holder{CatalogID: settings.ID, Kind: model.KindTable, Ident: id, UUID: uuid}}
-		_, err = book.Take(ctx, claim, settings.Storage.Warehouse+"/seeded/"+id.Name+"-0", nil)
+		_, err = inventory.Reserve(ctx, catalog, new(authority.Caller), locations.Choice{
+			Kind: model.KindTable, Ident: id, UUID: uuid, Location: settings.Storage.Warehouse + "/seeded/" + id.Name + "-0", Proposed: true, Fresh: true,
+		})
 		b.must(err)
 	}
 	db, err := stores.Open(ctx, "", server.dataDir)
