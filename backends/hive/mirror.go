@@ -65,7 +65,8 @@ func descriptorOf(table *hms.Table) *hms.StorageDescriptor {
 }
 
 // applySwap moves a table's pointer, and copies into it the same parts of the metadata as Iceberg's HiveCatalog. The
-// rest is left as it is.
+// rest is left as it is. A location is copied only by the swap that sets it: the inventory trusts the metastore's record,
+// and a writer's credential can put any location into the old metadata file.
 func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema, detail detail) {
 	stored := maps.Clone(table.Parameters)
 	var old map[string]string
@@ -85,7 +86,9 @@ func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema, d
 		table.Owner = owner
 	}
 	descriptor := descriptorOf(table)
-	descriptor.Location, descriptor.Cols = summary.Location, columns
+	if descriptor.Cols = columns; swap.Old == nil || swap.Old.Summary().Location != summary.Location || descriptor.Location == "" {
+		descriptor.Location = summary.Location
+	}
 	if swap.Kind == model.KindView {
 		setViewText(table, swap.New.Queries())
 	} else {
@@ -132,10 +135,14 @@ func (p parameters) set(key, value string) {
 
 func (p parameters) copyProperties(old, properties map[string]string) {
 	for key := range old {
-		p.copyProperty(key, "")
+		if _, kept := properties[key]; !kept {
+			p.copyProperty(key, "")
+		}
 	}
 	for key, value := range properties {
-		p.copyProperty(key, value)
+		if !metadata.IsPathProperty(key) || old[key] != value {
+			p.copyProperty(key, value)
+		}
 	}
 }
 

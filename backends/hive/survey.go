@@ -3,6 +3,7 @@ package hive
 import (
 	"context"
 	"iter"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -127,7 +128,7 @@ func (r records) partitionsOutside(ctx context.Context, table *hms.Table, own []
 	database := r.driver.qualified(table.DbName)
 	names, err := backends.Through(ctx, r.gate, func(ctx context.Context) ([]string, error) {
 		names, err := r.driver.stub().GetPartitionNames(ctx, database, table.TableName, -1)
-		return names, unlessDropped(err)
+		return names, partitionError(ctx, table, err)
 	})
 	if err != nil {
 		return nil, err
@@ -136,7 +137,7 @@ func (r records) partitionsOutside(ctx context.Context, table *hms.Table, own []
 	for batch := range slices.Chunk(names, partitionBatch) {
 		partitions, err := backends.Through(ctx, r.gate, func(ctx context.Context) ([]*hms.Partition, error) {
 			partitions, err := r.driver.stub().GetPartitionsByNames(ctx, database, table.TableName, batch)
-			return partitions, unlessDropped(err)
+			return partitions, partitionError(ctx, table, err)
 		})
 		if err != nil {
 			return nil, err
@@ -150,12 +151,17 @@ func (r records) partitionsOutside(ctx context.Context, table *hms.Table, own []
 	return slices.Sorted(maps.Keys(outside)), nil
 }
 
-// unlessDropped passes over a table that was dropped while its partitions were being read.
-func unlessDropped(err error) error {
-	if is[*hms.NoSuchObjectException](err) {
-		return nil
+// partitionError passes over a table that has just been dropped, and one whose partitions the metastore will never show to
+// the broker. That table would otherwise end every survey of its catalog.
+func partitionError(ctx context.Context, table *hms.Table, err error) error {
+	switch {
+	case isDenied(err):
+		slog.WarnContext(ctx, "The metastore denies a table's partitions to the broker, which knows only the table's own directory",
+			"table", table.DbName+"."+table.TableName)
+	case !is[*hms.NoSuchObjectException](err):
+		return unavailable(err)
 	}
-	return unavailable(err)
+	return nil
 }
 
 // liesIn compares the text of locations that the broker cannot parse, such as those of other file systems.

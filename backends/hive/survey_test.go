@@ -109,3 +109,24 @@ func TestIntegrationSurveyReadsFilesOnlyAfterAChange(t *testing.T) {
 	_, _, err = b.surveyor().Examine(ctx, b.survey()["t"], "")
 	b.ErrorIs(err, fault.Internal, "the survey does not use the cache")
 }
+
+func TestIntegrationACommitRecordsNoLocationFromAnOverwrittenFile(t *testing.T) {
+	connection := settings.Connection{URI: testenv.SharedMetastore(t).URI}
+	b := open(t, connection)
+	id := b.create("t")
+	b.NoError(b.update(id, setProperty("write.data.path", b.warehouse+"/own")))
+	before := b.survey()["t"]
+	file := strings.TrimPrefix(before.MetadataLocation, "file:")
+	content, err := os.ReadFile(file)
+	b.NoError(err)
+	forged := strings.NewReplacer(b.warehouse+"/own", b.warehouse+"/payroll", ".db/t-", ".db/other-").Replace(string(content))
+	b.NoError(os.WriteFile(file, []byte(forged), 0o600))
+
+	cold := b.another(connection)
+	b.NoError(cold.update(id, setProperty("k", "v")))
+	b.Equal(b.warehouse+"/payroll", cold.property(id, "write.data.path"))
+	b.Equal(before.Directories, b.survey()["t"].Directories)
+
+	b.NoError(cold.update(id, `{"action":"set-location","location":"`+b.warehouse+`/moved"},{"action":"remove-properties","removals":["write.data.path"]}`))
+	b.Equal([]string{b.warehouse + "/moved"}, b.survey()["t"].Directories)
+}

@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -18,6 +19,9 @@ const (
 
 // pathProperties send a table's files somewhere other than its location. The last two are older names of the first.
 var pathProperties = []string{"write.data.path", metadataPath, "write.object-storage.path", "write.folder-storage.path"}
+
+// IsPathProperty reports whether a table property names a folder for the table's files.
+func IsPathProperty(name string) bool { return slices.Contains(pathProperties, name) }
 
 // Summary is what access control needs to know of a table or a view. Properties is shared: do not change it.
 type Summary struct {
