@@ -128,5 +128,5 @@ func TestIntegrationACommitRecordsNoLocationFromAnOverwrittenFile(t *testing.T) 
 	b.Equal(before.Directories, b.survey()["t"].Directories)
 
 	b.NoError(cold.update(id, `{"action":"set-location","location":"`+b.warehouse+`/moved"},{"action":"remove-properties","removals":["write.data.path"]}`))
-	b.Equal([]string{b.warehouse + "/moved"}, b.survey()["t"].Directories)
+	b.Equal([]string{"file:" + strings.TrimPrefix(b.warehouse, "file://") + "/moved"}, b.survey()["t"].Directories)
 }

@@ -48,7 +48,8 @@ type Location struct {
 	Path string
 }
 
-// Parse refuses whatever two storage clients could read as different places.
+// Parse reads a location that exists already, and refuses one that could lead out of its directory. It takes "//" in a
+// path for one slash, as the Hadoop file systems did that wrote such locations.
 func Parse(text string) (Location, error) {
 	if len(text) > MaxLength {
 		return Location{}, fault.BadRequest.New("Invalid location: it is longer than %d bytes", MaxLength)
@@ -60,10 +61,34 @@ func Parse(text string) (Location, error) {
 	return parsed, nil
 }
 
+// ParseExact is Parse for a location that someone is choosing. It also refuses "//", which some clients take literally.
+func ParseExact(text string) (Location, error) {
+	parsed, err := Parse(text)
+	if trimmed := strings.TrimRight(text, "/"); err == nil && SingleSlashes(trimmed) != trimmed {
+		return Location{}, fault.BadRequest.New("Invalid location %q: its path has an empty segment", text)
+	}
+	return parsed, err
+}
+
+// SingleSlashes replaces each run of slashes in a location's path by one, and keeps the rest of its spelling.
+func SingleSlashes(text string) string {
+	start := 0
+	if slash := strings.IndexByte(text, '/'); slash >= 0 && strings.HasPrefix(text[slash:], "//") && (slash == 0 || text[slash-1] == ':') {
+		start = slash + len("//")
+	}
+	if !strings.Contains(text[start:], "//") {
+		return text
+	}
+	return text[:start] + repeatedSlashes.ReplaceAllString(text[start:], "/")
+}
+
+var repeatedSlashes = regexp.MustCompile(`//+`)
+
 func parse(text string) (parsed Location, problem string) {
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) || strings.Contains(text, `\`) {
 		return parsed, "it holds a backslash, a control character or invalid UTF-8"
 	}
+	text = SingleSlashes(text)
 	scheme, rest := File, text
 	if !strings.HasPrefix(text, "/") {
 		scheme, rest, _ = strings.Cut(text, ":")
@@ -91,8 +116,8 @@ func parse(text string) (parsed Location, problem string) {
 		return parsed, ""
 	}
 	for segment := range strings.SplitSeq(parsed.Path, "/") {
-		if segment == "" || segment == "." || segment == ".." {
-			return parsed, `its path has an empty, "." or ".." segment`
+		if segment == "." || segment == ".." {
+			return parsed, `its path has a "." or ".." segment`
 		}
 	}
 	return parsed, ""

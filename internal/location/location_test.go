@@ -10,9 +10,9 @@ import (
 
 func TestSpellingsOfOnePlaceAreEqual(t *testing.T) {
 	for canonical, spellings := range map[string][]string{
-		"s3://b/wh/T":                        {"s3a://b/wh/T/", "S3N://B/wh/T//"},
+		"s3://b/wh/T":                        {"s3a://b/wh/T/", "S3N://B/wh/T//", "s3://b//wh///T"},
 		"s3://b":                             {"s3://b/"},
-		"file:///srv/a b%20":                 {"file:/srv/a b%20", "/srv/a b%20/"},
+		"file:///srv/a b%20":                 {"file:/srv/a b%20", "/srv/a b%20/", "file:////srv//a b%20", "/srv//a b%20"},
 		"abfss://c@a.dfs.core.windows.net/t": {"abfs://c@a.dfs.core.windows.net/t", "wasbs://c@a.blob.core.windows.net/t", "abfss://c@a.blob.core.windows.net/t"},
 	} {
 		for _, spelling := range spellings {
@@ -25,11 +25,22 @@ func TestSpellingsOfOnePlaceAreEqual(t *testing.T) {
 
 func TestAmbiguousLocationsAreRefused(t *testing.T) {
 	for _, text := range []string{
-		"", "wh/t", "s3:wh", "s3:/b/t", "s3:///t", "http://b/t", "file://srv/t", "s3://b/a/../t", "s3://b/./t", "s3://b//t",
+		"", "wh/t", "s3:wh", "s3:/b/t", "s3:///t", "http://b/t", "file://srv/t", "s3://b/a/../t", "s3://b/./t", "s3://b//../t",
 		`s3://b/a\t`, "s3://b/a\n", "s3://b*/t", "s3://b/\xff", "s3://b/" + strings.Repeat("x", MaxLength),
 	} {
 		_, err := Parse(text)
 		require.ErrorContains(t, err, "Invalid location", text)
+	}
+}
+
+func TestNobodyChoosesADoubleSlash(t *testing.T) {
+	for _, text := range []string{"s3://b//t", "s3://b/t//data", "file:////srv", "/srv//t"} {
+		_, err := ParseExact(text)
+		require.ErrorContains(t, err, "empty segment", text)
+	}
+	for _, text := range []string{"s3://b/t//", "s3://b", "file:///srv", "file:/srv", "/srv"} {
+		_, err := ParseExact(text)
+		require.NoError(t, err, text)
 	}
 }
 
@@ -47,7 +58,7 @@ func TestContainsStopsAtSegments(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"s3a://b/wh/t/", "file:/srv/x", "hdfs://nn:8020/a/../b", "/"} {
+	for _, seed := range []string{"s3a://b/wh/t/", "file:/srv//x", "hdfs://nn:8020/a/../b", "/"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -55,7 +66,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil || len(parsed.String()) > MaxLength {
 			return
 		}
-		again, err := Parse(parsed.String())
+		again, err := ParseExact(parsed.String())
 		require.NoError(t, err)
 		require.Equal(t, parsed, again)
 		require.Equal(t, "/"+parsed.Path, path.Clean("/"+parsed.Path))

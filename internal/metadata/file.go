@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"icebroker/internal/fault"
+	"icebroker/internal/location"
 )
 
 const (
@@ -102,7 +103,8 @@ func (d *Document) NextFile(previous string) string {
 			version = int(last) + 1
 		}
 	}
-	return fmt.Sprintf("%s/%05d-%s%s", trimSlashes(folder), version, uuid.NewString(), d.FileSuffix())
+	// The pointer must name the key that is written, also for a client that takes "//" literally.
+	return fmt.Sprintf("%s/%05d-%s%s", location.SingleSlashes(trimSlashes(folder)), version, uuid.NewString(), d.FileSuffix())
 }
 
 // ObsoleteFiles returns the metadata files that left the log in the commit from base to d, if the table asks for

@@ -74,7 +74,7 @@ func (c *CatalogSettings) checkConfined(confined NamespaceStorage) settings.Prob
 	// An invalid location of the catalog's is reported where it stands.
 	allowed, invalid := location.ParseSet(c.AllowedLocations(nil)...)
 	for _, text := range confined.Locations {
-		if parsed, err := location.Parse(text); err != nil {
+		if parsed, err := location.ParseExact(text); err != nil {
 			problems.Add("locations", "%v", err)
 		} else if invalid == nil && !allowed.Contains(parsed) {
 			problems.Add("locations", "%s is outside the catalog's storage; add it to allowed-locations", text)

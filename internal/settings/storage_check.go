@@ -62,7 +62,7 @@ func (s *Storage) checkLocations(problems *Problems) {
 }
 
 func checkStorageLocation(text, cloud string) (problems Problems) {
-	switch parsed, err := location.Parse(text); {
+	switch parsed, err := location.ParseExact(text); {
 	case err != nil:
 		problems.Add("", "%v", err)
 	case IsCloud(parsed.Scheme) && parsed.Scheme != cloud:

@@ -78,6 +78,9 @@ func (i *Inventory) Reserve(ctx context.Context, c *Catalog, caller *policy.Call
 		if _, err := CheckAllowed(c.Catalog, choice.Ident.Namespace, text); err != nil && (text != "" || slices.Contains(choice.DataPaths, "")) {
 			return nil, err
 		}
+		if _, err := location.ParseExact(text); err != nil && text != "" && choice.File == "" { // an old table may be registered
+			return nil, err
+		}
 	}
 	ch := &chooser{Inventory: i, Choice: choice, catalog: c, caller: caller, record: newTable(c.Definition, choice.Kind, choice.Ident, choice.UUID)}
 	if err := ch.findOwn(ctx); err != nil {
@@ -381,6 +384,9 @@ func (ch *chooser) yields(t *Table) bool {
 
 // CheckNamespace refuses a namespace's location that lies in a table's own directory.
 func (i *Inventory) CheckNamespace(ctx context.Context, c *Catalog, caller *policy.Caller, namespace model.Namespace, text string) error {
+	if _, err := location.ParseExact(text); err != nil {
+		return err
+	}
 	place, err := CheckAllowed(c.Catalog, namespace, text)
 	if err != nil {
 		return err

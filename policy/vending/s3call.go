@@ -148,7 +148,7 @@ func (r SignRequest) Candidates() []string {
 		if len(call.deleted) > 0 {
 			key = call.deleted[0]
 		}
-		if at, err := location.Parse("s3://" + bucket + "/" + key); err == nil && at.Path != "" {
+		if at, err := location.ParseExact("s3://" + bucket + "/" + key); err == nil && at.Path != "" {
 			candidates = append(candidates, at.String())
 		}
 	}

@@ -121,7 +121,7 @@ func (c *s3Call) keys(inPath string) []string {
 // inside reports whether a key lies in one of the directories. It requires the directory's trailing slash, since a
 // listing of "orders" would show "orders2" too.
 func inside(dirs location.Set, bucket, key string) bool {
-	_, err := location.Parse("s3://" + bucket + "/" + key)
+	_, err := location.ParseExact("s3://" + bucket + "/" + key)
 	return err == nil && slices.ContainsFunc(dirs, func(dir location.Location) bool {
 		return dir.Host == bucket && strings.HasPrefix(key, storage.KeyPrefix(dir))
 	})
