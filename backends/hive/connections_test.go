@@ -4,6 +4,7 @@ package hive
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,9 +52,10 @@ func TestIntegrationTransports(t *testing.T) {
 		<property><name>hive.metastore.kerberos.principal</name><value>%s</value></property></configuration>`, viaSite.URI, viaSite.Auth.ServicePrincipal))
 	viaSite.URI, viaSite.Auth.ServicePrincipal = "", ""
 
-	wide := make([]string, 500) // many TLS records and buffers long
-	for i := range wide {
-		wide[i] = fmt.Sprintf("%d c%[1]d string", i+1)
+	wide, updates := map[string]string{}, []string{} // many TLS records and buffers long
+	for _, key := range numbered("wide%d", 10) {
+		wide[key] = strings.Repeat(key, 600)
+		updates = append(updates, setProperty(key, wide[key]))
 	}
 	for name, test := range map[string]struct {
 		connection settings.Connection
@@ -71,8 +73,8 @@ func TestIntegrationTransports(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := open(t, test.connection)
 			id := b.create("t")
-			b.NoError(b.update(id, setProperty("wide", schemaOf(wide...))))
-			b.Equal(schemaOf(wide...), b.stored(id).Parameters["wide"])
+			b.NoError(b.update(id, strings.Join(updates, ",")))
+			b.Subset(b.stored(id).Parameters, wide)
 			b.Equal(test.owner, b.stored(id).Owner)
 		})
 	}
