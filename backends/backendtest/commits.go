@@ -25,7 +25,7 @@ func testCommits(f *fixture) {
 	loaded := f.load(table, id)
 	f.Equal(committed.MetadataLocation, loaded.MetadataLocation)
 	f.Equal(bigID, loaded.Refs["main"].ID)
-	f.ElementsMatch([]int64{bigID, 2}, f.commit(id, loaded.appendTo("main", 2)).snapshotIDs())
+	f.appended(f.commit(id, loaded.appendTo("main", 2)), bigID, 2)
 }
 
 // Writers on different branches break no requirement, but must still be told to retry.
@@ -45,9 +45,11 @@ func testResentCommit(f *fixture) {
 	f.Equal([]int64{1}, f.commit(id, commit).snapshotIDs())
 
 	f.commit(id, first.appendTo("main", 2))
-	f.commit(id, commit)
+	// Only the history shows that the first append has landed. Without one, it must at least not land again.
+	_, err := f.backend.Commit(f.ctx, table, id, commit)
+	f.Equal(f.has(History), err == nil, "got %v", err)
 	loaded := f.load(table, id)
-	f.ElementsMatch([]int64{1, 2}, loaded.snapshotIDs())
+	f.appended(loaded, 1, 2)
 	f.Equal(int64(2), loaded.Refs["main"].ID)
 }
 
@@ -93,7 +95,11 @@ func testConcurrentAppenders(f *fixture) {
 		writers.Go(func() error { return f.appendUntilAccepted(id, snapshot) })
 	}
 	f.NoError(writers.Wait())
-	f.ElementsMatch(acknowledged, f.load(table, id).snapshotIDs())
+	loaded := f.load(table, id)
+	f.EqualValues(len(acknowledged), loaded.LastSequence)
+	if f.has(History) {
+		f.ElementsMatch(acknowledged, loaded.snapshotIDs())
+	}
 }
 
 func (f *fixture) appendUntilAccepted(id model.Ident, snapshot int64) (err error) {

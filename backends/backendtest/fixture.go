@@ -87,7 +87,21 @@ func (f *fixture) load(kind model.Kind, id model.Ident) state {
 
 func (f *fixture) commit(id model.Ident, commit *metadata.Commit) state {
 	f.t.Helper()
-	return f.state(f.backend.Commit(f.ctx, table, id, commit))
+	committed := f.state(f.backend.Commit(f.ctx, table, id, commit))
+	if !f.has(CommitLocations) {
+		return f.load(table, id)
+	}
+	return committed
+}
+
+// appended requires that a table has had exactly these appends, the latest last.
+func (f *fixture) appended(s state, snapshots ...int64) {
+	f.t.Helper()
+	f.EqualValues(len(snapshots), s.LastSequence)
+	if !f.has(History) {
+		snapshots = snapshots[len(snapshots)-1:]
+	}
+	f.ElementsMatch(snapshots, s.snapshotIDs())
 }
 
 func (f *fixture) list(kind model.Kind, namespace model.Namespace) []string {

@@ -89,7 +89,12 @@ func testRename(f *fixture) {
 	f.requireDestinationTaken(f.backend.Rename(f.ctx, table, from, taken), from, taken, table)
 	f.Equal(other.UUID, f.load(table, taken).UUID)
 	nowhere := model.Ident{Namespace: model.Namespace{randomName()}, Name: "to"}
-	f.Equal(model.MissingNamespace(nowhere.Namespace), f.backend.Rename(f.ctx, table, from, nowhere))
+	if f.has(RenameAcross) {
+		f.Equal(model.MissingNamespace(nowhere.Namespace), f.backend.Rename(f.ctx, table, from, nowhere))
+	} else {
+		f.ErrorIs(f.backend.Rename(f.ctx, table, from, to), fault.Unsupported)
+		to = f.id("to")
+	}
 
 	f.NoError(f.backend.Rename(f.ctx, table, from, to))
 	f.absent(table, from)
@@ -113,7 +118,7 @@ func testRegister(f *fixture) {
 	f.Equal(dropped.UUID, f.state(f.register(id, dropped, false)).UUID)
 	loaded := f.load(table, id)
 	f.Equal(dropped.MetadataLocation, loaded.MetadataLocation)
-	f.ElementsMatch([]int64{1, 2}, f.commit(id, loaded.appendTo("main", 2)).snapshotIDs())
+	f.appended(f.commit(id, loaded.appendTo("main", 2)), 1, 2)
 }
 
 func testOverwrite(f *fixture) {

@@ -33,9 +33,13 @@ func (b *backend) Commit(ctx context.Context, kind model.Kind, id model.Ident, c
 	if commit.Creates() {
 		op.missingKind = model.KindNamespace
 	}
-	object, err := b.sendForObject(ctx, op)
+	var object *backends.Object
+	changes := []backends.TableChange{{Ident: id, Commit: commit}}
+	if err = b.vetForNessie(ctx, changes); err == nil {
+		object, err = b.sendForObject(ctx, op)
+	}
 	if err != nil {
-		return b.findOutcome(ctx, []backends.TableChange{{Ident: id, Commit: commit}}, err)
+		return b.findOutcome(ctx, changes, err)
 	}
 	return object, nil
 }
@@ -56,7 +60,10 @@ func (b *backend) CommitAll(ctx context.Context, changes []backends.TableChange)
 		}
 	}
 	body := slices.Concat([]byte(`{"table-changes":[`), bytes.Join(bodies, []byte(",")), []byte("]}"))
-	err := b.sendAndDecode(ctx, &operation{endpoint: backends.EndpointTransaction, id: changes[0].Ident, missingKind: model.KindTable, conflict: fault.CommitFailed, body: body}, nil)
+	err := b.vetForNessie(ctx, changes)
+	if err == nil {
+		err = b.sendAndDecode(ctx, &operation{endpoint: backends.EndpointTransaction, id: changes[0].Ident, missingKind: model.KindTable, conflict: fault.CommitFailed, body: body}, nil)
+	}
 	if err != nil {
 		_, err = b.findOutcome(ctx, changes, err)
 	}

@@ -94,8 +94,10 @@ var (
 
 	// A 404 means absence only if it is about an object. It may also be about a route, the warehouse or a metadata file.
 	absentType    = regexp.MustCompile(`(?i)table|view|namespace|tabular|entity`)
-	absentMessage = regexp.MustCompile(`(?i)^((the|specified|given|requested) )*(table|view|namespace|database|schema)\b.*(not exist|not found)`)
+	absentMessage = regexp.MustCompile(`(?i)^((the|specified|given|requested) )*(table|view|namespace|database|schema|unknownentity)\b.*(not exist|not found)`)
 	absentCatalog = regexp.MustCompile(`(?i)warehouse|catalog|bucket`)
+	// otherKind is Nessie's 400 for dropping a view as a table, or the reverse.
+	otherKind = regexp.MustCompile(`^Expecting an Iceberg (table|view), but got type`)
 
 	// aboutIdentity matches a 403 that concerns who asked, and not what was asked. It may name the broker's roles.
 	aboutIdentity = regexp.MustCompile(`(?i)principal|not authorized|permission|privilege|access denied|arn:aws`)
@@ -127,7 +129,8 @@ func (b *backend) replyError(op *operation, r *reply) error {
 		return b.notOffered(op)
 	case status == http.StatusNotImplemented:
 		return fault.Unsupported.New("%s", e.Message)
-	case status == http.StatusNotFound && op.missingKind != "" && e.isAbsence():
+	case status == http.StatusNotFound && op.missingKind != "" && e.isAbsence(),
+		op.endpoint.Method() == http.MethodDelete && otherKind.MatchString(e.Message):
 		return op.missing()
 	case status == http.StatusNotFound && op.mutates() && e.Type != "" && !absentCatalog.MatchString(e.Type):
 		// A file that the request names, or a route that the upstream was only assumed to have.

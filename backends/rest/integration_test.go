@@ -31,3 +31,15 @@ func TestIntegrationFaults(t *testing.T) {
 	proxied := settings.Connection{URI: "http://" + proxy.Addr}
 	backendtest.RunFaults(t, backendtest.Replicas(t, proxied, open(t, proxied), open(t, proxied)), guarded(t, settings.Connection{URI: server.URI}), proxy)
 }
+
+func TestIntegrationConformanceOnNessie(t *testing.T) {
+	backendtest.Run(t, guarded(t, settings.Connection{URI: testenv.SharedNessie(t).Origin + "/iceberg/main"}),
+		backendtest.AwkwardNames, backendtest.History, backendtest.CommitLocations, backendtest.Overwrite, backendtest.Unregister,
+		backendtest.RefsOnly, backendtest.UnknownFields, backendtest.SequenceChecks)
+}
+
+func TestIntegrationConformanceOnUnity(t *testing.T) {
+	backendtest.Run(t, guarded(t, settings.Connection{URI: testenv.SharedUnity(t).API + "/iceberg", RemoteCatalog: "lake"}),
+		backendtest.NestedNamespaces, backendtest.AwkwardNames, backendtest.RenameAcross, backendtest.Register, backendtest.Views,
+		backendtest.Transactions, backendtest.UnknownFields)
+}

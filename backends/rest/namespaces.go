@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"slices"
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
@@ -52,6 +53,8 @@ func (b *backend) UpdateNamespace(ctx context.Context, namespace model.Namespace
 	op := namespaceOperation(backends.EndpointUpdateNamespace, namespace)
 	op.body = change
 	err = b.sendAndDecode(ctx, op, &result)
+	// Nessie also lists the keys that it has added.
+	result.Missing = slices.DeleteFunc(result.Missing, func(key string) bool { _, updated := change.Updates[key]; return updated })
 	return result, err
 }
 

@@ -16,8 +16,7 @@ import (
 type paths struct {
 	// root ends with the prefix. Like separator, it is already percent-encoded.
 	root, separator string
-	// hasReferences is set if a table's name can select a branch or a commit, as t@dev does on Nessie.
-	hasReferences bool
+	isNessie        bool
 }
 
 // trimBase accepts a catalog's URL with its /v1, because people paste that as often as not.
@@ -35,9 +34,9 @@ func urlText(text string) string {
 	})
 }
 
-func newPaths(base, prefix, separator string, hasReferences bool) paths {
+func newPaths(base, prefix, separator string, isNessie bool) paths {
 	root := strings.TrimSuffix(base+"/v1/"+urlText(strings.Trim(prefix, "/")), "/")
-	return paths{root, urlText(cmp.Or(separator, "%1F")), hasReferences}
+	return paths{root, urlText(cmp.Or(separator, "%1F")), isNessie}
 }
 
 func (p paths) namespace(namespace model.Namespace) string {
@@ -81,8 +80,8 @@ func (p paths) checkAddressable(id model.Ident) error {
 	if readsAsPath(id.Name) {
 		return unaddressable(id.Name)
 	}
-	// Such a name would escape the connection's branch, and the grants and policies of the table's own name.
-	if p.hasReferences && strings.ContainsAny(id.Name, "@#`") {
+	// A name such as t@dev would escape the connection's branch, and the grants and policies of the table's own name.
+	if p.isNessie && strings.ContainsAny(id.Name, "@#`") {
 		return fault.BadRequest.New("Invalid name %q: Nessie reads @, # and ` as a reference to another table, and a catalog serves one branch", id.Name)
 	}
 	return nil

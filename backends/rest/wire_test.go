@@ -51,6 +51,19 @@ func TestPaths(t *testing.T) {
 	}
 }
 
+func TestAURIOverrideIsFollowedOnTheSameOrigin(t *testing.T) {
+	other := startUpstream(t, "", hangUp)
+	for override, want := range map[string]string{
+		"http://HOST/iceberg/": "/iceberg", "https://HOST/iceberg": "", other.URL + "/iceberg": "", "http://u@HOST/iceberg": "", "http://HOST/iceberg?x": "", "/iceberg": "",
+	} {
+		u := startUpstream(t, "", inTurn(func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprintf(w, `{"overrides":{"uri":%q}}`, strings.Replace(override, "HOST", r.Host, 1))
+		}, answer(204, "")))
+		require.NoError(t, open(t, settings.Connection{URI: u.URL}).Drop(t.Context(), table, orders, false))
+		require.Equal(t, "DELETE "+want+"/v1/namespaces/db/tables/orders?purgeRequested=false", u.last().line, override)
+	}
+}
+
 func TestNamesThatReadAsOtherPathsAreNeverSent(t *testing.T) {
 	u := startUpstream(t, `{"overrides":{"namespace-separator":"."}}`, answer(200, loadJSON))
 	backend := open(t, settings.Connection{URI: u.URL})

@@ -75,6 +75,9 @@ class Calls:
     def drop(self, name: str) -> None:
         self.catalog.drop_table(name)
 
+    def purge(self, name: str) -> None:
+        self.catalog.purge_table(name)
+
     def read_file(self, name: str, location: str) -> list[int]:
         """Reads a file with the access that the table's load gave, and returns its size."""
         with self.catalog.load_table(name).io.new_input(location).open() as file:
