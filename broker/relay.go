@@ -79,8 +79,6 @@ func (t *Target) relayToNew(ctx context.Context, access Delegation, place string
 		err = fault.BadRequest.New("Catalog %q cannot relay remote signing to a staged table: create the table first, or ask for vended-credentials", t.Settings().Name)
 	case level == backends.NoAccess && place == "":
 		err = t.clashFirst(ctx, t.checkAccessAnywhere(ctx, access))
-	case level == backends.NoAccess && len(t.Settings().Storages()) == 0 && t.Vendor.Provider(place) != settings.ProviderNone:
-		err = t.needData(false)
 	}
 	return level, access.mechanism(), err
 }
@@ -100,8 +98,10 @@ func (t *Target) checkAccessAnywhere(ctx context.Context, access Delegation) err
 // relayed returns nil if the upstream neither vends nor signs.
 func (t *Target) relayed(object *backends.Object, level backends.Access, places []string, access Delegation) (grant *vending.Grant) {
 	write := level == backends.WriteAccess
+	// A writer who did not ask for signing keeps its own keys, unless its writes are sure to be signed.
+	suits := access.Signing || !write || vending.IsOnAWS(object.Config)
 	switch {
-	case object.Sign != nil && !t.hasOwnProvider():
+	case object.Sign != nil && suits && !t.hasOwnProvider():
 		grant = vending.RelayedSigning(object.Config, write, vending.Request{SignPath: t.tableRoute() + "/sign", BaseURI: access.BaseURI})
 	case object.Vended:
 		credentials := make([]vending.Credential, len(object.Credentials))
@@ -172,7 +172,7 @@ func (t *Target) signRelayed(ctx context.Context, request vending.SignRequest) (
 		return nil, err
 	}
 	signer := vending.UpstreamSigner{Location: summary.Location, Config: object.Config, Write: level == backends.WriteAccess, Send: object.Sign}
-	signed, err := signer.Sign(ctx, request)
+	signed, err := t.Vendor.SignRelayed(ctx, signer, request)
 	if err == nil {
 		t.entry.Credential = &history.Credential{Locations: []string{summary.Location}, Write: signed.Write}
 	}

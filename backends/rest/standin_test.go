@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -62,12 +63,11 @@ func (v vendor) start(t *testing.T, more string) *standIn {
 	t.Parallel()
 	s := &standIn{vendor: v, tables: map[string]string{"orders": "s3://b/db/orders"}, token: "KEY-secret"}
 	s.upstream = startUpstream(t, "", s.ServeHTTP)
-	secret := s.token
-	if v.name == "BigLake" {
-		secret = serviceAccount(t, s.upstream.URL+"/token")
-	}
 	connection := testenv.VendorConnections(t, s.upstream.URL)[v.name]
 	require.NotEmpty(t, connection, "docs/rest.md has no connection for %s", v.name)
+	if before, after, found := strings.Cut(connection, "${file:service-account.json}"); found {
+		connection = before + strconv.Quote(serviceAccount(t, s.upstream.URL+"/token")) + after
+	}
 	s.Broker = bt.Start(t, `
 principals:
   reader: {secret: $SECRET, roles: [readers]}
@@ -77,7 +77,7 @@ catalogs:
     roles:
       readers: {members: [readers], grants: [{namespace: db, table: orders, privileges: [TABLE_READ_DATA]}]}
       makers: {members: [makers], grants: [{namespace: db, privileges: [TABLE_CREATE]}]}
-`+strings.NewReplacer("${UPSTREAM_KEY}", "KEY", "${UPSTREAM_SECRET}", fmt.Sprintf("%q", secret)).Replace(connection)+more)
+`+strings.NewReplacer("${UPSTREAM_KEY}", "KEY", "${UPSTREAM_SECRET}", s.token).Replace(connection)+more)
 	s.Root.Get(ordersAt).Want(200, "s3://b/db/orders")
 	return s
 }

@@ -90,7 +90,7 @@ func TestAnUpstreamThatOnlySigns(t *testing.T) {
 	const signerPath = "/catalog/v1/signer/0197/v1/aws/s3/sign"
 	v, signerHost := lakekeeper, ""
 	v.extras = func(r *http.Request) string {
-		config := fmt.Sprintf(`{"s3.endpoint":"https://s3.example.com","s3.region":"eu","s3.remote-signing-enabled":"true",
+		config := fmt.Sprintf(`{"s3.region":"eu","s3.remote-signing-enabled":"true",
 			"s3.signer.uri":"http://%s%s/catalog/","s3.signer.endpoint":"v1/signer/0197/v1/aws/s3/sign"}`, signerHost, r.Host)
 		return fmt.Sprintf(`"config":%s,"storage-credentials":[{"prefix":"s3://b/db/orders","config":%[1]s}]`, config)
 	}
@@ -102,22 +102,25 @@ func TestAnUpstreamThatOnlySigns(t *testing.T) {
 	}
 	s := v.start(t, "")
 	reader := s.As("reader")
-	loaded := vending(reader).Get(ordersAt).Want(200, "s3.example.com")
+	loaded := vending(reader).Get(ordersAt).Want(200, `"s3.region":"eu"`)
 	require.Empty(t, loaded.Get("storage-credentials").Array())
 	require.NotContains(t, loaded.Body, s.upstream.URL)
 	route := "/api/catalog/" + loaded.Get(`config.s3\.signer\.endpoint`).Str
 	request := func(method, uri string) map[string]any {
 		return map[string]any{"method": method, "region": "eu", "headers": map[string]any{}, "uri": uri}
 	}
-	const file = "https://s3.example.com/b/db/orders/data/0.parquet"
+	const file = "https://s3.eu.amazonaws.com/b/db/orders/data/0.parquet"
 	reader.Post(route, request("GET", file)).Want(200, "signature")
 	s.Root.Post(route, request("PUT", file)).Want(200, "signature")
 
 	reader.Post(route, request("PUT", file)).Want(403, "TABLE_WRITE_DATA")
 	s.Root.Post(route, request("GET", strings.Replace(file, "orders", "orders2", 1))).Want(403, "outside")
-	s.Root.Post(route, request("GET", strings.Replace(file, "s3.example", "other.example", 1))).Want(403, "not an address")
-	s.Root.Post(route, request("POST", "https://s3.example.com/b?delete")).Want(400, "body")
+	s.Root.Post(route, request("GET", strings.Replace(file, "amazonaws", "example", 1))).Want(403, "not an address")
+	s.Root.Post(route, request("POST", "https://s3.eu.amazonaws.com/b?delete")).Want(400, "body")
 	require.Equal(t, 2, s.sent("POST", signerPath), "what is refused never reaches the signer")
+	batch := request("POST", "https://s3.eu.amazonaws.com/b?delete")
+	batch["body"] = "<Delete><Object><Key>db/orders/f</Key></Object></Delete>"
+	s.Root.Post(route, batch).Want(400, "signature covers")
 	s.check(t, "ok", "ok")
 
 	asking(s.Root, "remote-signing").Post(tables, bt.Table("new")).Want(200, "tables/new/sign")
@@ -273,7 +276,6 @@ func TestACreateThatCannotHaveItsAccessIsNotMade(t *testing.T) {
 		for _, mechanism := range []string{"vended-credentials", "remote-signing"} {
 			maker := asking(s.As("maker"), mechanism)
 			maker.Post(tables, bt.Table("new")).Want(403, "TABLE_READ_DATA")
-			maker.Post("c/namespaces/db/register", `{"name":"new","metadata-location":"s3://b/db/new/metadata/1.metadata.json"}`).Want(403, "TABLE_READ_DATA")
 			maker.Post(tables, bt.Table("orders")).Want(409)
 		}
 		require.Zero(t, s.sent("POST", "/namespaces"))

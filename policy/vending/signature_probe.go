@@ -7,6 +7,7 @@ import (
 	"crypto/md5"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"html"
 	"io"
 	"net/http"
@@ -28,7 +29,8 @@ import (
 // whose body is not the signed one. A signature from the server's own keys then opens every table.
 type signatureProbe struct {
 	route storage.Route
-	keys  aws.CredentialsProvider
+	// sign signs a request for a body, or for any body if that is "".
+	sign func(request *http.Request, body string) error
 	// file is the one that the changed requests aim at, and copy the one that they are signed for.
 	file, copy location.Location
 }
@@ -36,11 +38,24 @@ type signatureProbe struct {
 func enforcesSignatures(storageSettings *settings.Storage, keys aws.CredentialsProvider) (strict bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), mintTimeout)
 	defer cancel()
-	top := firstCloudLocation(storageSettings)
-	s := signatureProbe{storage.Route{Top: top, Settings: storageSettings}, keys, top, top}
-	s.file.Path = storage.KeyPrefix(top) + probePrefix + rand.Text()
+	probe := signatureProbe{route: storage.Route{Top: firstCloudLocation(storageSettings), Settings: storageSettings}}
+	probe.sign = func(request *http.Request, body string) error {
+		current, err := keys.Retrieve(request.Context())
+		if err != nil {
+			return err
+		}
+		setPayload(request, body)
+		return signWith(request.Context(), current, storageSettings, request)
+	}
+	return probe.run(ctx, storage.Open(&model.CatalogSettings{Storage: storageSettings}))
+}
+
+// run keeps its files at the route's top, and reaches them through server.
+func (s signatureProbe) run(ctx context.Context, server storage.Files) (strict bool, err error) {
+	s.file, s.copy = s.route.Top, s.route.Top
+	s.file.Path = storage.KeyPrefix(s.route.Top) + probePrefix + rand.Text()
 	s.copy.Path = s.file.Path + "-copy"
-	server, content := storage.Open(&model.CatalogSettings{Storage: storageSettings}), []byte(s.file.Path)
+	content := []byte(s.file.Path)
 	defer func() { _ = server.Delete(context.WithoutCancel(ctx), s.file.String(), s.copy.String()) }()
 	if err := server.Create(ctx, s.file.String(), content); err != nil {
 		return false, err
@@ -61,7 +76,7 @@ func enforcesSignatures(storageSettings *settings.Storage, keys aws.CredentialsP
 
 // inconclusive returns err only if it does not show what the store does with the request, as after a timeout or a 503.
 func inconclusive(err error) error {
-	if status := storage.Status(err); status != 0 && !isTransient(status) {
+	if status := storage.Status(err); status != 0 && !isTransient(status) || errors.Is(err, errUnboundDelete) {
 		return nil
 	}
 	return err
@@ -74,7 +89,7 @@ func isTransient(status int) bool {
 func (s signatureProbe) tryUnsignedCopy(ctx context.Context) error {
 	return storage.OpenAs(s.route, func(request *http.Request) error {
 		defer request.Header.Set(copySourceHeader, (&url.URL{Path: s.file.Host + "/" + s.file.Path}).EscapedPath())
-		return s.sign(request, unsignedPayload)
+		return s.sign(request, "")
 	}).Create(ctx, s.copy.String(), nil)
 }
 
@@ -84,20 +99,17 @@ func (s signatureProbe) trySwappedDelete(ctx context.Context) error {
 	return storage.OpenAs(s.route, func(request *http.Request) error {
 		request.Method, request.URL.RawQuery = http.MethodPost, "delete"
 		request.URL.Path = strings.TrimSuffix(request.URL.Path, s.copy.Path)
-		err := s.sign(request, sha256Hex(deleteBody(s.copy)))
+		err := s.sign(request, deleteBody(s.copy))
 		request.Body, request.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 		request.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(sum[:]))
 		return err
 	}).Delete(ctx, s.copy.String())
 }
 
-func (s signatureProbe) sign(request *http.Request, payload string) error {
-	keys, err := s.keys.Retrieve(request.Context())
-	if err != nil {
-		return err
+func setPayload(request *http.Request, body string) {
+	if request.Header.Set(payloadHeader, unsignedPayload); body != "" {
+		request.Header.Set(payloadHeader, sha256Hex(body))
 	}
-	request.Header.Set(payloadHeader, payload)
-	return signWith(request.Context(), keys, s.route.Settings, request)
 }
 
 func deleteBody(file location.Location) string {

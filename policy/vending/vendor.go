@@ -30,6 +30,8 @@ type Vendor struct {
 	// files.
 	minted *expiringCache[mintKey, []*mintedCredential]
 	grants *expiringCache[grantKey, *Grant]
+	// strictStores says, for each bucket that an upstream signs for, whether a signature confines a writer there.
+	strictStores *expiringCache[string, confinedWrites]
 }
 
 // store holds the client settings and the minter of one settings.Storage.
@@ -75,6 +77,7 @@ func New(catalog *model.Catalog) *Vendor {
 	v := &Vendor{
 		catalog: catalog, routes: storage.NewRoutes(&catalog.CatalogSettings), stores: map[*settings.Storage]*store{},
 		minted: newExpiringCache[mintKey, []*mintedCredential](), grants: newExpiringCache[grantKey, *Grant](),
+		strictStores: newExpiringCache[string, confinedWrites](),
 	}
 	for _, storageSettings := range catalog.Storages() {
 		mint := storage.Lazy(func() (minter, error) { return newMinter(storageSettings) })

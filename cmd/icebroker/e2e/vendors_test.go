@@ -30,8 +30,8 @@ catalogs:
 `
 
 // liveAndDie takes two tables through their lives, in a namespace that has the catalog's name. It returns the
-// locations of the dropped one and the purged one.
-func liveAndDie(t *testing.T, b broker, catalog string, settings properties) (dropped, purged string) {
+// location of the one that it purges.
+func liveAndDie(t *testing.T, b broker, catalog string, settings properties) (purged string) {
 	writer, reader := b.pyiceberg(t, catalog, "etl"), b.pyiceberg(t, catalog, "analyst")
 	writer.settings, reader.settings = merged(writer.settings, settings), merged(reader.settings, settings)
 	orders, scratch := catalog+".orders", catalog+".scratch"
@@ -42,16 +42,11 @@ func liveAndDie(t *testing.T, b broker, catalog string, settings properties) (dr
 	}
 	writer.call("append", orders, row{2, "bolt"})
 	reader.expect(orders, "1 anvil", "2 bolt")
-	etl := b.login(t, "etl")
-	dropped, purged = etl.load(t, catalog, orders).Metadata.Location, etl.load(t, catalog, scratch).Metadata.Location
-	if settings["header.X-Iceberg-Access-Delegation"] == "remote-signing" {
-		reader.refuse("SignError.*403", "write_file", orders, dropped+"/data/file")
-		writer.refuse("SignError.*403", "write_file", orders, purged+"/data/file")
-	}
+	purged = b.login(t, "etl").load(t, catalog, scratch).Metadata.Location
 	writer.call("drop", orders)
 	writer.call("purge", scratch)
 	require.Empty(t, writer.call("list_tables", catalog))
-	return dropped, purged
+	return purged
 }
 
 func TestIntegrationNessie(t *testing.T) {
@@ -70,7 +65,21 @@ func TestIntegrationNessie(t *testing.T) {
 `))
 	t.Run("with the client's own keys", func(t *testing.T) { liveAndDie(t, b, "keys", s3.Properties()) })
 	t.Run("with Nessie's signatures", func(t *testing.T) {
-		liveAndDie(t, b, "signed", properties{"header.X-Iceberg-Access-Delegation": "remote-signing"})
+		owner, writer, reader := b.pyiceberg(t, "signed", "etl"), b.pyiceberg(t, "signed", "etl"), b.pyiceberg(t, "signed", "analyst")
+		signing := properties{"header.X-Iceberg-Access-Delegation": "remote-signing"}
+		owner.settings, writer.settings, reader.settings = merged(owner.settings, s3.Properties()), merged(writer.settings, signing), merged(reader.settings, signing)
+		owner.call("create_namespace", "signed")
+		owner.call("create", "signed.orders")
+		owner.call("append", "signed.orders", row{1, "anvil"})
+		reader.expect("signed.orders", "1 anvil")
+
+		orders := b.login(t, "etl").load(t, "signed", "signed.orders").Metadata.Location
+		reader.refuse("SignError.*403", "write_file", "signed.orders", orders+"/data/file")
+		status, reply := b.login(t, "etl").do(t, http.MethodPost, tablePath("signed", "signed.orders")+"/sign",
+			`{"method":"PUT","region":"us-east-1","headers":{},"uri":"`+s3.Endpoint+strings.TrimPrefix(orders, "s3:/")+`/data/file"}`)
+		require.Equal(t, http.StatusBadRequest, status, "%s", reply)
+		require.Contains(t, string(reply), "obeys parts of a request", "MinIO does")
+		writer.refuse("SignError.*403", "write_file", "signed.orders", orders+"2/data/file")
 	})
 	t.Run("with the broker's credentials", func(t *testing.T) { liveAndDie(t, b, "minted", nil) })
 
@@ -103,7 +112,7 @@ func TestIntegrationNessie(t *testing.T) {
 func TestIntegrationUnity(t *testing.T) {
 	unity := testenv.SharedUnity(t)
 	b := startBroker(t, vendorPrincipals+vendorCatalog("unity", testenv.VendorConnections(t, unity.Origin)["Unity Catalog"]))
-	_, purged := liveAndDie(t, b, "unity", nil)
+	purged := liveAndDie(t, b, "unity", nil)
 	require.Eventually(t, func() bool {
 		_, err := os.Stat(filepath.Join(strings.TrimPrefix(purged, "file://"), "data"))
 		return os.IsNotExist(err)
