@@ -115,21 +115,27 @@ func (p *pass) surveyOnce(ctx context.Context) error {
 	workers.SetLimit(passWorkers + 1)
 	workers.Go(func() error {
 		for namespace, err := range p.catalog.Namespaces(ctx) {
-			if err != nil {
-				return err
+			if err == nil {
+				err = p.surveyNamespace(ctx, namespace, workers)
 			}
-			for sighting, err := range p.catalog.Survey(ctx, namespace) {
-				if ignoreAbsence(err) != nil {
-					return err
-				}
-				if err == nil {
-					workers.Go(func() error { return p.visit(ctx, sighting) })
-				}
+			// A namespace may have been dropped meanwhile, or be closed to the broker.
+			if err != nil && (len(namespace) == 0 || !fault.IsRefusal(err)) {
+				return err
 			}
 		}
 		return nil
 	})
 	return workers.Wait()
+}
+
+func (p *pass) surveyNamespace(ctx context.Context, namespace model.Namespace, workers *errgroup.Group) error {
+	for sighting, err := range p.catalog.Survey(ctx, namespace) {
+		if err != nil {
+			return err
+		}
+		workers.Go(func() error { return p.visit(ctx, sighting) })
+	}
+	return nil
 }
 
 func (p *pass) surveyNames(ctx context.Context, names []model.Ident) error {
