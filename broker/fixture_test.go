@@ -153,6 +153,7 @@ var scenarios = map[string]func(*testing.T, backend){
 	"policies":                      policies,
 	"an overwritten metadata file":  overwrittenMetadataFile,
 	"signing":                       signing,
+	"a named file is no place":      aFileThatACommitNamesIsNoPlace,
 }
 
 func runScenarios(t *testing.T, b backend) {

@@ -270,7 +270,7 @@ func (w *world) dropTable(table *modelTable) {
 		w.admin(table).Delete(w.route(table) + strings.TrimPrefix(how, "directly")).Want(204)
 	}
 	w.tables = slices.DeleteFunc(w.tables, func(t *modelTable) bool { return t == table })
-	require.Eventually(w.t, func() bool { return w.stored("/purges") == 0 }, time.Minute, 5*time.Millisecond)
+	w.awaitPurges()
 }
 
 // forge does what a table's writer can do with a credential, and then tries to make the broker copy the lie.
