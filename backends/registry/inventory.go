@@ -2,9 +2,11 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"iter"
 
 	"icebroker/backends"
+	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy/locations"
 )
@@ -31,7 +33,34 @@ func StateOf(kind model.Kind, id model.Ident, object *backends.Object) (*locatio
 }
 
 func (u upstream) Namespaces(ctx context.Context) iter.Seq2[model.Namespace, error] {
-	return backends.Namespaces(ctx, u.catalog.Backend)
+	return func(yield func(model.Namespace, error) bool) {
+		for namespace, err := range backends.Namespaces(ctx, u.catalog.Backend) {
+			if !yield(namespace, u.asRefusal(ctx, err)) {
+				return
+			}
+		}
+	}
+}
+
+func (u upstream) Survey(ctx context.Context, namespace model.Namespace) iter.Seq2[model.Sighting, error] {
+	return func(yield func(model.Sighting, error) bool) {
+		for sighting, err := range u.Records.Survey(ctx, namespace) {
+			if !yield(sighting, u.asRefusal(ctx, err)) {
+				return
+			}
+		}
+	}
+}
+
+// asRefusal tells one object that is closed to the broker, which waiting will not change, from an identity that fails.
+func (u upstream) asRefusal(ctx context.Context, err error) error {
+	if !errors.Is(err, backends.ErrDenied) {
+		return err
+	}
+	if _, failure := u.catalog.Backend.ListNamespaces(ctx, nil, backends.Page{Size: 1}); failure != nil {
+		return err
+	}
+	return fault.Forbidden.New("%s", fault.From(err).Message)
 }
 
 func (u upstream) NamespaceLocation(ctx context.Context, namespace model.Namespace) (string, error) {
@@ -42,7 +71,7 @@ func (u upstream) NamespaceLocation(ctx context.Context, namespace model.Namespa
 func (u upstream) Examine(ctx context.Context, sighting model.Sighting, known string) (*locations.State, string, error) {
 	object, fingerprint, err := u.catalog.Surveyor.Examine(ctx, sighting, known)
 	if object == nil || err != nil {
-		return nil, fingerprint, err
+		return nil, fingerprint, u.asRefusal(ctx, err)
 	}
 	state, err := StateOf(sighting.Kind, sighting.Ident, object)
 	return state, fingerprint, err

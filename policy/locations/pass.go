@@ -1,6 +1,7 @@
 package locations
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -24,7 +25,9 @@ const (
 	loadsPerSecond = 200
 	// wholeSurveyInterval bounds the time for which an upstream's log of changes is relied on.
 	wholeSurveyInterval = time.Hour
-	reportInterval      = 2 * time.Second
+	// outagePatience is how long purges wait for a table that cannot be read, before it counts as broken.
+	outagePatience = time.Hour
+	reportInterval = 2 * time.Second
 )
 
 // pass brings one catalog's records up to date. It stores each as it goes and skips what has not changed, so a pass that
@@ -201,7 +204,10 @@ func (p *pass) visit(ctx context.Context, sighting model.Sighting) error {
 			return nil
 		}
 		if err != nil && ctx.Err() == nil {
-			t, err = p.recordBroken(ctx, sighting, last, err)
+			cause := err
+			if t, err = p.recordBroken(ctx, sighting, last, cause); err == nil && isPassing(ctx, cause) {
+				t, err = p.noteOutage(ctx, t)
+			}
 		}
 		if err != nil {
 			return err
@@ -239,22 +245,20 @@ func (p *pass) record(ctx context.Context, sighting model.Sighting, last glimpse
 	t, err := p.observe(ctx, p.catalog, state, loaded, func(t *Table) {
 		// A table without snapshots has nothing to scan, which saves a second write.
 		if t.Listed, t.MetadataLocation = true, state.MetadataLocation; !state.hasFiles(t) {
-			t.Fingerprint, t.Scanned, t.NeedsScan, t.Problem = fingerprint, state.MetadataLocation, false, ""
+			t.Fingerprint, t.Scanned, t.NeedsScan, t.Problem, t.UnreadableMS = fingerprint, state.MetadataLocation, false, "", 0
 		}
 	})
 	if err != nil || !state.hasFiles(t) {
 		return t, err
 	}
-	return p.scan(ctx, p.catalog, t, state, true, func(t *Table) { t.Fingerprint = fingerprint })
+	return p.scan(ctx, p.catalog, t, state, true, func(t *Table) { t.Fingerprint, t.UnreadableMS = fingerprint, 0 })
 }
 
 // recordBroken keeps what was known of a table that cannot be read. Of a new one it takes what the upstream's record says.
 func (p *pass) recordBroken(ctx context.Context, sighting model.Sighting, last glimpse, cause error) (*Table, error) {
 	fingerprint := sighting.Fingerprint
 	if isPassing(ctx, cause) {
-		p.mu.Lock()
-		fingerprint, p.incomplete = "", true
-		p.mu.Unlock()
+		fingerprint = ""
 	}
 	problem := "It cannot be read: " + fault.From(cause).Message
 	if last.key != (store.Key{}) {
@@ -268,6 +272,14 @@ func (p *pass) recordBroken(ctx context.Context, sighting model.Sighting, last g
 		sighting.Directories = append(slices.Clip(sighting.Directories), directory)
 	}
 	return p.recordDirectories(ctx, newTable(p.catalog.Definition, sighting.Kind, sighting.Ident, ""), sighting, fingerprint, problem)
+}
+
+func (p *pass) noteOutage(ctx context.Context, t *Table) (*Table, error) {
+	t, err := p.amend(ctx, t, func(t *Table) { t.UnreadableMS = cmp.Or(t.UnreadableMS, time.Now().UnixMilli()) })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.incomplete = p.incomplete || err == nil && time.Since(time.UnixMilli(t.UnreadableMS)) < outagePatience
+	return t, err
 }
 
 // recordDirectories records a table by the upstream's record alone, which no credential can forge.
@@ -306,7 +318,7 @@ func (p *pass) findGone(ctx context.Context) (gone []*Table, _ error) {
 				return nil, err
 			}
 			now, err := p.current(ctx, t)
-			if isPassing(ctx, err) {
+			if ctx.Err() != nil {
 				return nil, err
 			}
 			// A record without a UUID stood in for a table that has now been read.

@@ -46,6 +46,8 @@ type Table struct {
 	NeedsScan bool              `json:"needs-scan,omitzero"`
 	// Problem says why the record may be incomplete.
 	Problem string `json:"problem,omitempty"`
+	// UnreadableMS is when passes began to fail to read the table.
+	UnreadableMS int64 `json:"unreadable-ms,omitzero"`
 
 	version store.Version
 }
