@@ -89,6 +89,9 @@ func (p Principal) check(name string) settings.Problems {
 	if strings.Contains(name, ":") {
 		problems.Add("", "a principal's name cannot hold a colon, which ends it in a credential; is a space missing after it?")
 	}
+	if p.PreviousSecret != "" && p.Secret == "" {
+		problems.Add("previous-secret", "it needs the new secret beside it, as secret")
+	}
 	problems.Nest(checkNames(p.Roles), "roles")
 	problems.Nest(checkNames(p.ActsFor), "acts-for")
 	return problems

@@ -16,9 +16,12 @@ import (
 // typed, and remembers each key's line for the checks that follow.
 type decoder struct {
 	// wanted selects the keys to read. The others are skipped unchecked.
-	wanted func(path []string) bool
-	file   string
-	paths  []string
+	wanted  func(path []string) bool
+	reading reading
+	// unchecked lists the settings whose references readWhatIsHere could not follow.
+	unchecked Mistakes
+	file      string
+	paths     []string
 	// secretFiles holds each file that a reference names, so that all references to it agree.
 	secretFiles map[string]string
 
@@ -32,9 +35,9 @@ type decoder struct {
 	bytesLeft  int
 }
 
-func newDecoder(wanted func([]string) bool) *decoder {
+func newDecoder(wanted func([]string) bool, reading reading) *decoder {
 	return &decoder{
-		wanted: wanted, secretFiles: map[string]string{}, positions: map[string]position{},
+		wanted: wanted, reading: reading, secretFiles: map[string]string{}, positions: map[string]position{},
 		failed: map[string]bool{}, failedGroups: map[string]bool{}, bytesLeft: maxExpandedSize,
 	}
 }
@@ -143,7 +146,9 @@ func (d *decoder) decodeRepeated(node *yaml.Node, target reflect.Value, path []s
 func (d *decoder) decodeValue(node *yaml.Node, target reflect.Value, path []string, at position) {
 	if target.Kind() == reflect.Slice {
 		d.decodeList(node, target, path, at)
-	} else if err := d.setScalar(node, target); err != nil {
+	} else if err := d.setScalar(node, target); d.excuses(err, target, path, at) {
+		d.standIn(target, path)
+	} else if err != nil {
 		d.fail(at, path, "%v", err)
 	} else if target.Type() == secretType && target.String() == settings.Masked {
 		if path[0] == "server" || path[len(path)-1] == "root-secret" {

@@ -43,6 +43,19 @@ type Realm struct {
 	Catalogs   map[string]Catalog   `json:"catalogs,omitempty"`
 }
 
+// Masked returns a deep copy with settings.Masked for each secret, and for each property that looks like one.
+func (r *Realm) Masked() *Realm {
+	masked := settings.MaskSecrets(r)
+	for _, catalog := range masked.Catalogs {
+		for key := range catalog.Properties {
+			if model.IsSecretProperty(key) {
+				catalog.Properties[key] = settings.Masked
+			}
+		}
+	}
+	return masked
+}
+
 // OtherRealm is a realm besides the default one.
 type OtherRealm struct {
 	RootSecret settings.Secret `json:"root-secret,omitempty" secret:"value"`
@@ -52,9 +65,11 @@ type OtherRealm struct {
 // Principal is someone who calls the broker. Its name is its client id.
 type Principal struct {
 	// Secret is empty for a principal that signs in through an identity provider.
-	Secret  settings.Secret `json:"secret,omitempty" secret:"value"`
-	Roles   []string        `json:"roles,omitempty"`
-	ActsFor []string        `json:"acts-for,omitempty"`
+	Secret settings.Secret `json:"secret,omitempty" secret:"value"`
+	// PreviousSecret also signs in, while clients move from it to Secret.
+	PreviousSecret settings.Secret `json:"previous-secret,omitempty" secret:"value"`
+	Roles          []string        `json:"roles,omitempty"`
+	ActsFor        []string        `json:"acts-for,omitempty"`
 }
 
 // Catalog declares a catalog and roles in it.

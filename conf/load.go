@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"icebroker/internal/model"
+	"icebroker/internal/settings"
 )
 
 // Limits on a configuration.
@@ -33,18 +34,59 @@ const noSettings = "there are no settings here; to declare nothing, write `catal
 
 // Load reads files, and the .yaml and .yml files in folders, as one configuration. Its error is Mistakes.
 func Load(paths ...string) (*File, error) {
-	return load(paths, func([]string) bool { return true })
+	return newDecoder(everything, readAll).load(paths)
+}
+
+func everything([]string) bool { return true }
+
+// Validate is Load for a machine that has none of the secrets, and perhaps not the server's other variables and files.
+// It returns the settings that it could not check for want of the latter.
+func Validate(paths ...string) (unchecked Mistakes, _ error) {
+	d := newDecoder(everything, readWhatIsHere)
+	file, err := d.load(paths)
+	if err != nil {
+		return nil, err
+	}
+	// Load leaves these to the server, which says more about a missing key.
+	for key, secret := range map[string]settings.Secret{"root-secret": file.Server.RootSecret, "secret-key": file.Server.SecretKey} {
+		if file.Server.Store != "" && secret == "" {
+			at := d.positions[pathKey([]string{"server", "store"})]
+			d.fail(at, []string{"server", key}, "it must be set when store is, so that every replica has the same one")
+		}
+	}
+	if d.mistakes.sort(); len(d.mistakes) > 0 {
+		return nil, d.mistakes
+	}
+	return d.unchecked, nil
+}
+
+// LoadStore reads only the settings that say where the store is.
+func LoadStore(paths ...string) (*File, error) {
+	return newDecoder(func(path []string) bool {
+		return path[0] == "server" && (len(path) == 1 || path[1] == "store" || path[1] == "data-dir")
+	}, readAll).load(paths)
 }
 
 // LoadRealm reads what the files declare for one realm: its entry in realms or, in files without other realms, the top
 // level. The variables that the rest refers to need not be set.
-func LoadRealm(name string, paths ...string) (*Realm, error) {
+func LoadRealm(name string, paths ...string) (*Realm, error) { return loadRealm(name, paths, readAll) }
+
+// LoadRealmWithoutSecrets is LoadRealm with settings.Masked for each secret, whose variables and files need not exist.
+func LoadRealmWithoutSecrets(name string, paths ...string) (*Realm, error) {
+	realm, err := loadRealm(name, paths, readNoSecrets)
+	if err != nil {
+		return nil, err
+	}
+	return realm.Masked(), nil
+}
+
+func loadRealm(name string, paths []string, reading reading) (*Realm, error) {
 	named := name != "" && name != model.DefaultRealm
 	inRealms := func(path []string) bool {
 		return path[0] == "owner" || path[0] == "realms" && (len(path) < 3 || path[1] == name && path[2] != "root-secret")
 	}
 	if named {
-		file, err := load(paths, inRealms)
+		file, err := newDecoder(inRealms, reading).load(paths)
 		if err != nil {
 			return nil, err
 		}
@@ -55,15 +97,14 @@ func LoadRealm(name string, paths ...string) (*Realm, error) {
 			return nil, Mistakes{{File: paths[0], Key: "realms", Message: fmt.Sprintf("there is no realm %q; %s", name, suggest(name, sortedKeys(file.Realms)))}}
 		}
 	}
-	file, err := load(paths, func(path []string) bool { return path[0] != "server" && path[0] != "realms" })
+	file, err := newDecoder(func(path []string) bool { return path[0] != "server" && path[0] != "realms" }, reading).load(paths)
 	if err != nil {
 		return nil, err
 	}
 	return &file.Realm, nil
 }
 
-func load(paths []string, wanted func(path []string) bool) (*File, error) {
-	d := newDecoder(wanted)
+func (d *decoder) load(paths []string) (*File, error) {
 	file := &File{}
 	room := MaxSize
 	d.paths = slices.Clone(paths)

@@ -108,21 +108,25 @@ func (d *decoder) expand(text string) (string, error) {
 		return text, nil
 	}
 	var failures []string
+	malformed := false
 	expanded := reference.ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasPrefix(match, "$$") {
 			return match[1:]
 		}
 		value, err := d.resolve(match)
 		if err != nil {
-			failures = append(failures, err.Error())
+			_, absent := errors.AsType[absentError](err)
+			failures, malformed = append(failures, err.Error()), malformed || !absent
 		}
 		if !d.charge(len(value)) {
 			return ""
 		}
 		return value
 	})
-	if len(failures) > 0 {
-		return "", errors.New(strings.Join(failures, "; "))
+	if failure := strings.Join(failures, "; "); malformed {
+		return "", errors.New(failure)
+	} else if failure != "" {
+		return "", absentError{errors.New(failure)}
 	}
 	if !utf8.ValidString(expanded) {
 		return "", errors.New("what it refers to is not UTF-8 text")
@@ -144,10 +148,10 @@ func (d *decoder) resolve(match string) (string, error) {
 	value, set := os.LookupEnv(name)
 	switch {
 	case !set:
-		return "", fmt.Errorf("the environment variable %s is not set", name)
+		return "", absentError{fmt.Errorf("the environment variable %s is not set", name)}
 	case value == "":
 		// An empty table name would widen a grant, and an empty key would mean the server's own identity.
-		return "", fmt.Errorf("the environment variable %s is empty", name)
+		return "", absentError{fmt.Errorf("the environment variable %s is empty", name)}
 	}
 	return value, nil
 }
@@ -162,7 +166,7 @@ func (d *decoder) readSecretFile(path string) (string, error) {
 	}
 	content, err := readAtMost(path, maxSecretFileSize)
 	if err != nil {
-		return "", fmt.Errorf("cannot read %s: %w", path, err)
+		return "", absentError{fmt.Errorf("cannot read %s: %w", path, err)}
 	}
 	text := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
 	if text == "" {

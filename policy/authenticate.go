@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	tokenIssuer    = "icebroker"
+	tokenIssuer    = model.OwnIssuer
 	maxTokenLength = 32 << 10
 )
 
@@ -30,8 +30,8 @@ var (
 // claims are those of the broker's own tokens. They name no privilege: grants are looked up at each request.
 type claims struct {
 	jwt.RegisteredClaims
-	// Credential invalidates the token when its principal is deleted or gets a new secret. For an external identity it
-	// is the issuer.
+	// Credential invalidates the token when its principal is deleted or loses the secret that it came from. For an
+	// external identity it is the issuer.
 	Credential string `json:"cred,omitempty"`
 	// Roles limits the token to some of the principal's roles, unless it is empty.
 	Roles []string `json:"roles,omitempty"`
@@ -137,6 +137,7 @@ func (a *Authority) callerOf(state *snapshot, token *claims) (*Caller, error) {
 	caller := a.newCaller(state, principal.Name, roles)
 	caller.actor, caller.expires = acting, token.ExpiresAt.Time
 	caller.self = acting == "" && (len(token.Roles) == 0 || principal.MustRotate)
+	caller.usesPreviousSecret = principal.SecretHash != state.directory.Principals[principal.Name].SecretHash
 	if caller.self {
 		caller.loadActedRoles(principal)
 	}
@@ -151,10 +152,22 @@ func (s *snapshot) rolesOf(principal *model.Principal) []string {
 }
 
 func (s *snapshot) principalWithCredential(name, credential string) *model.Principal {
-	if principal := s.directory.Principals[name]; principal != nil && credentialOf(principal) == credential {
+	principal := s.directory.Principals[name]
+	if principal == nil || credentialOf(principal) == credential {
 		return principal
 	}
+	if previous := withPreviousSecret(principal); previous.SecretHash != "" && credentialOf(previous) == credential {
+		return previous
+	}
 	return nil
+}
+
+// withPreviousSecret returns the principal as a holder of its previous secret knows it, so that their tokens end with
+// that secret. Its hash is empty if there is none.
+func withPreviousSecret(principal *model.Principal) *model.Principal {
+	previous := *principal
+	previous.SecretHash = principal.PreviousSecretHash
+	return &previous
 }
 
 // actedRoles returns those of a user's roles in which proxy may act for the user. service_admin is never among them.

@@ -66,6 +66,9 @@ func (c *Caller) decide(ctx context.Context, op *Operation, on model.Securable, 
 func (c *Caller) byGrants(op *Operation, on model.Securable) decision {
 	if op.rule == onRealm {
 		missing := op.needs.without(c.service)
+		if realm := c.state.directory.Settings; op == ReviewService && realm != nil && len(model.Intersect(c.roles, realm.Reviewers)) > 0 {
+			missing = privileges{}
+		}
 		return decision{seesCatalog: true, seesAnchor: true, allowed: missing.empty(), missing: missing}
 	}
 	anchor := op.anchor(on)

@@ -20,8 +20,9 @@ type Caller struct {
 	// actsFor holds the trees of the roles in which the caller could act for a user.
 	actsFor []*grantNode
 	// self says that the token was issued to the principal itself, with no limit on its roles.
-	self              bool
-	verified, expires time.Time
+	self               bool
+	usesPreviousSecret bool
+	verified, expires  time.Time
 	// whyNoGroups is added to refusals, if an outside token lacks the claim for groups.
 	whyNoGroups string
 	// system marks the broker itself.
@@ -57,8 +58,13 @@ func (c *Caller) Expires() time.Time { return c.expires }
 // Directory is the realm as the request sees it. It is shared, and holds secrets.
 func (c *Caller) Directory() *model.Directory { return c.state.directory }
 
-// Is reports whether the caller is that principal itself: it signed in with its secret and did not limit its roles.
-func (c *Caller) Is(principal string) bool { return c.self && c.name == principal }
+// Is reports whether the caller is that principal itself: it signed in with its newest secret and did not limit its roles.
+func (c *Caller) Is(principal string) bool {
+	return c.self && !c.usesPreviousSecret && c.name == principal
+}
+
+// UsesPreviousSecret reports whether the caller's token came from a secret that has been rotated out.
+func (c *Caller) UsesPreviousSecret() bool { return c.usesPreviousSecret }
 
 func (c *Caller) loadActedRoles(principal *model.Principal) {
 	if !principal.MustRotate {

@@ -31,7 +31,7 @@ func (a *Authority) exchangeByToken(state *snapshot, request TokenRequest) (*cla
 	case !caller.self:
 		return nil, badGrant("unauthorized_client", "A token that is limited to some roles cannot act for a user")
 	}
-	return exchangeFor(state, state.directory.Principals[caller.name], request.SubjectToken)
+	return exchangeFor(state, state.principalWithCredential(token.Subject, token.Credential), request.SubjectToken)
 }
 
 // exchangeFor serves a client that has proved who it is. The subject token only names whom the new token is for, so it

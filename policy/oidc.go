@@ -15,6 +15,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/internal/outbound"
 	"icebroker/internal/settings"
 )
 
@@ -26,14 +27,19 @@ const (
 	issuerCallsPerSecond, issuerCallBurst = 2, 10
 )
 
+// publicKeyAlgorithms are accepted from a provider that has no discovery document to list its own.
+var publicKeyAlgorithms = []string{oidc.RS256, oidc.RS384, oidc.RS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.EdDSA}
+
 type issuerKey struct {
-	url string
-	tls settings.TLS
+	url, keys string
+	inCluster bool
+	tls       settings.TLS
 }
 
-// issuer is a discovered provider. It paces the calls made to it, and notes whether the last one failed.
+// issuer is a discovered provider, or just its keys. It paces the calls made to it, and notes whether the last one failed.
 type issuer struct {
 	provider  *oidc.Provider
+	keys      oidc.KeySet
 	transport http.RoundTripper
 	pace      *rate.Limiter
 	failing   atomic.Bool
@@ -48,18 +54,37 @@ func (i *issuer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
+// newIssuer returns an issuer that has no keys yet, and the client with which to fetch them.
+func newIssuer(transport http.RoundTripper) (*issuer, *http.Client) {
+	found := &issuer{transport: transport, pace: rate.NewLimiter(issuerCallsPerSecond, issuerCallBurst)}
+	return found, &http.Client{Transport: found, CheckRedirect: outbound.CheckRedirect, Timeout: issuerTimeout}
+}
+
+func (i *issuer) verifier(providerSettings model.OIDCProvider, audience string) *oidc.IDTokenVerifier {
+	if i.provider != nil {
+		return i.provider.Verifier(&oidc.Config{ClientID: audience})
+	}
+	return oidc.NewVerifier(providerSettings.Issuer, i.keys, &oidc.Config{ClientID: audience, SupportedSigningAlgs: publicKeyAlgorithms})
+}
+
 func (e *externalServices) discover(ctx context.Context, providerSettings model.OIDCProvider) (*issuer, error) {
 	load := func(ctx context.Context, key issuerKey) (*issuer, error) {
+		switch ctx = context.WithoutCancel(ctx); {
+		case key.inCluster:
+			return clusterIssuer(ctx, serviceAccountDir)
+		case key.keys != "":
+			keys, err := providerSettings.PublicKeys()
+			return &issuer{keys: &oidc.StaticKeySet{PublicKeys: keys}}, err
+		}
 		shared, err := e.client(providerSettings.TLS)
 		if err != nil {
 			return nil, err
 		}
-		found := &issuer{transport: shared.Transport, pace: rate.NewLimiter(issuerCallsPerSecond, issuerCallBurst)}
-		client := &http.Client{Transport: found, CheckRedirect: shared.CheckRedirect, Timeout: issuerTimeout}
-		found.provider, err = oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), client), key.url)
+		found, client := newIssuer(shared.Transport)
+		found.provider, err = oidc.NewProvider(oidc.ClientContext(ctx, client), key.url)
 		return found, err
 	}
-	key := issuerKey{providerSettings.Issuer, *cmp.Or(providerSettings.TLS, &settings.TLS{})}
+	key := issuerKey{providerSettings.Issuer, providerSettings.Keys, providerSettings.InCluster, *cmp.Or(providerSettings.TLS, &settings.TLS{})}
 	found, err := e.issuers.Get(ctx, key, otter.LoaderFunc[issuerKey, *issuer](load))
 	if err != nil {
 		return nil, fault.Unavailable.Wrap(err, "Discovery of the identity provider failed")
@@ -83,7 +108,7 @@ func (e *externalServices) identify(ctx context.Context, providerSettings model.
 	if err != nil {
 		return identity{}, err
 	}
-	token, err := found.provider.Verifier(&oidc.Config{ClientID: audience}).Verify(ctx, text)
+	token, err := found.verifier(providerSettings, audience).Verify(ctx, text)
 	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
 		return identity{}, errExpiredToken
 	} else if err != nil && found.failing.Load() {

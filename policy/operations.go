@@ -127,6 +127,8 @@ var (
 // Administration of a realm. The object is the zero Securable.
 var (
 	ManageService = define("MANAGE_SERVICE", onRealm, "SERVICE_MANAGE_ACCESS")
+	// ReviewService is also for the roles in the realm's reviewers.
+	ReviewService = define("REVIEW_SERVICE", onRealm, "SERVICE_MANAGE_ACCESS")
 	ListChanges   = define("LIST_CHANGES", onRealm, "SERVICE_MANAGE_ACCESS")
 	ListCatalogs  = define("LIST_CATALOGS", onRealm, "CATALOG_LIST")
 	CreateCatalog = define("CREATE_CATALOG", onRealm, "CATALOG_CREATE")

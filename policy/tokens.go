@@ -157,7 +157,7 @@ func ownClaims(principal *model.Principal) *claims {
 	return &claims{RegisteredClaims: jwt.RegisteredClaims{Subject: principal.Name}, Credential: credentialOf(principal)}
 }
 
-// signIn checks a client's secret.
+// signIn checks a client's secret. The principal that it returns has the hash of that secret.
 func (a *Authority) signIn(ctx context.Context, state *snapshot, request TokenRequest) (*model.Principal, error) {
 	id, secrets := request.ClientID, []string{request.ClientSecret}
 	if request.ClientSecret == "" {
@@ -171,7 +171,12 @@ func (a *Authority) signIn(ctx context.Context, state *snapshot, request TokenRe
 		return nil, invalidClient("Send client_id and client_secret, in the form or by Basic authentication; a credential is id:secret")
 	}
 	client := cmp.Or(state.index().clients[id], &model.Principal{})
-	right := slices.IndexFunc(secrets, func(secret string) bool { return VerifySecret(client.SecretHash, secret) })
+	opens := func(secret string) bool { return VerifySecret(client.SecretHash, secret) }
+	right := slices.IndexFunc(secrets, opens)
+	if right < 0 {
+		client = withPreviousSecret(client)
+		right = slices.IndexFunc(secrets, opens)
+	}
 	unguessable := right >= 0 && generatedSecret.MatchString(secrets[right])
 	if !unguessable && !a.throttle.admit(ctx, state.realm, id, request.RemoteAddr, right >= 0) {
 		return nil, &OAuthError{http.StatusTooManyRequests, "invalid_client", "Too many wrong secrets for this client id from this address"}

@@ -36,7 +36,7 @@ const planted = `  secret-key: MARKER-key
   previous-secret-keys: [MARKER-old]
   redis: "redis://:MARKER@CLOSED"
 principals:
-  etl: {secret: MARKER-etl}
+  etl: {secret: MARKER-etl, previous-secret: MARKER-former}
 oidc:
   corp: {issuer: "ECHO", audience: icebroker, client-id: console, client-secret: MARKER}
 catalogs:

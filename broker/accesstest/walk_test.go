@@ -87,6 +87,9 @@ realms:
 	require.Greater(t, len(routes), 60)
 	for _, route := range routes {
 		for who, stranger := range strangers {
+			if stranger.status == http.StatusForbidden && strings.HasSuffix(route.Path, "/whoami") {
+				continue // it tells callers only about themselves
+			}
 			catalogs, bodies := []string{"rest"}, []string{anyBody}
 			// The old signing route names its table in the body, so a malformed one is about no catalog.
 			if stranger.status == http.StatusForbidden && !strings.HasSuffix(route.Path, "/aws/s3/sign") {

@@ -23,27 +23,45 @@ type Declaration struct {
 	Declared conf.Realm `json:"declared"`
 	Prune    bool       `json:"prune,omitempty"`
 	TakeOver bool       `json:"take-over,omitempty"`
+	// WithoutSecrets plans as if each secret were the stored one, or a new one where none is stored.
+	WithoutSecrets bool `json:"without-secrets,omitempty"`
 }
 
 // Plan says what Apply would change, or why it would refuse.
 func (s Session) Plan(ctx context.Context, file *Declaration) (*reconcile.Plan, error) {
-	return s.reconcile(ctx, "PLAN", file, false)
+	op := s.ReviewOperation(ctx)
+	// A plan that compared a reviewer's secrets with the stored ones would confirm guesses.
+	if file.WithoutSecrets || op == policy.ReviewService {
+		file = &Declaration{Declared: *file.Declared.Masked(), Prune: file.Prune, TakeOver: file.TakeOver, WithoutSecrets: true}
+	}
+	return s.reconcile(ctx, op, "PLAN", file, false)
+}
+
+// ReviewOperation is the operation under which the caller plans and exports.
+func (s Session) ReviewOperation(ctx context.Context) *policy.Operation {
+	if s.May(ctx, policy.ManageService, model.Securable{}) {
+		return policy.ManageService
+	}
+	return policy.ReviewService
 }
 
 // Apply brings the realm in line with a file, in one transaction, and says what changed.
 func (s Session) Apply(ctx context.Context, file *Declaration) (*reconcile.Plan, error) {
-	return s.reconcile(ctx, applyOperation, file, true)
+	if file.WithoutSecrets {
+		return nil, s.RefuseInput(ctx, policy.ManageService, "", fault.BadRequest.New("Only a plan can do without secrets"))
+	}
+	return s.reconcile(ctx, policy.ManageService, applyOperation, file, true)
 }
 
-func (s Session) reconcile(ctx context.Context, operation string, file *Declaration, save bool) (*reconcile.Plan, error) {
+func (s Session) reconcile(ctx context.Context, op *policy.Operation, operation string, file *Declaration, save bool) (*reconcile.Plan, error) {
 	declared := &file.Declared
 	options := reconcile.Options{
-		Prune: file.Prune, TakeOver: file.TakeOver,
+		Prune: file.Prune, TakeOver: file.TakeOver, WithoutSecrets: file.WithoutSecrets,
 		Admit: func(old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems) {
 			return s.Caller().AdmitSettings(old, next)
 		},
 	}
-	return Run(ctx, s, InRealm(policy.ManageService, operation, string(declared.Owner)), func(*model.Directory) (plan *reconcile.Plan, err error) {
+	return Run(ctx, s, InRealm(op, operation, string(declared.Owner)), func(*model.Directory) (plan *reconcile.Plan, err error) {
 		if err := invalid(declared.CheckDeclaration()); err != nil {
 			return nil, err
 		}
@@ -64,7 +82,11 @@ func (s Session) reconcile(ctx context.Context, operation string, file *Declarat
 		if err != nil {
 			return nil, err
 		}
-		plan.Warnings = append(plan.Warnings, s.warnOfMissingObjects(ctx, next, declared)...)
+		if file.WithoutSecrets {
+			plan.Warnings = append(plan.Warnings, "this plan is without secrets: it shows no change of a secret's value, and has asked no upstream")
+		} else {
+			plan.Warnings = append(plan.Warnings, s.warnOfMissingObjects(ctx, next, declared)...)
+		}
 		maskProperties(plan)
 		return plan, nil
 	})
@@ -82,18 +104,10 @@ func maskProperties(plan *reconcile.Plan) {
 
 // Export describes one owner's objects, or the whole realm if owner is empty, with secrets masked.
 func (s Session) Export(ctx context.Context, owner model.Owner) (*conf.Realm, error) {
-	return Run(ctx, s, InRealm(policy.ManageService, "EXPORT", string(owner)), func(directory *model.Directory) (*conf.Realm, error) {
+	return Run(ctx, s, InRealm(s.ReviewOperation(ctx), "EXPORT", string(owner)), func(directory *model.Directory) (*conf.Realm, error) {
 		if owner != "" && directory.Sources[owner] == nil {
 			return nil, fault.NotFound.New("No file with owner %q has been applied; the owners are %v", owner, reconcile.Owners(directory))
 		}
-		exported := settings.MaskSecrets(reconcile.Export(directory, owner))
-		for _, catalog := range exported.Catalogs {
-			for key := range catalog.Properties {
-				if model.IsSecretProperty(key) {
-					catalog.Properties[key] = settings.Masked
-				}
-			}
-		}
-		return exported, nil
+		return reconcile.Export(directory, owner).Masked(), nil
 	})
 }

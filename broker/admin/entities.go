@@ -43,7 +43,7 @@ type entities[K comparable, T any, P entity[T]] struct {
 var (
 	principals = entities[string, model.Principal, *model.Principal]{
 		"principal", func(d *model.Directory) map[string]*model.Principal { return d.Principals },
-		func(p model.Principal) model.Principal { p.SecretHash = ""; return p },
+		func(p model.Principal) model.Principal { p.SecretHash, p.PreviousSecretHash = "", ""; return p },
 	}
 	principalRoles = entities[string, model.PrincipalRole, *model.PrincipalRole]{
 		"principal role", func(d *model.Directory) map[string]*model.PrincipalRole { return d.PrincipalRoles },

@@ -44,15 +44,19 @@ func (s Session) DeletePrincipal(ctx context.Context, name string) error {
 	return principals.delete(ctx, s, InRealm(policy.DeletePrincipal, name), name)
 }
 
-// RotateCredentials gives the caller a new secret, which ends its tokens.
+// RotateCredentials gives the caller a new secret. The former one and its tokens last until the next rotation or reset,
+// unless it was one to start with: root's, or one that had to be rotated.
 func (s Session) RotateCredentials(ctx context.Context, name string) (PrincipalSecret, error) {
 	secret, known := policy.NewSecret(), s.Caller().Directory().Principals[name]
 	rotated, err := principals.save(ctx, s, InRealm(policy.RotateCredentials, name), name, func(directory *model.Directory) error {
 		// Someone who held the old secret must not overwrite the one that replaced it in the meantime.
 		if now := directory.Principals[name]; !s.Caller().Is(name) || now == nil || now.SecretHash != known.SecretHash {
-			return fault.Forbidden.New("Only a principal itself, with a token for all its roles, may rotate its secret; root may reset it")
+			return fault.Forbidden.New("Only a principal itself, with its newest secret and a token for all its roles, may rotate its secret; root may reset it")
 		}
 		return principals.replace(directory, name, 0, func(principal *model.Principal) error {
+			if name != model.RootPrincipal && !principal.MustRotate {
+				principal.PreviousSecretHash = principal.SecretHash
+			}
 			principal.SecretHash, principal.MustRotate = policy.HashSecret(secret), false
 			return nil
 		})
@@ -60,7 +64,8 @@ func (s Session) RotateCredentials(ctx context.Context, name string) (PrincipalS
 	return withSecret(rotated, secret, err)
 }
 
-// ResetCredentials lets root set a principal's client id and secret. An empty id is kept, and an empty secret generated.
+// ResetCredentials lets root set a principal's client id and secret, which ends all its other secrets and its tokens.
+// An empty id is kept, and an empty secret generated.
 func (s Session) ResetCredentials(ctx context.Context, name, clientID string, chosen settings.Secret) (PrincipalSecret, error) {
 	secret := cmp.Or(string(chosen), policy.NewSecret())
 	reset, err := principals.save(ctx, s, InRealm(policy.ResetCredentials, name), name, func(directory *model.Directory) error {
@@ -69,7 +74,7 @@ func (s Session) ResetCredentials(ctx context.Context, name, clientID string, ch
 		}
 		return principals.replace(directory, name, 0, func(principal *model.Principal) error {
 			principal.ClientID, principal.SecretHash = cmp.Or(clientID, principal.ClientID), policy.HashSecret(secret)
-			principal.MustRotate = false
+			principal.PreviousSecretHash, principal.MustRotate = "", false
 			return model.CheckName(principal.ClientID)
 		})
 	})

@@ -20,8 +20,10 @@ func TestDestructiveActionsAskFirst(t *testing.T) {
 	etl := newVisitor(t, b)
 	etl.post("sign-in", "client-id", "etl", "client-secret", first).want(200, "Sign out")
 	second := etl.post("principal?principal=etl", "do", "rotate-secret", "confirmed", "yes").want(200).all(`id="new-secret">([^<]*)`)[0]
-	etl.get("").want(200, "Client secret").lacks("Sign out")
+	etl.get("").want(200, "Sign out")
 	b.Anonymous().SignIn("etl", second)
+	root.post("principal?principal=etl", "do", "rotate-secret", "confirmed", "yes").want(200)
+	etl.get("").want(200, "Client secret").lacks("Sign out")
 
 	root.post("principal?principal=etl", "do", "delete-principal", "confirmed", "yes").want(200, "The principal is deleted").lacks("etl")
 	assert.Contains(t, root.post("principals", "do", "create-principal", "principal", "reader").want(409).errorAt("principal"), "exists")

@@ -32,7 +32,7 @@ var actions = map[string]action{
 
 	"create-principal": {run: createPrincipal, fields: []string{"principal"}},
 	"rotate-secret": {run: rotateSecret,
-		confirm: "Rotate the secret of ${principal}?\nThe old secret stops working at once, and so does every token and session that came from it."},
+		confirm: "Rotate the secret of ${principal}?\nWhen root does this, the old secret and its tokens stop working at once. When principals rotate their own, these last until the next rotation."},
 	"delete-principal": {run: deletePrincipal, done: "The principal is deleted.",
 		confirm: "Delete the principal ${principal}?\nIts secret and its tokens stop working at once."},
 

@@ -33,6 +33,17 @@ oidc:
     client-secret: ${CONSOLE_SECRET}
     scopes: [profile]
     tls: &private {ca: "${file:corp-ca.pem}"}
+  pods:
+    issuer: https://kubernetes.default.svc.cluster.local
+    audience: icebroker
+    in-cluster: true
+    principals: {"system:serviceaccount:jobs:spark": etl}
+  edge:
+    issuer: https://edge.example.com
+    audience: icebroker
+    keys: '{"keys": [{"kty": "OKP", "crv": "Ed25519", "x": "CQBcxVhUEQBr-1BsPM7cyPrwqI9AbExZy_bX2J5Osfg"}]}'
+
+reviewers: [ci]
 
 opa:
   url: https://opa.example.com/v1/data/icebroker/allowed

@@ -2,7 +2,7 @@
 owner: marketing
 
 principals:
-  campaigns: {secret: "${CAMPAIGNS_SECRET}", roles: [marketers]}
+  campaigns: {secret: "${CAMPAIGNS_SECRET}", previous-secret: "${OLD_CAMPAIGNS_SECRET}", roles: [marketers]}
 
 catalogs:
   lake:

@@ -88,6 +88,8 @@ type Principal struct {
 	ClientID string `json:"client-id"`
 	// SecretHash is empty for a principal that cannot sign in with a secret.
 	SecretHash string `json:"secret-hash,omitempty"`
+	// PreviousSecretHash is that of a second secret, which signs in while clients move to the first.
+	PreviousSecretHash string `json:"previous-secret-hash,omitempty"`
 	// ActsFor lists the principal roles in which this principal may act for an end user.
 	ActsFor []string `json:"acts-for,omitempty"`
 	// MustRotate says that the secret is good for nothing but getting another.

@@ -2,7 +2,6 @@ package model
 
 import (
 	"maps"
-	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -17,6 +16,8 @@ type RealmSettings struct {
 	// OIDC holds the outside identity providers, by a short name that prefixes their users' names.
 	OIDC map[string]OIDCProvider `json:"oidc,omitempty"`
 	OPA  *OPA                    `json:"opa,omitempty"`
+	// Reviewers are the principal roles that may export the realm and plan changes to it, both without secrets.
+	Reviewers []string `json:"reviewers,omitempty"`
 }
 
 // OIDCProvider is an OpenID Connect provider whose tokens the realm accepts.
@@ -24,6 +25,10 @@ type OIDCProvider struct {
 	Issuer string `json:"issuer" secret:"binding"`
 	// Audience must be among a token's audiences.
 	Audience string `json:"audience"`
+	// Keys is a JSON Web Key Set, which takes the place of discovery.
+	Keys string `json:"keys,omitempty"`
+	// InCluster takes the keys from the API server of the Kubernetes cluster that the broker runs in.
+	InCluster bool `json:"in-cluster,omitempty"`
 	// PrincipalClaim names the user; the default is sub. Dots lead into nested claims.
 	PrincipalClaim string `json:"principal-claim,omitempty"`
 	// RolesClaim lists the user's groups; the default is groups.
@@ -84,6 +89,11 @@ func (s *RealmSettings) Check() settings.Problems {
 		issuers[provider.Issuer] = name
 		problems.Nest(inner, "oidc", name)
 	}
+	for _, role := range s.Reviewers {
+		if err := CheckName(role); err != nil {
+			problems.Add("reviewers", "%v", err)
+		}
+	}
 	if s.OPA != nil {
 		problems.Nest(s.OPA.check(), "opa")
 	}
@@ -91,11 +101,7 @@ func (s *RealmSettings) Check() settings.Problems {
 }
 
 func (p OIDCProvider) check() settings.Problems {
-	var problems settings.Problems
-	issuer, ok := serviceURL(p.Issuer)
-	if !ok || issuer.Scheme != "https" && issuer.Hostname() != "localhost" && !net.ParseIP(issuer.Hostname()).IsLoopback() {
-		problems.Add("issuer", "must be an https:// URL; http:// is for loopback only")
-	}
+	problems := p.checkKeySource()
 	if p.Audience == "" {
 		problems.Add("audience", "is required, or tokens meant for other services would be accepted")
 	}

@@ -48,6 +48,9 @@ func (e exporter) principals() {
 			if principal.SecretHash != "" {
 				entry.Secret = settings.Masked
 			}
+			if principal.PreviousSecretHash != "" {
+				entry.PreviousSecret = settings.Masked
+			}
 			e.realm.Principals[name] = entry
 		}
 	}

@@ -114,7 +114,10 @@ func catalogView(catalog *model.Catalog) any {
 }
 
 func principalView(principal *model.Principal) any {
-	return conf.Principal{Secret: settings.Secret(principal.SecretHash), ActsFor: model.SortedSet(principal.ActsFor)}
+	return conf.Principal{
+		Secret: settings.Secret(principal.SecretHash), PreviousSecret: settings.Secret(principal.PreviousSecretHash),
+		ActsFor: model.SortedSet(principal.ActsFor),
+	}
 }
 
 func entityChanges[T any](kind string, base, next map[string]*T, view func(*T) any) []Change {

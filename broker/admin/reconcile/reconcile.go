@@ -17,7 +17,6 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
-	"icebroker/policy"
 	"icebroker/policy/directory"
 )
 
@@ -27,6 +26,9 @@ type Options struct {
 	Prune bool
 	// TakeOver lets the file have what it declares, whoever owns it and however it differs.
 	TakeOver bool
+	// WithoutSecrets is for a plan whose file has settings.Masked for every secret. One that is not stored is taken
+	// to come with the real file.
+	WithoutSecrets bool
 	// Admit fills in a catalog's stored secrets and may refuse its settings. old is nil for a new catalog. Without
 	// it, the file is trusted like the server's own.
 	Admit func(old, next *model.CatalogSettings) (*model.CatalogSettings, settings.Problems)
@@ -107,7 +109,7 @@ func (r *reconciliation) settings() {
 	}
 	const name = "of the realm"
 	next, problems := r.declared.WithStoredSecrets(old)
-	if !r.requireValid(kindSettings, name, problems) || !r.requireValid(kindSettings, name, next.Check()) {
+	if !r.awaitsSecrets(kindSettings, name, problems) && (!r.requireValid(kindSettings, name, problems) || !r.requireValid(kindSettings, name, next.Check())) {
 		return
 	}
 	if old == nil || r.takeOwnership(kindSettings, name, old.Owner, len(fieldChanges(withoutOwner(old), withoutOwner(next))) > 0) {
@@ -142,16 +144,10 @@ func (r *reconciliation) principals() {
 		if old != nil {
 			next = *old
 		}
-		switch secret := string(declared.Secret); {
-		case secret == "" && len(declared.ActsFor) == 0 && old != nil && old.Owner != r.owner && !r.TakeOver:
+		if declared.Secret == "" && len(declared.ActsFor) == 0 && old != nil && old.Owner != r.owner && !r.TakeOver {
 			continue // the file only gives roles to someone else's principal
-		case secret == "":
-			next.SecretHash = ""
-		case secret == settings.Masked && next.SecretHash == "":
-			r.conflict("principal %s has no stored secret to keep; give one", name)
-		case secret != settings.Masked && (next.SecretHash == "" || !policy.VerifySecret(next.SecretHash, secret)):
-			next.SecretHash, next.MustRotate = policy.HashSecret(secret), false
 		}
+		r.setSecrets(name, &next, declared)
 		next.Owner, next.ActsFor = r.owner, model.SortedSet(declared.ActsFor)
 		if old == nil || r.takeOwnership(kindPrincipal, name, old.Owner, len(fieldChanges(principalView(old), principalView(&next))) > 0) {
 			r.next.Principals[name] = &next
@@ -187,9 +183,11 @@ func (r *reconciliation) declareCatalog(name string, old *model.Catalog, declare
 	if old != nil {
 		before = &old.CatalogSettings
 	}
-	admitted, problems := r.Admit(before, &declared.CatalogSettings)
-	if !r.requireValid(kindCatalog, name, problems) {
-		return
+	admitted, problems := declared.WithStoredSecrets(before)
+	if !r.awaitsSecrets(kindCatalog, name, problems) {
+		if admitted, problems = r.Admit(before, &declared.CatalogSettings); !r.requireValid(kindCatalog, name, problems) {
+			return
+		}
 	}
 	next := &model.Catalog{Entity: model.Entity{Owner: r.owner, Properties: maps.Clone(declared.Properties)}, CatalogSettings: *admitted}
 	for key, value := range next.Properties {
@@ -197,11 +195,12 @@ func (r *reconciliation) declareCatalog(name string, old *model.Catalog, declare
 		if value != settings.Masked {
 			continue
 		}
-		if old == nil || old.Properties[key] == "" {
+		if old != nil && old.Properties[key] != "" {
+			next.Properties[key] = old.Properties[key]
+		} else if !r.WithoutSecrets {
 			r.conflict("catalog %s: properties.%s: give the value again; none is stored", name, key)
 			return
 		}
-		next.Properties[key] = old.Properties[key]
 	}
 	if old == nil || r.takeOwnership(kindCatalog, name, old.Owner, len(fieldChanges(catalogView(old), catalogView(next))) > 0) {
 		r.next.Catalogs[name] = next

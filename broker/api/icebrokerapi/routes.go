@@ -37,20 +37,32 @@ func Mount(mux *api.Mux, b *broker.Broker) {
 
 func routes() []api.Route {
 	return []api.Route{
-		route(http.MethodPost, "/plan", withBody(func(x *api.Exchange, file *admin.Declaration) (any, error) {
-			return x.Admin().Plan(x.Context(), file)
-		})),
+		planRoute(),
 		route(http.MethodPost, "/apply", withBody(func(x *api.Exchange, file *admin.Declaration) (any, error) {
 			return x.Admin().Apply(x.Context(), file)
 		})),
 		route(http.MethodGet, "/export", func(x *api.Exchange) (any, error) {
 			return x.Admin().Export(x.Context(), model.Owner(x.Request.URL.Query().Get("owner")))
 		}),
+		route(http.MethodGet, "/whoami", func(x *api.Exchange) (any, error) { return x.Admin().WhoAmI(x.Context()) }),
 		route(http.MethodPost, "/catalogs/{prefix}/check", check),
 		route(http.MethodGet, "/catalogs/{prefix}/engines", func(x *api.Exchange) (any, error) {
 			return x.Inspect().EngineCatalog(x.Context(), x.Request.PathValue("prefix"))
 		}),
 	}
+}
+
+// planRoute also takes a body from a reviewer.
+func planRoute() api.Route {
+	plan := route(http.MethodPost, "/plan", func(x *api.Exchange) (any, error) {
+		var file admin.Declaration
+		if err := decode(x, x.Admin().ReviewOperation(x.Context()), &file); err != nil {
+			return nil, err
+		}
+		return x.Admin().Plan(x.Context(), &file)
+	})
+	plan.MaySend = func(x *api.Exchange) error { return x.MayAdminister(x.Admin().ReviewOperation(x.Context()), "") }
+	return plan
 }
 
 type handler func(*api.Exchange) (any, error)
@@ -68,12 +80,19 @@ func route(method, path string, handle handler) api.Route {
 
 func managesService(x *api.Exchange) error { return x.MayAdminister(policy.ManageService, "") }
 
-// withBody refuses unknown members: a broker that ignored a newer client's setting would apply another file.
+// decode refuses unknown members: a broker that ignored a newer client's setting would apply another file.
+func decode(x *api.Exchange, op *policy.Operation, into any) error {
+	if err := x.Decode(into, json.RejectUnknownMembers(true)); err != nil {
+		return x.Admin().RefuseInput(x.Context(), op, "", err)
+	}
+	return nil
+}
+
 func withBody[B any](handle func(*api.Exchange, *B) (any, error)) handler {
 	return func(x *api.Exchange) (any, error) {
 		body := new(B)
-		if err := x.Decode(body, json.RejectUnknownMembers(true)); err != nil {
-			return nil, x.Admin().RefuseInput(x.Context(), policy.ManageService, "", err)
+		if err := decode(x, policy.ManageService, body); err != nil {
+			return nil, err
 		}
 		return handle(x, body)
 	}

@@ -2,14 +2,18 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"icebroker/conf"
+	"icebroker/internal/store"
 	"icebroker/internal/store/stores"
 )
 
@@ -19,9 +23,10 @@ func backupCommand() *cobra.Command {
 		Short: "Write one consistent state of the store to a new file",
 		Long: `Write one consistent state of the store to a new file. Servers may keep running.
 The file holds every realm's settings and grants, still encrypted, and the native catalogs'
-pointers. It holds neither the secret key nor the tables' own files.`,
+pointers. It holds neither the secret key nor the tables' own files. The name - means standard output.`,
 		Example: `  icebroker backup monday.backup
-  icebroker backup --config icebroker.yaml monday.backup`,
+  icebroker backup --config icebroker.yaml monday.backup
+  icebroker backup - > monday.backup`,
 	})
 }
 
@@ -37,21 +42,26 @@ If it is cut short, run it again.`,
 }
 
 // storeCommand finds the store as serve does, and runs an action on it that reports what it did.
-func storeCommand(action func(ctx context.Context, server *conf.Server, path string) (string, error), cmd *cobra.Command) *cobra.Command {
+func storeCommand(action func(cmd *cobra.Command, server *conf.Server, path string) (string, error), cmd *cobra.Command) *cobra.Command {
 	var paths []string
 	var dataDir string
 	cmd.GroupID, cmd.Args = groupServer, arguments(1, 1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		file := conf.Default(dataDir)
 		if len(paths) > 0 {
-			if file, err = conf.Load(paths...); err != nil {
+			if file, err = conf.LoadStore(paths...); err != nil {
 				return err
 			}
 		}
-		report, err := action(cmd.Context(), &file.Server, args[0])
-		if err == nil {
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), report)
+		report, err := action(cmd, &file.Server, args[0])
+		if err != nil {
+			return err
 		}
+		out := cmd.OutOrStdout()
+		if args[0] == standardOutput {
+			out = cmd.ErrOrStderr()
+		}
+		_, err = fmt.Fprintln(out, report, secretKeyLocation(&file.Server))
 		return err
 	}
 	cmd.Flags().StringArrayVarP(&paths, "config", "f", nil, "the server's configuration `file` or folder; may be repeated")
@@ -60,46 +70,87 @@ func storeCommand(action func(ctx context.Context, server *conf.Server, path str
 	return cmd
 }
 
-func backUp(ctx context.Context, server *conf.Server, path string) (string, error) {
+// standardOutput is the file name that stands for it.
+const standardOutput = "-"
+
+func backUp(cmd *cobra.Command, server *conf.Server, path string) (string, error) {
+	const report = "Wrote %d records to %s.\nThey are of no use without the secret key, so keep it too:"
+	if path == standardOutput {
+		if newPrinter(cmd.OutOrStdout()).terminal {
+			return "", errors.New("a backup is not text; send it to a file or a pipe. With kubectl exec, leave out -t")
+		}
+		records, err := writeBackup(cmd, server, cmd.OutOrStdout())
+		return fmt.Sprintf(report, records, "standard output"), err
+	}
 	if _, err := os.Lstat(path); err == nil {
 		return "", fmt.Errorf("%s already exists; a backup goes to a new file", path)
 	}
-	db, err := stores.OpenToRead(ctx, string(server.Store), server.DataDir)
-	if err != nil {
-		return "", err
-	}
-	defer db.Close()
 	out, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return "", fmt.Errorf("create %s: %w", path, err)
 	}
 	defer func() { _ = out.Cleanup() }()
-	records, err := stores.Backup(ctx, db, out)
+	records, err := writeBackup(cmd, server, out)
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Wrote %d records to %s.\nThey are of no use without the secret key, so keep it too: %s", records, path, secretKeyLocation(server)),
-		out.CloseAtomicallyReplace()
+	return fmt.Sprintf(report, records, path), out.CloseAtomicallyReplace()
 }
 
-func restore(ctx context.Context, server *conf.Server, path string) (string, error) {
+func writeBackup(cmd *cobra.Command, server *conf.Server, out io.Writer) (records int, _ error) {
+	db, err := stores.OpenToRead(cmd.Context(), string(server.Store), server.DataDir)
+	if err != nil {
+		return 0, err
+	}
+	defer db.Close()
+	counted := &countingStore{DB: db}
+	defer counted.showProgress(cmd, "Backing up")()
+	return stores.Backup(cmd.Context(), counted, out)
+}
+
+func restore(cmd *cobra.Command, server *conf.Server, path string) (string, error) {
 	backup, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer backup.Close()
-	db, err := stores.Open(ctx, string(server.Store), server.DataDir)
+	db, err := stores.Open(cmd.Context(), string(server.Store), server.DataDir)
 	if err != nil {
 		return "", err
 	}
 	defer db.Close()
-	records, err := stores.Restore(ctx, db, backup)
-	return fmt.Sprintf("Restored %d records.\nTo start, the server needs the backup's secret key in: %s", records, secretKeyLocation(server)), err
+	counted := &countingStore{DB: db}
+	defer counted.showProgress(cmd, "Restoring")()
+	records, err := stores.Restore(cmd.Context(), counted, backup)
+	return fmt.Sprintf("Restored %d records.\nTo start, the server needs the backup's secret key in:", records), err
 }
 
+// countingStore counts the records that are scanned or written.
+type countingStore struct {
+	stores.DB
+	records atomic.Int64
+}
+
+func (s *countingStore) Scan(ctx context.Context, visit func(store.Record) error) error {
+	return s.DB.Scan(ctx, func(record store.Record) error {
+		s.records.Add(1)
+		return visit(record)
+	})
+}
+
+func (s *countingStore) Apply(ctx context.Context, batch store.Batch) (store.Version, error) {
+	s.records.Add(int64(len(batch.Writes)))
+	return s.DB.Apply(ctx, batch)
+}
+
+func (s *countingStore) showProgress(cmd *cobra.Command, doing string) (stop func()) {
+	return newPrinter(cmd.ErrOrStderr()).progress(func() string { return doing + ": " + count(int(s.records.Load()), "record") })
+}
+
+// secretKeyLocation does not know whether the file sets secret-key, which a backup has no need to read.
 func secretKeyLocation(server *conf.Server) string {
-	if server.SecretKey != "" || server.Store != "" {
+	if server.Store != "" {
 		return "server.secret-key"
 	}
-	return filepath.Join(server.DataDir, conf.SecretKeyFile)
+	return filepath.Join(server.DataDir, conf.SecretKeyFile) + ", unless server.secret-key is set"
 }

@@ -18,40 +18,6 @@ import (
 	"icebroker/internal/model"
 )
 
-func lsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "ls [PATH]",
-		Short: "List the catalogs, or what is in a catalog or namespace",
-		Example: `  icebroker ls
-  icebroker ls lake.sales
-  icebroker ls 'lake."a.b"' --json`,
-		Args: arguments(0, 1),
-	}
-	cmd.ValidArgsFunction = clientCommand(cmd, ls).completePath
-	return cmd
-}
-
-func ls(ctx context.Context, c *client, args []string) (err error) {
-	var in path
-	if len(args) > 0 {
-		if in, err = parsePath(args[0]); err != nil {
-			return err
-		}
-	}
-	var entries []entry
-	if err := c.withStatus("Listing", func() error { entries, err = c.children(ctx, in); return err }); err != nil {
-		return err
-	}
-	if c.asJSON {
-		return c.out.json(entries)
-	}
-	return c.out.table(func(row printer) {
-		for _, entry := range entries {
-			row.line(plain, "%s\t%s", entry.Path, strings.TrimSpace(entry.Type+" "+string(entry.Kind)))
-		}
-	})
-}
-
 func showCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show TABLE",

@@ -32,6 +32,7 @@ const (
 
 	ownAPI     = managementapi.OwnBase
 	icebergAPI = icebergapi.Base + "/v1"
+	polarisAPI = icebergapi.Base + "/polaris/v1"
 )
 
 // httpClient follows no redirect, which would carry a secret somewhere else.

@@ -58,7 +58,7 @@ type entry struct {
 	Kind model.Kind `json:"kind"`
 	Name string     `json:"name"`
 	Path string     `json:"path"`
-	// Type is a catalog's kind of backend.
+	// Type is a catalog's kind of backend, or "generic" for a table that is not Iceberg's.
 	Type string `json:"type,omitempty"`
 }
 

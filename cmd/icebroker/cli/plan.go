@@ -23,7 +23,7 @@ func planCommand() *cobra.Command {
 		Short: "Show what applying a file would change, and who would gain or lose access",
 		Long:  "Show what applying a file would change, and who would gain or lose access.\nThe exit code is 0 for no change, 2 for changes and 1 for an error.",
 		Example: `  icebroker plan -f icebroker.yaml
-  icebroker plan -f teams/sales/ --url https://broker.example.com --client-id ci`,
+  icebroker plan -f teams/sales/ --url https://broker.example.com --client-id ci --without-secrets --markdown`,
 	}, false)
 }
 
@@ -39,6 +39,11 @@ func applyCommand() *cobra.Command {
 func fileCommand(cmd *cobra.Command, applies bool) *cobra.Command {
 	var paths []string
 	var file admin.Declaration
+	var markdown bool
+	if !applies {
+		cmd.Flags().BoolVar(&file.WithoutSecrets, "without-secrets", false, "need and send no secret's value")
+		cmd.Flags().BoolVar(&markdown, "markdown", false, "print Markdown, for a pull request")
+	}
 	cmd.GroupID = groupFile
 	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a configuration `file` or folder; may be repeated")
 	cmd.Flags().BoolVar(&file.Prune, "prune", false, "remove the owner's catalogs that the file no longer has")
@@ -49,7 +54,11 @@ func fileCommand(cmd *cobra.Command, applies bool) *cobra.Command {
 		if paths = append(paths, args...); len(paths) == 0 {
 			return usageError(cmd, fmt.Errorf("name the file to %s with -f", cmd.Name()))
 		}
-		declared, err := conf.LoadRealm(c.realm, paths...)
+		load := conf.LoadRealm
+		if file.WithoutSecrets {
+			load = conf.LoadRealmWithoutSecrets
+		}
+		declared, err := load(c.realm, paths...)
 		if err != nil {
 			return err
 		}
@@ -59,9 +68,12 @@ func fileCommand(cmd *cobra.Command, applies bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if c.asJSON {
+		switch {
+		case c.asJSON:
 			err = c.out.json(&plan)
-		} else {
+		case markdown:
+			err = printMarkdown(c.out, &plan)
+		default:
 			printPlan(c.out, &plan, applies)
 		}
 		if err == nil && !applies && plan.Differs() {
@@ -69,7 +81,22 @@ func fileCommand(cmd *cobra.Command, applies bool) *cobra.Command {
 		}
 		return err
 	})
+	if !applies {
+		cmd.MarkFlagsMutuallyExclusive("json", "markdown")
+	}
 	return cmd
+}
+
+// printMarkdown puts the plan in a block of code, where no name can become a link, a mention or the block's end.
+func printMarkdown(out printer, plan *reconcile.Plan) error {
+	var text strings.Builder
+	printPlan(printer{Writer: &text}, plan, false)
+	fence := "```"
+	for strings.Contains(text.String(), fence) {
+		fence += "`"
+	}
+	_, err := fmt.Fprintf(out, "### icebroker plan\n\n%sdiff\n%s%[1]s\n", fence, text.String())
+	return err
 }
 
 var marks = map[string]struct {

@@ -36,7 +36,7 @@ func scripts(t *testing.T, dir string, variables ...string) testscript.Params {
 			return os.WriteFile(env.WorkDir+"/server.yaml", []byte("server:\n  listen: ${LISTEN}\n  root-secret: ${ROOT_SECRET}\n"), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"ready": ready, "exits": exits, "eventually": eventually, "api": callAPI, "table": table, "edit": edit,
+			"ready": ready, "exits": exits, "eventually": eventually, "api": callAPI, "table": table, "edit": edit, "token": useToken,
 		},
 	}
 }
@@ -102,4 +102,9 @@ func edit(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("%s does not hold %q", args[0], args[1])
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o600))
+}
+
+// useToken FILE makes later commands send the token in a file.
+func useToken(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(tokenVariable, strings.TrimSpace(ts.ReadFile(args[0])))
 }
