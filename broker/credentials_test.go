@@ -24,6 +24,8 @@ type bucket struct {
 	hangDeletes, hung atomic.Bool
 	// lifetime is that of the next credential.
 	lifetime atomic.Int64
+	// reads counts the requests for files and for listings.
+	reads atomic.Int64
 
 	mu       sync.Mutex
 	files    map[string]string
@@ -55,6 +57,9 @@ func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if r.Method == http.MethodGet {
+		b.reads.Add(1)
+	}
 	file := "s3:/" + r.URL.Path
 	switch text, found := b.files[file]; {
 	case r.URL.Path == "/":

@@ -48,6 +48,9 @@ var (
 	GetConfig      = define("GET_CONFIG", ifVisible, "")
 	ChooseLocation = define("CHOOSE_LOCATION", onCatalog, "TABLE_CREATE TABLE_WRITE_DATA")
 
+	ListUnownedPlaces = define("LIST_UNOWNED_PLACES", onCatalog, "TABLE_CREATE TABLE_WRITE_DATA")
+	AdoptPlaces       = define("ADOPT_PLACES", onCatalog, "TABLE_CREATE TABLE_WRITE_DATA")
+
 	ListNamespaces  = define("LIST_NAMESPACES", ifVisible, "")
 	NamespaceExists = define("NAMESPACE_EXISTS", ifVisible, "")
 	LoadNamespace   = define("LOAD_NAMESPACE", onObjectOrBrowse, "NAMESPACE_READ_PROPERTIES")
@@ -107,6 +110,7 @@ var (
 	UpdateCatalog    = define("UPDATE_CATALOG", administering, "CATALOG_WRITE_PROPERTIES")
 	ConfigureCatalog = define("CONFIGURE_CATALOG", administering, "SERVICE_MANAGE_ACCESS")
 	DeleteCatalog    = define("DELETE_CATALOG", administering, "CATALOG_DROP")
+	CheckTables      = define("CHECK_TABLES", administering, "CATALOG_MANAGE_ACCESS")
 
 	ListCatalogRoles  = define("LIST_CATALOG_ROLES", administering, "CATALOG_ROLE_LIST")
 	CreateCatalogRole = define("CREATE_CATALOG_ROLE", administering, "CATALOG_ROLE_CREATE")

@@ -69,10 +69,15 @@ func (r PointerRecords) Sight(ctx context.Context, id model.Ident) (model.Sighti
 }
 
 func (b *bridge) Surveyor(gate backends.Gate) backends.Surveyor {
-	if driver, ok := b.driver.(Surveyable); ok {
-		return surveyor{driver.Records(gate), b, gate}
+	return surveyor{RecordsOf(b.driver, gate), b, gate}
+}
+
+// RecordsOf surveys a driver in the best way that it has.
+func RecordsOf(driver Driver, gate backends.Gate) backends.Records {
+	if surveyable, ok := driver.(Surveyable); ok {
+		return surveyable.Records(gate)
 	}
-	return surveyor{PointerRecords{Gate: gate, Lister: b.driver, Read: b.driver.Read}, b, gate}
+	return PointerRecords{Gate: gate, Lister: driver, Read: driver.Read}
 }
 
 type surveyor struct {

@@ -42,7 +42,7 @@ type BackendType struct {
 	// open sets the backend of a catalog whose storage is open. A catalog of mounts has none.
 	open func(*Registry, *Catalog) error
 	// explore is set for a type that `icebroker init` can look at.
-	explore func(*model.Catalog) (Explorer, error)
+	explore func(*model.Catalog, backends.Gate) (Explorer, error)
 	// tableScope is set for a type that keeps its tables in the broker's store. That scope is empty if the catalog is.
 	tableScope func(*model.Catalog) string
 	// removal is set along with tableScope.

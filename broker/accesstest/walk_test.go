@@ -65,7 +65,7 @@ principals:
   nobody: {secret: $SECRET, roles: [idle]}
 catalogs:
   native:
-    storage: &s3 {warehouse: "s3://b/w", endpoint: "http://ADDRESS", access-key-id: id, secret-access-key: key, vending: {provider: sts}}
+    storage: &s3 {warehouse: "s3://b/w", endpoint: "http://ADDRESS", access-key-id: id, secret-access-key: key, vending: {provider: none}}
     roles: {empty: {members: [idle]}}
   hive: {connection: {type: hive, uri: "thrift://ADDRESS"}, storage: *s3}
   rest: {connection: {type: rest, uri: "http://ADDRESS"}}

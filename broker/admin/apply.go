@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"icebroker/broker/admin/reconcile"
@@ -25,6 +26,8 @@ type Declaration struct {
 	TakeOver bool       `json:"take-over,omitempty"`
 	// WithoutSecrets plans as if each secret were the stored one, or a new one where none is stored.
 	WithoutSecrets bool `json:"without-secrets,omitempty"`
+	// StrandTables allows settings that leave existing tables outside the allowed locations.
+	StrandTables bool `json:"strand-tables,omitempty"`
 }
 
 // Plan says what Apply would change, or why it would refuse.
@@ -61,11 +64,15 @@ func (s Session) reconcile(ctx context.Context, op *policy.Operation, operation 
 			return s.Caller().AdmitSettings(old, next)
 		},
 	}
-	return Run(ctx, s, InRealm(op, operation, string(declared.Owner)), func(*model.Directory) (plan *reconcile.Plan, err error) {
+	return Run(ctx, s, InRealm(op, operation, string(declared.Owner)), func(current *model.Directory) (plan *reconcile.Plan, err error) {
 		if err := invalid(declared.CheckDeclaration()); err != nil {
 			return nil, err
 		}
 		var next *model.Directory
+		var unsurveyed []string
+		if !file.WithoutSecrets {
+			unsurveyed = s.refreshInventories(ctx, current.Catalogs, declaredCatalogs(declared))
+		}
 		err = editFromFile(ctx, s.Broker(), s.Realm(), s.Change(operation), save, func(directory *model.Directory) error {
 			if next, plan, err = reconcile.Reconcile(directory, declared, options); err != nil {
 				return err
@@ -73,6 +80,12 @@ func (s Session) reconcile(ctx context.Context, op *policy.Operation, operation 
 			if save && len(plan.Unpruned) > 0 {
 				return fault.Validation.New("The file no longer has catalog %s, and removing a catalog needs --prune; nothing was applied",
 					strings.Join(plan.Unpruned, ", "))
+			}
+			if plan.Stranded, err = strandedBy(ctx, s.Broker(), directory.Catalogs, next.Catalogs); err != nil {
+				return err
+			}
+			if err := refuseStranding(plan.Stranded, "--strand-tables"); err != nil && save && !file.StrandTables {
+				return err
 			}
 			plan.Warnings = append(plan.Warnings, reconcile.OwnerWarnings(directory, declared, plan)...)
 			reconcile.VersionOf(declared).RecordSent(next, declared.Owner)
@@ -85,11 +98,25 @@ func (s Session) reconcile(ctx context.Context, op *policy.Operation, operation 
 		if file.WithoutSecrets {
 			plan.Warnings = append(plan.Warnings, "this plan is without secrets: it shows no change of a secret's value, and has asked no upstream")
 		} else {
-			plan.Warnings = append(plan.Warnings, s.warnOfMissingObjects(ctx, next, declared)...)
+			plan.Warnings = slices.Concat(plan.Warnings, unsurveyed, s.warnOfMissingObjects(ctx, next, declared))
+		}
+		// A reviewer may not see tables, and learns only how many.
+		for i := range plan.Stranded {
+			if !s.May(ctx, policy.ManageService, model.Securable{}) {
+				plan.Stranded[i].Tables = nil
+			}
 		}
 		maskProperties(plan)
 		return plan, nil
 	})
+}
+
+func declaredCatalogs(declared *conf.Realm) map[string]*model.Catalog {
+	catalogs := map[string]*model.Catalog{}
+	for name, catalog := range declared.Catalogs {
+		catalogs[name] = &model.Catalog{CatalogSettings: catalog.CatalogSettings}
+	}
+	return catalogs
 }
 
 func maskProperties(plan *reconcile.Plan) {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -82,8 +83,14 @@ func (s Session) CreateCatalog(ctx context.Context, catalog model.Catalog) (mode
 }
 
 // UpdateCatalog changes a catalog's properties and settings. change gets a copy with secrets masked, and a secret that
-// it leaves masked is kept. It may run more than once. A version of 0 matches any.
-func (s Session) UpdateCatalog(ctx context.Context, name string, version int, change func(*model.Catalog) error) (model.Catalog, error) {
+// it leaves masked is kept. It may run more than once. A version of 0 matches any. Settings that would
+// leave existing tables outside the allowed locations get ErrStrands, unless strandTables is set.
+func (s Session) UpdateCatalog(ctx context.Context, name string, version int, strandTables bool, change func(*model.Catalog) error) (model.Catalog, error) {
+	if all := s.Caller().Directory().Catalogs; all[name] != nil && !strandTables && s.May(ctx, policy.ConfigureCatalog, model.CatalogNamed(name)) {
+		if trial := MaskCatalog(*all[name]); change(&trial) == nil {
+			s.refreshInventories(ctx, all, map[string]*model.Catalog{name: &trial})
+		}
+	}
 	return catalogEntities.save(ctx, s, inCatalog(policy.UpdateCatalog, name), name, func(directory *model.Directory) error {
 		return catalogEntities.replace(directory, name, version, func(catalog *model.Catalog) error {
 			old, shown := *catalog, MaskCatalog(*catalog)
@@ -107,7 +114,11 @@ func (s Session) UpdateCatalog(ctx context.Context, name string, version int, ch
 			if before, after := registry.Type(&old), registry.Type(catalog); before != after {
 				return fault.BadRequest.New("Catalog %s is of type %s and cannot become %s; make a new one", name, before, after)
 			}
-			return s.AdmitSettings(directory, &old.CatalogSettings, catalog)
+			if err := s.AdmitSettings(directory, &old.CatalogSettings, catalog); err != nil || strandTables {
+				return err
+			}
+			stranded, err := strandedBy(ctx, s.Broker(), map[string]*model.Catalog{name: &old}, map[string]*model.Catalog{name: catalog})
+			return cmp.Or(err, refuseStranding(stranded, "the option strand-tables=true"))
 		})
 	})
 }

@@ -32,7 +32,7 @@ func (e *realmEdit) run(ctx context.Context) (err error) {
 		e.realm.versions[part].Serve(e.next, part.source, ruling)
 	}
 	e.setRootSecret()
-	return e.reconcile()
+	return e.reconcile(ctx)
 }
 
 // rootSecretSet names the source that holds the digest of the secret that a file last gave root.
@@ -68,7 +68,7 @@ func (e *realmEdit) noteRootSecretSet() {
 	e.next.Sources[rootSecretSet] = &model.Source{Digests: []string{string(reconcile.VersionOf(string(e.realm.RootSecret)))}}
 }
 
-func (e *realmEdit) reconcile() error {
+func (e *realmEdit) reconcile(ctx context.Context) error {
 	next, plan, err := reconcile.Reconcile(e.next, &e.realm.Realm, reconcile.Options{})
 	differs := err != nil || len(plan.Changes) > 0
 	switch ruling := e.rulings[e.realm.declarations()]; {
@@ -87,6 +87,13 @@ func (e *realmEdit) reconcile() error {
 	}
 	for _, catalog := range plan.Unpruned {
 		e.warn("catalog %s is no longer in the file: it stays, without the file's grants, until `icebroker apply --prune -f FILE`", catalog)
+	}
+	// A server must start with its file, and the store must follow it.
+	if stranded, err := strandedBy(ctx, e.broker, e.next.Catalogs, next.Catalogs); err != nil {
+		return err
+	} else if len(stranded) > 0 {
+		e.warn("these tables now have files outside the allowed locations, and stop working until storage.allowed-locations has their directories: %s",
+			describeStranded(stranded))
 	}
 	e.warnings = append(e.warnings, plan.Warnings...)
 	if e.realm.name != model.DefaultRealm {

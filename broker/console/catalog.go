@@ -1,11 +1,13 @@
 package console
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"icebroker/broker/admin"
 	"icebroker/conf"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -116,10 +118,11 @@ func saveCatalog(p *page) error {
 		_, err = p.admin().CreateCatalog(p.ctx, catalog)
 		return err
 	}
-	_, err = p.admin().UpdateCatalog(p.ctx, catalog.Name, catalog.Version, func(stored *model.Catalog) error {
+	_, err = p.admin().UpdateCatalog(p.ctx, catalog.Name, catalog.Version, p.Value("strand-tables") == "true", func(stored *model.Catalog) error {
 		stored.CatalogSettings = catalog.CatalogSettings
 		return nil
 	})
+	p.Data["Strands"] = errors.Is(err, admin.ErrStrands)
 	return err
 }
 

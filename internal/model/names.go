@@ -48,6 +48,17 @@ func (n Namespace) Key() string { return strings.Join(n, separator) }
 // String is the form for messages.
 func (n Namespace) String() string { return strings.Join(n, ".") }
 
+// Quoted is String in a form that can be read back: as in SQL, a level with a dot or a quote stands in double quotes.
+func (n Namespace) Quoted() string {
+	levels := slices.Clone(n)
+	for i, level := range n {
+		if strings.ContainsAny(level, ".\"`") {
+			levels[i] = `"` + strings.ReplaceAll(level, `"`, `""`) + `"`
+		}
+	}
+	return levels.String()
+}
+
 // Parent drops the last level of a namespace that has one.
 func (n Namespace) Parent() Namespace { return slices.Clip(n[:len(n)-1]) }
 

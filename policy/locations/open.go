@@ -120,7 +120,7 @@ func (i *Inventory) OpenReserved(ctx context.Context, c *Catalog, t *Table, call
 func (i *Inventory) openRecord(ctx context.Context, c *Catalog, t *Table, caller *policy.Caller, write bool) (Access, *layout, error) {
 	if at := slices.IndexFunc(t.Places, func(p Place) bool { return p.Named && p.Unproven }); at >= 0 {
 		return Access{}, nil, fault.Forbidden.New("Table %s names location %s, which was not set through the broker and may hold other files. "+
-			"Set it back, or have an administrator accept it with: icebroker adopt %s", t.Ident, t.Places[at].Path, t.securable(c.Name))
+			"Set it back, or have an administrator accept it with: %s", t.Ident, t.Places[at].Path, adoptCommand(c.Name, t.Ident))
 	}
 	opened := usablePlaces(c.Definition, t)
 	if err := i.clear(ctx, c, opened); err != nil {

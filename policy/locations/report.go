@@ -1,15 +1,18 @@
 package locations
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
+	"icebroker/internal/store"
 	"icebroker/policy"
 )
 
@@ -35,117 +38,130 @@ type Finding struct {
 	Refused bool `json:"refused"`
 }
 
-// Report is the outcome of a survey of one catalog.
+// Report is one page of the outcome of a survey of a catalog.
 type Report struct {
+	// Tables counts those that the page covers.
 	Tables   int       `json:"tables"`
 	Findings []Finding `json:"findings"`
+	// Surveyed counts the tables that running passes have met. It is set on the empty pages that come while they run.
+	Surveyed int `json:"surveyed,omitzero"`
+	// Next is empty on the last page.
+	Next string `json:"next,omitempty"`
 }
 
-// Report brings the inventory up to date, however long that takes, and lists what stands in the way of vending.
-func (i *Inventory) Report(ctx context.Context, c *Catalog, caller *policy.Caller) (report Report, _ error) {
+const (
+	// pageTime is about how long a page waits for passes, and how long it then spends on tables.
+	pageTime = 2 * time.Second
+	// crowd is the number of other tables in a place from which a report only counts them.
+	crowd = 10
+)
+
+// Report brings the inventory up to date and lists what stands in the way of vending. That can take longer than a request
+// may, so it comes in pages. The token is empty at first, and then the last page's Next.
+func (i *Inventory) Report(ctx context.Context, c *Catalog, caller *policy.Caller, token string) (report Report, _ error) {
 	if !c.hasStorage() {
 		return report, fault.BadRequest.New("Catalog %s has no storage settings, so its upstream alone decides who may use its files", c.Name)
 	}
-	if err := i.refresh(ctx, c.allowed(), freshness{realm: c.Realm, since: time.Now(), strict: true}); err != nil {
-		return report, err
+	began, after, _ := strings.Cut(cmp.Or(token, strconv.FormatInt(time.Now().UnixMilli(), 10)), "-")
+	since, err := strconv.ParseInt(began, 10, 64)
+	if err != nil || time.Until(time.UnixMilli(since)) > clockSlack || strings.Trim(after, "0123456789abcdef") != "" {
+		return report, fault.BadRequest.New("The page token is not one that a report gave")
 	}
-	for t, err := range i.each(ctx, c.ID, "") {
+	if after == "" {
+		if surveyed, done, err := i.awaitPasses(ctx, c, time.UnixMilli(since)); !done {
+			return Report{Surveyed: surveyed, Next: began}, err
+		}
+	}
+	r := reporter{Inventory: i, catalog: c, caller: caller, crowds: map[location.Location]int{}}
+	deadline := time.Now().Add(pageTime)
+	for record, err := range store.Each(ctx, i.Store, store.Range{Scope: tablesScope(c.ID), After: after}) {
+		if err == nil {
+			err = r.add(ctx, record)
+		}
 		if err != nil {
 			return report, err
 		}
-		if !t.isLive() || t.isStaged() || !t.Listed || t.Kind == model.KindGenericTable {
-			continue
+		if time.Now().After(deadline) {
+			r.page.Next = began + "-" + record.Name
+			break
 		}
-		t.Places = slices.DeleteFunc(t.Places, func(p Place) bool { return p.UnusedMS != 0 })
-		built, err := i.layoutOf(ctx, c, t)
-		if err != nil {
-			return report, err
-		}
-		report.Tables++
-		report.Findings = append(report.Findings, built.findings(ctx, c, caller)...)
 	}
-	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return strings.Compare(a.Table.Key(), b.Table.Key()) })
-	return report, nil
+	return r.page, nil
 }
 
-func (l *layout) findings(ctx context.Context, c *Catalog, caller *policy.Caller) (findings []Finding) {
-	t := l.table
-	add := func(trouble Trouble, place, detail, remedy string) {
-		findings = append(findings, Finding{t.Ident, trouble, place, detail, remedy, t.Kind == model.KindTable || trouble == Broken})
+// awaitPasses waits a page's time for passes that began after a moment, in a catalog and in those that share its storage.
+func (i *Inventory) awaitPasses(ctx context.Context, c *Catalog, since time.Time) (surveyed int, done bool, _ error) {
+	waiting, cancel := context.WithTimeout(ctx, pageTime)
+	defer cancel()
+	err := i.refresh(waiting, c.allowed(), freshness{realm: c.Realm, since: since, strict: true})
+	if err == nil || waiting.Err() == nil {
+		return 0, err == nil, err
+	}
+	around, err := i.catalogsAround(ctx, c.allowed())
+	for _, d := range around {
+		progress, err := i.progress(ctx, d.ID)
+		if err != nil {
+			return 0, false, err
+		}
+		// Without this, a pass that failed between two pages would be started again without end.
+		if progress.FailedMS > since.UnixMilli() {
+			return 0, false, fault.Unavailable.New("The inventory of catalog %s, or of one that shares its storage, cannot be brought up to date", c.Name)
+		}
+		if d.Realm == c.Realm {
+			surveyed += progress.Seen
+		}
+	}
+	return surveyed, false, err
+}
+
+// reporter fills one page.
+type reporter struct {
+	*Inventory
+	catalog *Catalog
+	caller  *policy.Caller
+	page    Report
+	// crowds counts the other tables in places that many share, so that each of them does not read all their records again.
+	crowds map[location.Location]int
+}
+
+const sharingRemedy = "Grant its users the same rights on those tables, or move one of them to a directory of its own and rewrite its files"
+
+func (r *reporter) add(ctx context.Context, record store.Record) error {
+	t, err := decode(record)
+	if err != nil || !t.isLive() || t.isStaged() || !t.Listed || t.Kind == model.KindGenericTable {
+		return err
+	}
+	r.page.Tables++
+	t.Places = slices.DeleteFunc(t.Places, func(p Place) bool { return p.UnusedMS != 0 })
+	isCrowded := func(p Place) bool { return p.isProven() && r.crowds[p.at] > 0 }
+	uncrowded := t.clone()
+	uncrowded.Places = slices.DeleteFunc(uncrowded.Places, isCrowded)
+	built, err := r.layoutOf(ctx, r.catalog, uncrowded)
+	if err != nil {
+		return err
+	}
+	found := func(trouble Trouble, place, detail, remedy string) {
+		r.page.Findings = append(r.page.Findings, Finding{t.Ident, trouble, place, detail, remedy, t.Kind == model.KindTable || trouble == Broken})
 	}
 	if t.Problem != "" {
-		add(Broken, "", t.Problem, "Allow or restore its files, register an older metadata file over it, or drop it")
+		found(Broken, "", t.Problem, "Allow or restore its files, register an older metadata file over it, or drop it")
 	}
 	for _, place := range t.Places {
-		at := slices.IndexFunc(l.places, func(p sharedPlace) bool { return p.at == place.at })
-		_, outside := CheckAllowed(c.Catalog, t.Ident.Namespace, place.Path)
+		at := slices.IndexFunc(built.places, func(p sharedPlace) bool { return p.at == place.at })
+		if at >= 0 && len(built.places[at].holders) >= crowd {
+			r.crowds[place.at] = len(built.places[at].holders)
+		}
+		_, outside := CheckAllowed(r.catalog.Catalog, t.Ident.Namespace, place.Path)
 		switch {
 		case outside != nil:
-			add(Outside, place.Path, "It has files outside the allowed locations", "Add the directory to storage.allowed-locations")
+			found(Outside, place.Path, "It has files outside the allowed locations", "Add the directory to storage.allowed-locations")
+		case isCrowded(place):
+			found(Shared, place.Path, fmt.Sprintf("It shares a directory with %d other tables", r.crowds[place.at]), sharingRemedy)
 		case place.Unproven && (place.Named || at < 0):
-			add(Unadopted, place.Path, "It names a directory that it is not known to own", "If that is right, run: icebroker adopt "+t.securable(c.Name).String())
-		case at >= 0 && len(l.places[at].holders) > 0:
-			add(Shared, place.Path, fmt.Sprintf("It shares a directory with %s", describe(ctx, caller, l.places[at].holders)),
-				"Grant its users the same rights on those tables, or move one of them to a directory of its own and rewrite its files")
+			found(Unadopted, place.Path, "It names a directory that it is not known to own", "If that is right, run: "+adoptCommand(r.catalog.Name, t.Ident))
+		case at >= 0 && len(built.places[at].holders) > 0:
+			found(Shared, place.Path, "It shares a directory with "+describe(ctx, r.caller, built.places[at].holders), sharingRemedy)
 		}
 	}
-	return findings
-}
-
-// Adopt returns the places that a table names but does not own. It makes those of them that are also in accepted its own.
-func (i *Inventory) Adopt(ctx context.Context, c *Catalog, state *State, accepted []string) (unproven []Place, _ error) {
-	t, err := i.observe(ctx, c, state, loaded, nil)
-	if err == nil && state.hasFiles(t) {
-		t, err = i.scan(ctx, c, t, state, false, nil)
-	}
-	if err != nil {
-		return nil, err
-	}
-	unproven = slices.DeleteFunc(slices.Clone(t.Places), func(p Place) bool { return !p.Unproven || p.UnusedMS != 0 })
-	for _, text := range accepted {
-		if !slices.ContainsFunc(unproven, func(p Place) bool { return p.Path == text }) {
-			return nil, fault.BadRequest.New("Table %s does not name %s, or owns it already", t.Ident, text)
-		}
-		if _, err := CheckAllowed(c.Catalog, t.Ident.Namespace, text); err != nil {
-			return nil, err
-		}
-	}
-	// The table may have records under other names, in catalogs that share its upstream.
-	records, err := i.neighbors(ctx, t, t.placesWhere(anyPlace))
-	for _, record := range append(records, t) {
-		same := record == t
-		if !same && err == nil {
-			same, err = i.isSameTable(ctx, t, record)
-		}
-		if same && err == nil {
-			_, err = i.amend(ctx, record, func(t *Table) {
-				for index, place := range t.Places {
-					t.Places[index].Unproven = place.Unproven && !slices.Contains(accepted, place.Path)
-				}
-			})
-		}
-	}
-	return unproven, err
-}
-
-// Stranded returns the known tables of a catalog that have files where its present settings allow, and others would not.
-func (i *Inventory) Stranded(ctx context.Context, catalog *model.Catalog, next *model.CatalogSettings) (stranded []model.Ident, _ error) {
-	if len(next.Storages()) == 0 {
-		return nil, nil
-	}
-	for t, err := range i.each(ctx, catalog.ID, "") {
-		if err != nil {
-			return nil, err
-		}
-		before, _ := location.ParseSet(catalog.AllowedLocations(t.Ident.Namespace)...)
-		after, _ := location.ParseSet(next.AllowedLocations(t.Ident.Namespace)...)
-		isLost := func(at location.Location) bool {
-			return (len(before) == 0 || before.Contains(at)) && !after.Contains(at)
-		}
-		if t.isLive() && !t.isStaged() && t.Kind != model.KindGenericTable && slices.ContainsFunc(t.placesWhere(Place.holdsFiles), isLost) {
-			stranded = append(stranded, t.Ident)
-		}
-	}
-	slices.SortFunc(stranded, func(a, b model.Ident) int { return strings.Compare(a.Key(), b.Key()) })
-	return stranded, nil
+	return nil
 }

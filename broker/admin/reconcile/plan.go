@@ -43,8 +43,17 @@ type Plan struct {
 	LeftAlone []Object `json:"left-alone,omitempty"`
 	// MadeThroughAPI is what the API has added beside the declared objects.
 	MadeThroughAPI []Object `json:"made-through-api,omitempty"`
+	// Stranded lists the tables that would have files outside their catalog's allowed locations.
+	Stranded []Stranding `json:"stranded,omitempty"`
 	// Warnings are about declarations that do not do what they seem to.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Stranding counts one catalog's stranded tables, and names the first of them.
+type Stranding struct {
+	Catalog string        `json:"catalog"`
+	Count   int           `json:"count"`
+	Tables  []model.Ident `json:"tables"`
 }
 
 // Object is an entity or a link, with its owner before the plan.

@@ -1,7 +1,6 @@
-// Package icebrokerapi serves the routes behind the commands plan, apply, export, check and connect.
+// Package icebrokerapi serves the routes behind the commands plan, apply, export, check, adopt and connect.
 //
-// Mount adds them. Each decodes a request, calls admin.Session or inspect.Session, and answers in the JSON form of
-// settings.Encode.
+// Mount adds them. Each decodes a request, calls the session, and answers in the JSON form of settings.Encode.
 //
 // It may import broker, its packages admin, api and inspect, and the layers beneath them.
 package icebrokerapi
@@ -46,6 +45,14 @@ func routes() []api.Route {
 		}),
 		route(http.MethodGet, "/whoami", func(x *api.Exchange) (any, error) { return x.Admin().WhoAmI(x.Context()) }),
 		route(http.MethodPost, "/catalogs/{prefix}/check", check),
+		route(http.MethodGet, "/catalogs/{prefix}/table-report", func(x *api.Exchange) (any, error) {
+			return x.Session.CheckTables(x.Context(), x.Request.PathValue("prefix"), x.Request.URL.Query().Get("page"))
+		}),
+		route(http.MethodGet, "/catalogs/{prefix}/unowned-places", func(x *api.Exchange) (any, error) {
+			query := x.Request.URL.Query()
+			return x.Session.UnownedPlaces(x.Context(), tableIn(x, query["namespace"], query.Get("name")))
+		}),
+		{Method: http.MethodPost, Path: base + "/catalogs/{prefix}/adopt", Handle: adopt},
 		route(http.MethodGet, "/catalogs/{prefix}/engines", func(x *api.Exchange) (any, error) {
 			return x.Inspect().EngineCatalog(x.Context(), x.Request.PathValue("prefix"))
 		}),
@@ -107,4 +114,24 @@ func check(x *api.Exchange) (any, error) {
 	return withBody(func(x *api.Exchange, unsaved *model.CatalogSettings) (any, error) {
 		return x.Inspect().CheckSettings(x.Context(), name, unsaved)
 	})(x)
+}
+
+// Adoption is the body of a request to adopt places.
+type Adoption struct {
+	Namespace model.Namespace `json:"namespace"`
+	Name      string          `json:"name"`
+	UUID      string          `json:"uuid"`
+	Places    []string        `json:"places"`
+}
+
+func adopt(x *api.Exchange) error {
+	var body Adoption
+	if err := x.Decode(&body, json.RejectUnknownMembers(true)); err != nil {
+		return err
+	}
+	return x.Reply(http.StatusOK, body, x.Session.Adopt(x.Context(), tableIn(x, body.Namespace, body.Name), body.UUID, body.Places))
+}
+
+func tableIn(x *api.Exchange, namespace model.Namespace, name string) model.Securable {
+	return model.Securable{Kind: model.KindTable, Catalog: x.Request.PathValue("prefix"), Namespace: namespace, Name: name}
 }

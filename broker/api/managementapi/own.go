@@ -59,11 +59,13 @@ func putCatalog(r request) (any, error) {
 	if cmp.Or(given.Name, r.catalog) != r.catalog {
 		return nil, fault.BadRequest.New("A catalog cannot be renamed")
 	}
-	return asStored(r.Admin().UpdateCatalog(r.Context(), r.catalog, given.Version, func(catalog *model.Catalog) error {
+	return asStored(r.Admin().UpdateCatalog(r.Context(), r.catalog, given.Version, r.strandsTables(), func(catalog *model.Catalog) error {
 		catalog.Properties, catalog.CatalogSettings = given.Properties, given.CatalogSettings
 		return nil
 	}))
 }
+
+func (r request) strandsTables() bool { return r.Request.URL.Query().Get("strand-tables") == "true" }
 
 func explain(r request) (any, error) {
 	query := r.Request.URL.Query()

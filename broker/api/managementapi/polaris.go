@@ -33,7 +33,7 @@ var catalogRoutes = []route{
 		return asCatalog(r.Admin().GetCatalog(r.Context(), r.catalog))
 	}},
 	{"PUT " + catalogPath, policy.UpdateCatalog, ok, withBody(func(r request, body catalogUpdate) (any, error) {
-		return asCatalog(r.Admin().UpdateCatalog(r.Context(), r.catalog, body.Version, body.apply))
+		return asCatalog(r.Admin().UpdateCatalog(r.Context(), r.catalog, body.Version, r.strandsTables(), body.apply))
 	})},
 	{"DELETE " + catalogPath, policy.DeleteCatalog, noContent, func(r request) (any, error) {
 		return nil, r.Admin().DeleteCatalog(r.Context(), r.catalog)

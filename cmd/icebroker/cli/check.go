@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -17,11 +18,24 @@ func checkCommand() *cobra.Command {
 		Short: "Test a catalog's upstream, storage and credentials from the broker, step by step",
 		Long: `Test a catalog, or all of them, from the broker: the network, authentication, listing, loading a table, writing and
 reading a probe file, minting a credential, and that the credential is refused outside its table.
-It removes what it writes, and writes nothing to a read-only catalog. The exit code is 1 if a step fails.`,
+It removes what it writes, and writes nothing to a read-only catalog. The exit code is 1 if a step fails.
+
+With --tables, survey one catalog's tables instead, and list those that are broken, outside the allowed locations, sharing
+a directory or in need of adoption. It works before vending is on. The exit code is 1 if a table would be refused.`,
 		Example: `  icebroker check
-  icebroker check legacy --json`,
+  icebroker check legacy --json
+  icebroker check legacy --tables`,
 	}
-	cmd.ValidArgsFunction = clientCommand(cmd, check).completeCatalog
+	tables := cmd.Flags().Bool("tables", false, "list the tables that vending would refuse, each with its remedy")
+	cmd.ValidArgsFunction = clientCommand(cmd, func(ctx context.Context, c *client, names []string) error {
+		switch {
+		case !*tables:
+			return check(ctx, c, names)
+		case len(names) != 1:
+			return usageError(cmd, errors.New("--tables needs the name of one catalog"))
+		}
+		return checkTables(ctx, c, names[0])
+	}).completeCatalog
 	return cmd
 }
 

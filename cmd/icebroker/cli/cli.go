@@ -80,6 +80,7 @@ func newRoot() *cobra.Command {
 		exportCommand(),
 		schemaCommand(),
 		checkCommand(),
+		adoptCommand(),
 		lsCommand(),
 		showCommand(),
 		registerCommand(),

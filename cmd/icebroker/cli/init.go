@@ -42,6 +42,8 @@ func initCommand() *cobra.Command {
 		Short:   "Look at a live catalog, and write a safe starting file for it",
 		Long: `Look at a live catalog, and write a safe starting file for it: read-only, with no credential vending, and allowing
 only the common prefixes of the locations that its tables use. It needs no broker and changes nothing.
+It reads the tables' manifests to find their former directories and those of added files, with the keys in $` + s3KeyVariable + `
+and $` + s3SecretVariable + ` or with this machine's cloud identity. Without either, it allows the directories that the upstream names.
 A REST catalog's OAuth2 secret is read from $` + upstreamSecretVariable + `, or a bearer token from $` + upstreamTokenVariable + `.`,
 		Example: `  icebroker init --hive thrift://hms:9083
   icebroker init --hive thrift://hms:9083 --s3-endpoint http://minio:9000 --output -
@@ -81,7 +83,7 @@ func (s *initOptions) run(ctx context.Context, out, status printer) error {
 	if err != nil {
 		return err
 	}
-	found := &survey{}
+	found := &survey{files: &surveyFiles{endpoint: s.endpoint, region: s.region, buckets: map[location.Location]*surveyedBucket{}}}
 	stop := status.progress(found.progress)
 	err = found.scan(ctx, catalog)
 	if stop(); err != nil {
@@ -98,6 +100,10 @@ func (s *initOptions) run(ctx context.Context, out, status printer) error {
 	}
 	for _, skipped := range found.Skipped {
 		status.line(yellow, "Skipped %s", skipped)
+	}
+	if found.Unread > 0 {
+		status.line(yellow, "Could not read the files of %s, which may use further directories (%s). Set %s and %s, or run `icebroker check %s --tables` later.",
+			count(found.Unread, "table"), found.UnreadBecause, s3KeyVariable, s3SecretVariable, catalog.Name)
 	}
 	switch {
 	case s.asJSON:
@@ -144,7 +150,7 @@ func problemsError(problems settings.Problems) (err error) {
 
 func (s *initOptions) file(catalog *model.Catalog, found *survey) (string, error) {
 	declared := conf.Catalog{CatalogSettings: catalog.CatalogSettings}
-	storages := s.storages(found)
+	storages := storagesOf(found)
 	if len(storages) == 0 && s.hive != "" {
 		return "", errors.New("the metastore has no table or database in a location that the broker can reach")
 	}
@@ -166,8 +172,8 @@ func (s *initOptions) file(catalog *model.Catalog, found *survey) (string, error
 	return header + string(text), errors.Join(err, problemsError(declared.Check()))
 }
 
-// storages gives each kind of store its own settings, the most used first.
-func (s *initOptions) storages(found *survey) (storages []settings.Storage) {
+// storagesOf gives each kind of store its own settings, the most used first.
+func storagesOf(found *survey) (storages []settings.Storage) {
 	place := map[string]int{}
 	for _, prefix := range found.Prefixes {
 		parsed, _ := location.Parse(prefix)
@@ -175,13 +181,7 @@ func (s *initOptions) storages(found *survey) (storages []settings.Storage) {
 			storages[i].AllowedLocations = append(storages[i].AllowedLocations, prefix)
 			continue
 		}
-		storage := settings.Storage{Warehouse: prefix, Vending: &settings.Vending{Provider: settings.ProviderNone}}
-		if parsed.Scheme == location.S3 {
-			storage.Endpoint = cmp.Or(s.endpoint, found.storageProperties["s3.endpoint"])
-			storage.Region = cmp.Or(s.region, found.storageProperties["s3.region"], found.storageProperties["client.region"])
-			storage.PathStyleAccess = s.endpoint != "" || found.storageProperties["s3.path-style-access"] == "true"
-		}
-		place[parsed.Scheme], storages = len(storages), append(storages, storage)
+		place[parsed.Scheme], storages = len(storages), append(storages, found.files.settingsFor(parsed))
 	}
 	return storages
 }

@@ -36,15 +36,7 @@ func parsePath(text string) (path, error) {
 	}
 }
 
-func (p path) String() string {
-	levels := make([]string, len(p))
-	for i, level := range p {
-		if levels[i] = level; strings.ContainsAny(level, ".\"`") {
-			levels[i] = `"` + strings.ReplaceAll(level, `"`, `""`) + `"`
-		}
-	}
-	return strings.Join(levels, ".")
-}
+func (p path) String() string { return model.Namespace(p).Quoted() }
 
 func (p path) child(name string) path { return path(model.Namespace(p).Child(name)) }
 

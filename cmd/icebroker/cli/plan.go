@@ -48,6 +48,7 @@ func fileCommand(cmd *cobra.Command, applies bool) *cobra.Command {
 	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a configuration `file` or folder; may be repeated")
 	cmd.Flags().BoolVar(&file.Prune, "prune", false, "remove the owner's catalogs that the file no longer has")
 	cmd.Flags().BoolVar(&file.TakeOver, "take-over", false, "take what the file declares from other owners and from the API")
+	cmd.Flags().BoolVar(&file.StrandTables, "strand-tables", false, "go ahead although existing tables would lie outside the allowed locations")
 	_ = cmd.MarkFlagFilename("file", "yaml", "yml")
 	clientCommand(cmd, func(ctx context.Context, c *client, args []string) error {
 		// A shell turns -f *.yaml into one value and arguments.
@@ -122,6 +123,9 @@ func printPlan(out printer, plan *reconcile.Plan, applied bool) {
 	for _, access := range plan.Access {
 		printAccess(out, access)
 	}
+	for _, stranding := range plan.Stranded {
+		printStranding(out, stranding, applied)
+	}
 	printObjects(out, "Taken over by "+string(plan.Owner), plan.TakenOver)
 	printObjects(out, "Also declared by another owner, and left to them (see --take-over)", plan.LeftAlone)
 	printObjects(out, "Made through the API, and left alone", plan.MadeThroughAPI)
@@ -164,6 +168,21 @@ func printAccess(out printer, access reconcile.AccessChange) {
 	out.line(bold, "%s %s:", strings.Join(who, ", "), verb)
 	for _, privilege := range access.Privileges {
 		out.line(marks[access.Direction].colour, "  %s %s", marks[access.Direction].sign, privilege)
+	}
+	out.blank()
+}
+
+func printStranding(out printer, stranding reconcile.Stranding, applied bool) {
+	outcome := "would have files outside its allowed locations, and stop working; applying this needs --strand-tables"
+	if applied {
+		outcome = "stopped working, with files outside its allowed locations"
+	}
+	out.line(red, "! %s of catalog %s %s:", count(stranding.Count, "table"), stranding.Catalog, outcome)
+	for _, id := range stranding.Tables {
+		out.line(plain, "  %s", path(id.Namespace).child(id.Name))
+	}
+	if more := stranding.Count - len(stranding.Tables); more > 0 {
+		out.line(plain, "  %d not named", more)
 	}
 	out.blank()
 }

@@ -16,7 +16,9 @@ import (
 	"icebroker/backends/registry"
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
+	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/policy/locations"
 )
 
 const (
@@ -24,7 +26,8 @@ const (
 	surveyConcurrency = 8
 )
 
-// survey finds where a live catalog keeps its tables. It reads no file, so it needs no storage credentials.
+// survey finds where a live catalog keeps its tables. Without access to their files, it knows only the directories
+// that the upstream names.
 type survey struct {
 	Namespaces int `json:"namespaces"`
 	Tables     int `json:"tables"`
@@ -32,11 +35,14 @@ type survey struct {
 	Prefixes []string `json:"prefixes"`
 	// Skipped says what could not be looked at, and why.
 	Skipped []string `json:"skipped,omitempty"`
+	// Unread counts the tables whose files could not be read, so that they may use further directories. UnreadBecause is
+	// the reason for one of them.
+	Unread        int    `json:"unread,omitzero"`
+	UnreadBecause string `json:"unread-because,omitempty"`
 
+	files  *surveyFiles
 	mu     sync.Mutex
 	places []location.Location
-	// storageProperties holds the storage settings that a REST upstream gives its clients.
-	storageProperties map[string]string
 }
 
 // upstream is the live catalog that a survey looks at.
@@ -53,6 +59,12 @@ func (u upstream) ListNamespaces(ctx context.Context, parent model.Namespace, pa
 	return listing, err
 }
 
+func withDeadline(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, surveyCallTimeout)
+	defer cancel()
+	return call(ctx)
+}
+
 func (s *survey) progress() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,7 +72,7 @@ func (s *survey) progress() string {
 }
 
 func (s *survey) scan(ctx context.Context, catalog *model.Catalog) error {
-	explorer, err := registry.Explore(catalog)
+	explorer, err := registry.Explore(catalog, withDeadline)
 	if err != nil {
 		return err
 	}
@@ -91,44 +103,77 @@ func (s *survey) scan(ctx context.Context, catalog *model.Catalog) error {
 	return ctx.Err()
 }
 
-func (s *survey) scanNamespace(ctx context.Context, u upstream, namespace model.Namespace) error {
-	listCtx, cancel := context.WithTimeout(ctx, surveyCallTimeout)
-	defer cancel()
-	listing, err := u.List(listCtx, model.KindTable, namespace, backends.Page{})
-	if err != nil && !fault.IsAbsent(err) {
-		return fmt.Errorf("listing %s: %w", namespace, err)
-	}
+func (s *survey) scanNamespace(ctx context.Context, u upstream, namespace model.Namespace) (failure error) {
 	var tables errgroup.Group
 	tables.SetLimit(surveyConcurrency)
-	for _, name := range listing.Names {
-		tables.Go(func() error {
-			callCtx, cancel := context.WithTimeout(ctx, surveyCallTimeout)
-			defer cancel()
-			id := model.Ident{Namespace: namespace, Name: name}
-			places, properties, err := u.Locate(callCtx, id)
-			s.add(id, places, properties, err)
-			return ctx.Err()
-		})
+	for sighting, err := range u.Records.Survey(ctx, namespace) {
+		if err == nil {
+			tables.Go(func() error {
+				s.visit(ctx, u, sighting)
+				return ctx.Err()
+			})
+		} else if !fault.IsAbsent(err) {
+			failure = fmt.Errorf("listing %s: %w", namespace, err)
+		}
 	}
-	err = tables.Wait()
+	failure = cmp.Or(tables.Wait(), failure)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.Namespaces++
-	return err
+	return failure
 }
 
-func (s *survey) add(id model.Ident, texts []string, properties map[string]string, failure error) {
-	places, err := location.ParseSet(texts...)
+func (s *survey) visit(ctx context.Context, u upstream, sighting model.Sighting) {
+	texts := locations.RecordedDirectories(sighting)
+	var inUse location.Set
+	var unread error
+	if sighting.Kind != model.KindGenericTable {
+		var state *locations.State
+		if state, unread = s.load(ctx, u, sighting); unread == nil {
+			texts = append(texts, state.Locations()...)
+			inUse, unread = locations.PlacesInUse(ctx, state, s.files.readerBeside(state.Location))
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err = cmp.Or(failure, err); err != nil {
-		s.Skipped = append(s.Skipped, fmt.Sprintf("%s: %v", id, err))
-		return
+	var invalid error
+	for _, text := range texts {
+		if place, err := location.Parse(text); err != nil {
+			invalid = err
+		} else if !slices.Contains(inUse, place) {
+			inUse = append(inUse, place)
+		}
 	}
-	s.Tables, s.places = s.Tables+1, append(s.places, places...)
-	if len(s.storageProperties) == 0 {
-		s.storageProperties = properties
+	if invalid != nil || len(inUse) == 0 {
+		s.Skipped = append(s.Skipped, fmt.Sprintf("%s: %v", sighting.Ident, cmp.Or(invalid, unread)))
+	} else if unread != nil {
+		s.Unread, s.UnreadBecause = s.Unread+1, fmt.Sprintf("%s: %s", sighting.Ident, fault.From(unread).Message)
 	}
+	if s.places = append(s.places, inUse...); len(inUse) > 0 && sighting.Kind != model.KindView {
+		s.Tables++
+	}
+}
+
+func (s *survey) load(ctx context.Context, u upstream, sighting model.Sighting) (*locations.State, error) {
+	if u.Load == nil {
+		document, err := s.files.readerBeside(sighting.MetadataLocation)(ctx, sighting.MetadataLocation)
+		if err == nil {
+			document, err = metadata.Decode(document)
+		}
+		if err != nil {
+			return nil, err
+		}
+		summary, err := metadata.Summarize(document)
+		return &locations.State{Kind: sighting.Kind, Ident: sighting.Ident, Summary: summary, Metadata: document}, err
+	}
+	object, err := backends.Through(ctx, withDeadline, func(ctx context.Context) (*backends.Object, error) {
+		return u.Load(ctx, sighting.Kind, sighting.Ident, backends.LoadOptions{})
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.files.learn(object.Config)
+	return registry.StateOf(sighting.Kind, sighting.Ident, object)
 }
 
 // commonPrefixes returns, for each top-level directory of each bucket, the deepest directory above all of its tables.
