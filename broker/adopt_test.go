@@ -86,7 +86,8 @@ func TestAReportCountsTheTablesInACrowdedPlace(t *testing.T) {
 }
 
 func TestNewSettingsStrandTablesOnlyOnPurpose(t *testing.T) {
-	b := bt.Start(t, `catalogs: {filed: {storage: {warehouse: "file://$DIR/filed"}}}`)
+	const roots = "  file-roots: [$DIR]\n"
+	b := bt.Start(t, roots+`catalogs: {filed: {storage: {warehouse: "file://$DIR/filed"}}}`)
 	settings := func(warehouse, allowed string) string {
 		return fmt.Sprintf(`{"name":"c","storage":{"warehouse":"file://%[1]s/%[2]s","allowed-locations":["file://%[1]s/%[3]s"]}}`, b.Dir, warehouse, allowed)
 	}
@@ -105,6 +106,6 @@ func TestNewSettingsStrandTablesOnlyOnPurpose(t *testing.T) {
 	b.Root.Do(http.MethodPut, ownRoutesOfC+"?strand-tables=true", settings("new", "spare")).Want(200)
 	b.Root.Get("c/namespaces/db/tables/orders").Want(403)
 
-	b.RestartWith(`catalogs: {filed: {storage: {warehouse: "file://$DIR/moved"}}}`)
+	b.RestartWith(roots + `catalogs: {filed: {storage: {warehouse: "file://$DIR/moved"}}}`)
 	b.Root.Get("filed/namespaces/db/tables/orders").Want(403)
 }

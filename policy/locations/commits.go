@@ -29,14 +29,24 @@ func (i *Inventory) BeforeCommit(ctx context.Context, c *Catalog, id model.Ident
 	if places, found := cache.Peek[location.Set](i.Cache, key); found && holdsAll(places, files) {
 		return nil
 	}
+	remember := func(places location.Set) {
+		i.Cache.Forget(key)
+		_, _ = cache.Local(i.Cache, key, func() (location.Set, int, error) { return places, len(places) * location.MaxLength / 4, nil })
+	}
+	records, err := i.Leaving(ctx, c.ID, model.KindTable, id)
+	if err != nil {
+		return err
+	}
+	if len(records) == 1 && holdsAll(records[0].placesWhere(Place.isOwn), files) {
+		remember(records[0].placesWhere(Place.isOwn))
+		return nil
+	}
 	state, err := c.Load(ctx, model.KindTable, id)
 	if err != nil {
 		return ignoreAbsence(err)
 	}
 	named := (&Table{Places: namedPlaces("", state.Locations())}).placesWhere(anyPlace)
-	i.Cache.Forget(key)
-	_, _ = cache.Local(i.Cache, key, func() (location.Set, int, error) { return named, len(named) * location.MaxLength / 4, nil })
-	if holdsAll(named, files) {
+	if remember(named); holdsAll(named, files) {
 		return nil
 	}
 	t, err := i.observe(ctx, c, state, loaded, nil)
