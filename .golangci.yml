@@ -59,11 +59,11 @@ linters:
         broker-itself:
           list-mode: lax
           files: ["${config-path}/broker/*.go", "!$test"]
-          allow: [icebroker/broker/history, icebroker/broker/jobs]
+          allow: [icebroker/broker/admission, icebroker/broker/idempotency, icebroker/broker/history, icebroker/broker/jobs]
           deny: [{pkg: icebroker/broker/}]
         broker-history-and-jobs:
           list-mode: lax
-          files: ["${config-path}/broker/history/**", "${config-path}/broker/jobs/**", "!$test"]
+          files: ["${config-path}/broker/admission/**", "${config-path}/broker/idempotency/**", "${config-path}/broker/history/**", "${config-path}/broker/jobs/**", "!$test"]
           deny: [{pkg: icebroker/broker}, {pkg: icebroker/backends}, {pkg: icebroker/policy}]
         # Only the registry knows the kinds of backend, and the contract knows none of its subpackages.
         drivers:

@@ -5,7 +5,7 @@
 // a Target and audits the outcome. Administration (admin), diagnosis (inspect) and the transports (api, console) are
 // built on Session in subpackages.
 //
-// It may import broker/history, broker/jobs and the layers beneath it, but none of its other subpackages.
+// It may import its admission, history, idempotency and jobs, and the layers beneath it, but none of its other subpackages.
 package broker
 
 import (
@@ -15,7 +15,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"icebroker/backends/registry"
+	"icebroker/broker/admission"
 	"icebroker/broker/history"
+	"icebroker/broker/idempotency"
 	"icebroker/broker/jobs"
 	"icebroker/cache"
 	"icebroker/internal/model"
@@ -49,9 +51,9 @@ type Broker struct {
 	authority *policy.Authority
 	history   *history.Log
 	catalogs  *registry.Registry
-	admission *admission
-	reading   *budget
-	parsing   *budget
+	admission *admission.Requests
+	reading   *admission.Budget
+	parsing   *admission.Budget
 	metrics   *metrics
 	jobs      *jobs.Queue
 	purges    *jobs.Kind
@@ -64,7 +66,7 @@ func New(options Options) *Broker {
 	b := &Broker{
 		store: options.Store, cache: options.Cache, keys: options.Keys, authority: options.Authority, history: options.History,
 		reading: newReadingBudget(), parsing: newParsingBudget(),
-		admission: newAdmission(options.MaxRequests), jobs: jobs.NewQueue(options.Store, jobLease, options.Metrics),
+		admission: admission.NewRequests(options.MaxRequests), jobs: jobs.NewQueue(options.Store, jobLease, options.Metrics),
 	}
 	b.purges = &jobs.Kind{Name: "purges", Run: b.runPurge}
 	b.passes = &jobs.Kind{Name: "passes", Run: b.runPass}
@@ -103,6 +105,9 @@ func (b *Broker) Inventory() *locations.Inventory { return b.inventory }
 
 // History holds the audit records.
 func (b *Broker) History() *history.Log { return b.history }
+
+// Idempotency holds the attempts that were made under idempotency keys.
+func (b *Broker) Idempotency() idempotency.Keys { return idempotency.Keys{Store: b.store} }
 
 // Jobs is the queue of background work.
 func (b *Broker) Jobs() *jobs.Queue { return b.jobs }

@@ -107,3 +107,13 @@ func TestOnlyATablesOwnOldMetadataFilesAreDeleted(t *testing.T) {
 		require.FileExists(t, localPath(file))
 	}
 }
+
+func TestANativeGenericTableCannotShutAnotherTable(t *testing.T) {
+	f, _ := startOnS3(t, native, "sts")
+	place := f.create("orders")
+	f.As("maker").Post(polaris+f.ns+"/generic-tables", map[string]string{"name": "note", "format": "csv", "base-location": place}).Want(200)
+	f.create("brief")
+	f.Root.Delete(f.table("brief") + "?purgeRequested=true").Want(204)
+	f.awaitPurges() // and so a pass
+	asking(f.As("reader")).Get(f.table("orders")).Want(200, "access-key-id")
+}

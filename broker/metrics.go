@@ -25,7 +25,7 @@ func newMetrics(registerer prometheus.Registerer, b *Broker) *metrics {
 			[]string{"realm", "catalog", "operation", "outcome"})
 	}
 	promauto.With(registerer).NewGaugeFunc(prometheus.GaugeOpts{Name: "icebroker_requests_in_flight", Help: "Authenticated requests being served."},
-		func() float64 { return float64(b.admission.inFlight()) })
+		func() float64 { return float64(b.admission.InFlight()) })
 	return &metrics{
 		requests: histogram("icebroker_request_seconds", "Time taken by operations."),
 		upstream: histogram("icebroker_upstream_seconds", "Time taken by calls to a federated catalog."),

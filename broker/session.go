@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"icebroker/backends/guard"
+	"icebroker/broker/admission"
 	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -46,7 +47,7 @@ func (b *Broker) Begin(ctx context.Context, request Request) (*Session, error) {
 	}
 	if err == nil {
 		entry.Principal, entry.Operation = s.caller.Name(), "ADMIT"
-		err = b.admission.enter(s.principalKey())
+		err = b.admission.Enter(s.principalKey())
 	}
 	if err != nil {
 		b.record(ctx, &entry, err)
@@ -70,9 +71,9 @@ func (b *Broker) asSystem(ctx context.Context, realm, operation, object string, 
 
 // End gives up the session's place among the requests in flight, and the room for its body.
 func (s *Session) End() {
-	s.broker.admission.leave(s.principalKey())
+	s.broker.admission.Leave(s.principalKey())
 	for _, held := range s.reserved {
-		held.budget.giveBack(s.principalKey(), held.amount)
+		held.budget.GiveBack(s.principalKey(), held.amount)
 	}
 }
 
@@ -82,7 +83,9 @@ func (s *Session) Principal() string { return s.caller.Name() }
 // Realm is the caller's realm.
 func (s *Session) Realm() string { return s.caller.Realm() }
 
-func (s *Session) principalKey() principalKey { return principalKey{s.caller.Realm(), s.caller.Name()} }
+func (s *Session) principalKey() admission.Principal {
+	return admission.Principal{Realm: s.caller.Realm(), Name: s.caller.Name()}
+}
 
 // Caller is who the session acts as, with the realm as of the request's start or the last Refresh.
 func (s *Session) Caller() *policy.Caller { return s.caller }

@@ -256,7 +256,7 @@ func requireRoundTrip(t *testing.T, dir string, realm *Realm) {
 	want := settings.Flatten(realm)
 	for key, setting := range want {
 		if setting.Secret {
-			want[key] = settings.Setting{settings.Masked, true}
+			want[key] = settings.Setting{Text: settings.Masked, Secret: true}
 		}
 	}
 	require.Equal(t, want, settings.Flatten(&again.Realm), string(written))

@@ -66,11 +66,12 @@ func TestAFailedListingIsNeverEmpty(t *testing.T) {
 
 func TestAnUpstreamThatIgnoresTheParent(t *testing.T) {
 	backend, _ := scripted(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/v1/namespaces/unknown" {
+		switch r.URL.Path {
+		case "/v1/namespaces/unknown":
 			refuse(404, "NoSuchNamespaceException", "")(w, r)
-		} else if r.URL.Path == "/v1/namespaces/b" {
+		case "/v1/namespaces/b":
 			fmt.Fprint(w, `{"namespace":["b"]}`)
-		} else {
+		default:
 			fmt.Fprint(w, `{"namespaces":[["a"],["a","x"],["a","x","y"],["b"]]}`)
 		}
 	})

@@ -187,6 +187,10 @@ func (p *pass) recall(ctx context.Context, prefix string) error {
 
 // visit records one table. A table that is broken does not fail the pass.
 func (p *pass) visit(ctx context.Context, sighting model.Sighting) error {
+	// The location of a native generic table is only a note, and its creator could name anyone's directory.
+	if sighting.Kind == model.KindGenericTable && p.catalog.isNative() {
+		return nil
+	}
 	name := digest(sighting.Ident.Key())
 	p.mu.Lock()
 	known := p.unseen[name]

@@ -33,7 +33,8 @@ func (op operation) idempotently(x *api.Exchange) error {
 	fingerprint.Write(body)
 
 	answer := &heldAnswer{header: http.Header{}}
-	result, replayed, err := x.Session.Once(x.Context(), key.String(), hex.EncodeToString(fingerprint.Sum(nil)), func() ([]byte, error) {
+	caller := x.Session.Realm() + "/" + x.Session.Principal()
+	result, replayed, err := x.Session.Broker().Idempotency().Once(x.Context(), caller, key.String(), hex.EncodeToString(fingerprint.Sum(nil)), func() ([]byte, error) {
 		held := *x
 		held.ResponseWriter = answer
 		if err := op.handle(&held); err != nil || op.replay != nil {

@@ -10,6 +10,7 @@ import (
 	"icebroker/backends"
 	"icebroker/broker"
 	"icebroker/broker/api"
+	"icebroker/broker/idempotency"
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -115,7 +116,7 @@ func (a *API) config(operations []operation) handler {
 			"defaults":                 config.Defaults,
 			"overrides":                overrides,
 			"endpoints":                append(endpoints, a.Extra...),
-			"idempotency-key-lifetime": "PT" + strings.ToUpper(broker.IdempotencyLifetime.String()),
+			"idempotency-key-lifetime": "PT" + strings.ToUpper(idempotency.Lifetime.String()),
 		})
 	}
 }

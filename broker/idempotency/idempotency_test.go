@@ -1,4 +1,4 @@
-package broker
+package idempotency
 
 import (
 	"context"
@@ -37,11 +37,11 @@ func (s *shakyStore) Apply(ctx context.Context, batch store.Batch) (store.Versio
 func resendDuring(t *testing.T, begun func(*shakyStore)) (result []byte, replayed bool, err error) {
 	synctest.Test(t, func(t *testing.T) {
 		link := &shakyStore{Store: storetest.New(t)}
-		first, second := &Broker{store: link}, &Broker{store: link.Store}
+		first, second := Keys{Store: link}, Keys{Store: link.Store}
 		var client sync.WaitGroup
 		defer client.Wait()
 		client.Go(func() {
-			_, _, err := first.once(t.Context(), "caller", "key", "drop", func() ([]byte, error) {
+			_, _, err := first.Once(t.Context(), "caller", "key", "drop", func() ([]byte, error) {
 				begun(link)
 				time.Sleep(time.Minute)
 				return []byte("dropped"), nil
@@ -49,7 +49,7 @@ func resendDuring(t *testing.T, begun func(*shakyStore)) (result []byte, replaye
 			assert.NoError(t, err)
 		})
 		synctest.Wait()
-		result, replayed, err = second.once(t.Context(), "caller", "key", "drop", func() ([]byte, error) { return nil, fault.NoSuchTable.New("gone") })
+		result, replayed, err = second.Once(t.Context(), "caller", "key", "drop", func() ([]byte, error) { return nil, fault.NoSuchTable.New("gone") })
 	})
 	return result, replayed, err
 }
@@ -70,9 +70,9 @@ func TestAResendTakesOverFromASilentAttemptAndIsNotRefused(t *testing.T) {
 }
 
 func TestARequestToSlowDownIsNotKeptUnderAKey(t *testing.T) {
-	b := &Broker{store: storetest.New(t)}
+	b := Keys{Store: storetest.New(t)}
 	for _, answer := range []error{fault.RateLimited.New("slow down"), nil} {
-		_, replayed, err := b.once(t.Context(), "caller", "key", "drop", func() ([]byte, error) { return nil, answer })
+		_, replayed, err := b.Once(t.Context(), "caller", "key", "drop", func() ([]byte, error) { return nil, answer })
 		require.Equal(t, answer, err)
 		require.False(t, replayed)
 	}

@@ -1,22 +1,29 @@
-package broker
+// Package idempotency lets a client resend a request under an Idempotency-Key, to any replica, without its being applied twice.
+//
+// Keys keeps a record of each attempt in the store.
+//
+// It may import internal.
+package idempotency
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"icebroker/internal/fault"
 	"icebroker/internal/store"
 )
 
-// IdempotencyLifetime is how long a client may resend a request under one key.
-const IdempotencyLifetime = 30 * time.Minute
+// Lifetime is how long a client may resend a request under one key.
+const Lifetime = 30 * time.Minute
 
 const (
-	idempotencyScope = "/idempotency"
+	scope = "/idempotency"
 	// A running attempt renews its record at intervals. A resend waits for it, unless it has been silent for too long.
 	attemptRenewal = 3 * time.Second
 	attemptSilence = 15 * time.Second
@@ -28,30 +35,29 @@ const (
 type attempt struct {
 	Fingerprint string `json:"fingerprint"`
 	StartedMS   int64  `json:"started-ms"`
-	RenewedMS   int64  `json:"renewed-ms,omitempty"`
+	RenewedMS   int64  `json:"renewed-ms,omitzero"`
 	// Running is cleared by an attempt that ended without knowing its outcome.
-	Running bool         `json:"running,omitempty"`
-	Done    bool         `json:"done,omitempty"`
+	Running bool         `json:"running,omitzero"`
+	Done    bool         `json:"done,omitzero"`
 	Result  []byte       `json:"result,omitempty"`
 	Refusal *fault.Error `json:"refusal,omitempty"`
 }
 
-// Once runs a mutation at most once for the caller's key, on any replica. For a resend it returns what the first
-// attempt did, and replayed. The fingerprint identifies the request; the result must hold no secret.
-func (s *Session) Once(ctx context.Context, key, fingerprint string, mutate func() ([]byte, error)) (result []byte, replayed bool, err error) {
-	return s.broker.once(ctx, s.Realm()+"/"+s.Principal(), key, fingerprint, mutate)
-}
+// Keys holds the attempts of every caller.
+type Keys struct{ Store store.Store }
 
-func (b *Broker) once(ctx context.Context, caller, key, fingerprint string, mutate func() ([]byte, error)) (result []byte, replayed bool, err error) {
-	record := store.Record{Key: store.Key{Scope: idempotencyScope, Name: caller + "/" + key}}
+// Once runs a mutation at most once for a caller's key, on any replica. For a resend it returns what the first attempt
+// did, and replayed. The fingerprint identifies the request; the result must hold no secret.
+func (k Keys) Once(ctx context.Context, caller, key, fingerprint string, mutate func() ([]byte, error)) (result []byte, replayed bool, err error) {
+	record := store.Record{Key: store.Key{Scope: scope, Name: caller + "/" + key}}
 	var running attempt
 	var earlier *attempt
 	for {
 		running = attempt{Fingerprint: fingerprint, StartedMS: time.Now().UnixMilli(), Running: true}
-		if err = b.saveAttempt(ctx, &record, &running); !errors.Is(err, store.ErrConflict) {
+		if err = k.saveAttempt(ctx, &record, &running); !errors.Is(err, store.ErrConflict) {
 			break
 		}
-		if earlier, err = b.awaitAttempt(ctx, &record); err != nil {
+		if earlier, err = k.awaitAttempt(ctx, &record); err != nil {
 			return nil, false, err
 		}
 		switch {
@@ -67,18 +73,18 @@ func (b *Broker) once(ctx context.Context, caller, key, fingerprint string, muta
 	if err != nil {
 		return nil, false, fault.Unavailable.Wrap(err, "The store failed; this attempt changed nothing")
 	}
-	result, err = b.whileRenewing(context.WithoutCancel(ctx), &record, running, mutate)
+	result, err = k.whileRenewing(context.WithoutCancel(ctx), &record, running, mutate)
 	if earlier != nil && fault.NotApplied(err) {
 		err = fault.StateUnknown.Wrap(err, "An earlier attempt under this Idempotency-Key may have been applied; this one failed: %s", fault.From(err).Message)
 	}
-	if failure := b.updateAttempt(context.WithoutCancel(ctx), &record, running.StartedMS, running.ended(result, err)); failure != nil {
+	if failure := k.updateAttempt(context.WithoutCancel(ctx), &record, running.StartedMS, running.ended(result, err)); failure != nil {
 		slog.WarnContext(ctx, "an idempotency key's outcome is not recorded", "key", record.Name, "error", failure)
 	}
 	return result, false, err
 }
 
 // whileRenewing runs mutate, and shows the other replicas meanwhile that the attempt is alive.
-func (b *Broker) whileRenewing(ctx context.Context, record *store.Record, running attempt, mutate func() ([]byte, error)) ([]byte, error) {
+func (k Keys) whileRenewing(ctx context.Context, record *store.Record, running attempt, mutate func() ([]byte, error)) ([]byte, error) {
 	var renewer sync.WaitGroup
 	defer renewer.Wait()
 	done := make(chan struct{})
@@ -90,7 +96,7 @@ func (b *Broker) whileRenewing(ctx context.Context, record *store.Record, runnin
 				return
 			case <-time.After(attemptRenewal):
 				running.RenewedMS = time.Now().UnixMilli()
-				_ = b.updateAttempt(ctx, record, running.StartedMS, &running) // the next renewal may fare better
+				_ = k.updateAttempt(ctx, record, running.StartedMS, &running) // the next renewal may fare better
 			}
 		}
 	})
@@ -99,17 +105,17 @@ func (b *Broker) whileRenewing(ctx context.Context, record *store.Record, runnin
 
 // updateAttempt saves the state of the attempt that started at a given time, unless another has taken its place. The
 // record's version is out of date after a renewal that the store applied but did not confirm.
-func (b *Broker) updateAttempt(ctx context.Context, record *store.Record, startedMS int64, a *attempt) error {
-	err := b.saveAttempt(ctx, record, a)
+func (k Keys) updateAttempt(ctx context.Context, record *store.Record, startedMS int64, a *attempt) error {
+	err := k.saveAttempt(ctx, record, a)
 	if !errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	current := store.Record{Key: record.Key}
-	if stored, failure := b.readAttempt(ctx, &current); stored == nil || stored.StartedMS != startedMS {
+	if stored, failure := k.readAttempt(ctx, &current); stored == nil || stored.StartedMS != startedMS {
 		return errors.Join(err, failure)
 	}
 	*record = current
-	return b.saveAttempt(ctx, record, a)
+	return k.saveAttempt(ctx, record, a)
 }
 
 // ended returns nil for an attempt that is best forgotten, because it changed nothing and the next may fare better.
@@ -128,15 +134,15 @@ func (a attempt) ended(result []byte, err error) *attempt {
 	return &a
 }
 
-func (b *Broker) saveAttempt(ctx context.Context, record *store.Record, a *attempt) (err error) {
+func (k Keys) saveAttempt(ctx context.Context, record *store.Record, a *attempt) (err error) {
 	write := store.Write{Action: store.Delete, Key: record.Key, Expect: record.Version}
 	if a != nil {
 		write.Action = store.Put
-		if write.Value, err = json.Marshal(a); err != nil {
+		if write.Value, err = json.Marshal(a, jsontext.AllowInvalidUTF8(true)); err != nil {
 			return err
 		}
 	}
-	version, err := b.store.Apply(ctx, store.Batch{Writes: []store.Write{write}})
+	version, err := k.Store.Apply(ctx, store.Batch{Writes: []store.Write{write}})
 	if err == nil {
 		record.Version = version
 	}
@@ -144,8 +150,8 @@ func (b *Broker) saveAttempt(ctx context.Context, record *store.Record, a *attem
 }
 
 // readAttempt returns the key's attempt, or nil, and sets the record's version.
-func (b *Broker) readAttempt(ctx context.Context, record *store.Record) (*attempt, error) {
-	current, err := b.store.Get(ctx, record.Key)
+func (k Keys) readAttempt(ctx context.Context, record *store.Record) (*attempt, error) {
+	current, err := k.Store.Get(ctx, record.Key)
 	if record.Version = current.Version; err != nil || current.Version == store.Absent {
 		return nil, err
 	}
@@ -157,9 +163,9 @@ func (b *Broker) readAttempt(ctx context.Context, record *store.Record) (*attemp
 }
 
 // awaitAttempt is readAttempt that waits for one that is running.
-func (b *Broker) awaitAttempt(ctx context.Context, record *store.Record) (*attempt, error) {
+func (k Keys) awaitAttempt(ctx context.Context, record *store.Record) (*attempt, error) {
 	for {
-		a, err := b.readAttempt(ctx, record)
+		a, err := k.readAttempt(ctx, record)
 		if a == nil || !a.Running || time.Since(time.UnixMilli(max(a.StartedMS, a.RenewedMS))) > attemptSilence {
 			return a, err
 		}
@@ -171,17 +177,17 @@ func (b *Broker) awaitAttempt(ctx context.Context, record *store.Record) (*attem
 	}
 }
 
-// expireIdempotencyKeys keeps keys a little longer than promised, for clocks that differ.
-func (b *Broker) expireIdempotencyKeys(ctx context.Context, now time.Time) error {
+// Expire keeps keys a little longer than promised, for clocks that differ.
+func (k Keys) Expire(ctx context.Context, now time.Time) error {
 	var expired []store.Key
-	for record, err := range store.Each(ctx, b.store, store.Range{Scope: idempotencyScope}) {
+	for record, err := range store.Each(ctx, k.Store, store.Range{Scope: scope}) {
 		if err != nil {
 			return err
 		}
 		var a attempt
-		if json.Unmarshal(record.Value, &a) != nil || now.Sub(time.UnixMilli(a.StartedMS)) > IdempotencyLifetime+5*time.Minute {
+		if json.Unmarshal(record.Value, &a) != nil || now.Sub(time.UnixMilli(a.StartedMS)) > Lifetime+5*time.Minute {
 			expired = append(expired, record.Key)
 		}
 	}
-	return store.DeleteAll(ctx, b.store, expired)
+	return store.DeleteAll(ctx, k.Store, expired)
 }
