@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
@@ -45,7 +46,7 @@ func (s *Session) Adopt(ctx context.Context, on model.Securable, uuid string, pl
 			return fault.BadRequest.New("Name between 1 and %d places to adopt", most)
 		}
 		for _, place := range places {
-			t.entry.AddObject(place)
+			t.entry.AddObject(&history.Entry{Object: place})
 		}
 		state, err := t.tableOrView(ctx)
 		if err != nil {

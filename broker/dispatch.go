@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"icebroker/backends"
 	"icebroker/backends/registry"
+	"icebroker/broker/changes"
 	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -16,7 +18,9 @@ import (
 type Target struct {
 	*Session
 	*registry.Catalog
-	permit policy.Permit
+	// Backend is the catalog's own, which is watched if the operation may change something.
+	Backend backends.Backend
+	permit  policy.Permit
 	// On is the object as its backend names it: beyond any mounts, and folded.
 	On    model.Securable
 	entry *history.Entry
@@ -49,7 +53,7 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 		return nil, s.authorizeThen(ctx, named.Catalog, err)
 	}
 	on := Resolve(s.caller.Directory(), named)
-	entry.Object = on.String()
+	entry.Object, entry.Subjects = on.String(), []history.Subject{{Securable: on}}
 	if catalog := s.caller.Directory().Catalogs[on.Catalog]; catalog != nil {
 		entry.Catalog, entry.Backend = catalog.Name, registry.Type(catalog)
 	}
@@ -64,14 +68,26 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 		return nil, err
 	}
 	catalog, err := s.broker.catalogs.Open(permit)
-	return &Target{Session: s, Catalog: catalog, permit: permit, On: on, entry: entry}, err
+	if err != nil {
+		return nil, err
+	}
+	t := &Target{Session: s, Catalog: catalog, Backend: catalog.Backend, permit: permit, On: on, entry: entry}
+	if !history.Reads(op.Name) {
+		t.watch(catalog.Backend)
+	}
+	return t, nil
+}
+
+// watch has the changes that the request makes through a backend recorded.
+func (t *Target) watch(backend backends.Backend) {
+	t.Backend = &changes.Watcher{Backend: backend, Catalog: t.Catalog, Definition: t.Settings(), Entry: t.entry, Archives: t.broker.history.Archive != nil}
 }
 
 // AuthorizeAlso authorizes a further operation of the same request, such as a rename's destination, in the same catalog.
 func (t *Target) AuthorizeAlso(ctx context.Context, op *policy.Operation, named model.Securable) (*Target, error) {
 	var entry history.Entry
 	other, err := t.open(ctx, op, named, &entry)
-	t.entry.AddObject(entry.Object)
+	t.entry.AddObject(&entry)
 	if err != nil {
 		t.entry.Outcome = history.Denied
 		return nil, t.asNamed(named, err)
@@ -79,7 +95,7 @@ func (t *Target) AuthorizeAlso(ctx context.Context, op *policy.Operation, named 
 	if other.Catalog != t.Catalog {
 		return nil, fault.BadRequest.New("%s and %s are in different catalogs, and no change can span two backends", t.On, other.On)
 	}
-	other.entry = t.entry
+	other.entry, other.Backend = t.entry, t.Backend
 	return other, nil
 }
 

@@ -118,6 +118,9 @@ func (t *Target) viewsOptional(err error) error {
 }
 
 func (t *Target) loaded(object *backends.Object) *Loaded {
+	if summary, err := object.Summary(); err == nil {
+		t.entry.Subjects[0].UUID = summary.UUID
+	}
 	return &Loaded{Object: object, revision: t.Settings().Revision, id: t.On.Ident()}
 }
 

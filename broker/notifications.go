@@ -25,9 +25,7 @@ func (s *Session) Notify(ctx context.Context, on model.Securable, notification N
 		if t.Mirror == nil {
 			return fault.BadRequest.New("Catalog %s takes no notifications; only a static catalog that is not read-only does", t.On.Catalog)
 		}
-		writable := *t.Catalog
-		writable.Backend = t.Mirror.Notified(t.On.Ident(), notification.Timestamp)
-		t.Catalog = &writable
+		t.watch(t.Mirror.Notified(t.On.Ident(), notification.Timestamp))
 		switch notification.Type {
 		case "VALIDATE":
 			_, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, notification.MetadataLocation)

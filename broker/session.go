@@ -23,8 +23,18 @@ type Request struct {
 	ID    string
 	Realm string
 	Token string
+	// Address and UserAgent describe the client.
+	Address, UserAgent string
 	// FromConsole says that the token is a console session's, which may have been signed out.
 	FromConsole bool
+}
+
+// entry begins the audit entry of an operation, which counts as denied until it is known to be otherwise.
+func (r Request) entry(operation string) history.Entry {
+	return history.Entry{
+		Time: time.Now(), RequestID: r.ID, Realm: realmForAudit(r.Realm), Address: r.Address, UserAgent: r.UserAgent,
+		Operation: operation, Outcome: history.Denied,
+	}
 }
 
 // Session is one authenticated request. It is not safe for concurrent use.
@@ -38,9 +48,8 @@ type Session struct {
 
 // Begin authenticates a request and admits it. The caller must End the session.
 func (b *Broker) Begin(ctx context.Context, request Request) (*Session, error) {
-	started := time.Now()
 	s := &Session{broker: b, request: request}
-	entry := history.Entry{Time: started, RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "AUTHENTICATE", Outcome: history.Denied}
+	entry := request.entry("AUTHENTICATE")
 	err := s.Refresh(ctx)
 	if err == nil && request.FromConsole {
 		entry.Principal, err = s.caller.Name(), b.authority.CheckSignedIn(ctx, request.Token)
@@ -107,10 +116,12 @@ func (s *Session) Refresh(ctx context.Context) error {
 
 // IssueToken answers an OAuth2 token request.
 func (b *Broker) IssueToken(ctx context.Context, request Request, form policy.TokenRequest) (*policy.Token, error) {
-	entry := history.Entry{Time: time.Now(), RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "ISSUE_TOKEN", Outcome: history.Denied}
+	entry := request.entry("ISSUE_TOKEN")
 	token, err := b.authority.IssueToken(ctx, request.Realm, form)
 	if err == nil {
 		entry.Principal, entry.Actor = token.Principal, token.Actor
+	} else {
+		entry.ClientID = cmp.Or(form.ClientID, form.BasicUser)
 	}
 	b.record(ctx, &entry, err)
 	return token, err
@@ -125,10 +136,8 @@ func realmForAudit(realm string) string {
 // authorized, an error counts as a denial.
 func (s *Session) Audit(ctx context.Context, operation, object string, do func(entry *history.Entry) error) error {
 	s.decided = true
-	entry := history.Entry{
-		Time: time.Now(), RequestID: s.request.ID, Realm: s.caller.Realm(), Principal: s.caller.Name(), Actor: s.caller.Actor(),
-		Operation: operation, Object: object, Outcome: history.Denied,
-	}
+	entry := s.request.entry(operation)
+	entry.Realm, entry.Principal, entry.Actor, entry.Roles, entry.Object = s.Realm(), s.Principal(), s.caller.Actor(), s.caller.Roles(), object
 	err := do(&entry)
 	s.broker.record(ctx, &entry, err)
 	return err

@@ -2,9 +2,7 @@ package broker
 
 import (
 	"context"
-	"time"
 
-	"icebroker/broker/history"
 	"icebroker/policy"
 )
 
@@ -20,7 +18,8 @@ func (b *Broker) BeginSignIn(ctx context.Context, realm, provider, redirectURL s
 
 // FinishSignIn trades the state and code that a browser came back with for a token.
 func (b *Broker) FinishSignIn(ctx context.Context, request Request, pending policy.SignIn, state, code string) (*policy.Token, error) {
-	entry := history.Entry{Time: time.Now(), RequestID: request.ID, Realm: realmForAudit(pending.Realm), Operation: "SIGN_IN", Outcome: history.Denied}
+	request.Realm = pending.Realm
+	entry := request.entry("SIGN_IN")
 	token, err := b.authority.FinishSignIn(ctx, pending, state, code)
 	if err == nil {
 		entry.Principal = token.Principal
@@ -31,7 +30,8 @@ func (b *Broker) FinishSignIn(ctx context.Context, request Request, pending poli
 
 // SignOut ends the console session whose token the request has.
 func (b *Broker) SignOut(ctx context.Context, request Request) error {
-	entry := history.Entry{Time: time.Now(), RequestID: request.ID, Realm: realmForAudit(request.Realm), Operation: "SIGN_OUT"}
+	entry := request.entry("SIGN_OUT")
+	entry.Outcome = ""
 	// The session is ended even if its token is not valid now, because a rollback of the file could revive it.
 	if caller, err := b.authority.Authenticate(ctx, request.Realm, request.Token); err == nil {
 		entry.Principal = caller.Name()

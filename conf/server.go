@@ -51,6 +51,11 @@ type Server struct {
 	AuditLog           string            `json:"audit-log,omitempty"`
 	CacheSize          Size              `json:"cache-size,omitempty"`
 	TokenLifetime      settings.Duration `json:"token-lifetime,omitempty"`
+	// HistoryDays is how long the store keeps audit entries.
+	HistoryDays    int  `json:"history-days,omitempty"`
+	DisableHistory bool `json:"disable-history,omitempty"`
+	// TrustedProxies are the addresses and networks whose X-Forwarded-For is believed.
+	TrustedProxies []string `json:"trusted-proxies,omitempty"`
 	// MaxRequests bounds the requests in flight.
 	MaxRequests int `json:"max-requests,omitempty"`
 	// ShutdownDelay is how long a stopping server reports that it is not ready before it closes its port.
@@ -131,10 +136,35 @@ func (s *Server) Check() settings.Problems {
 	if s.TokenLifetime != 0 && time.Duration(s.TokenLifetime) < time.Second {
 		problems.Add("token-lifetime", "it must be at least 1s")
 	}
+	if s.HistoryDays < 0 || s.HistoryDays > maxHistoryDays {
+		problems.Add("history-days", "it must be from 1 to %d", maxHistoryDays)
+	}
+	if i := slices.IndexFunc(s.Proxies(), func(network netip.Prefix) bool { return !network.IsValid() }); i >= 0 {
+		problems.Add("trusted-proxies", "%q is neither an IP address nor a network such as 10.0.0.0/8", s.TrustedProxies[i])
+	}
 	if s.MaxRequests < 0 {
 		problems.Add("max-requests", "it must be positive")
 	}
 	return problems
+}
+
+const defaultHistoryDays, maxHistoryDays = 90, 3660
+
+// HistoryRetention is how long the store keeps audit entries.
+func (s *Server) HistoryRetention() time.Duration {
+	return time.Duration(cmp.Or(s.HistoryDays, defaultHistoryDays)) * 24 * time.Hour
+}
+
+// Proxies returns TrustedProxies as networks.
+func (s *Server) Proxies() (networks []netip.Prefix) {
+	for _, text := range s.TrustedProxies {
+		network, _ := netip.ParsePrefix(text)
+		if address, err := netip.ParseAddr(text); err == nil {
+			network = netip.PrefixFrom(address, address.BitLen())
+		}
+		networks = append(networks, network)
+	}
+	return networks
 }
 
 // IsLoopback reports whether a host name or address certainly stays on this machine.

@@ -126,6 +126,8 @@ var (
 	// RevokeFromRole is checked on the catalog, in addition to RevokeOn on the object.
 	RevokeFromRole = define("REVOKE_FROM_ROLE", administering, "CATALOG_ROLE_MANAGE_GRANTS_FOR_GRANTEE")
 	ExplainAccess  = define("EXPLAIN_ACCESS", administering, "CATALOG_ROLE_LIST_GRANTS")
+
+	ReadCatalogHistory = define("READ_CATALOG_HISTORY", administering, "CATALOG_MANAGE_ACCESS")
 )
 
 // Administration of a realm. The object is the zero Securable.
@@ -134,6 +136,7 @@ var (
 	// ReviewService is also for the roles in the realm's reviewers.
 	ReviewService = define("REVIEW_SERVICE", onRealm, "SERVICE_MANAGE_ACCESS")
 	ListChanges   = define("LIST_CHANGES", onRealm, "SERVICE_MANAGE_ACCESS")
+	ReadHistory   = define("READ_HISTORY", onRealm, "SERVICE_MANAGE_ACCESS")
 	ListCatalogs  = define("LIST_CATALOGS", onRealm, "CATALOG_LIST")
 	CreateCatalog = define("CREATE_CATALOG", onRealm, "CATALOG_CREATE")
 

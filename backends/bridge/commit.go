@@ -49,6 +49,7 @@ func (b *bridge) commit(ctx context.Context, kind model.Kind, changes []backends
 		return b.publish(ctx, planned...)
 	}, ids...)
 	if fault.IsRefusal(err) {
+		backends.Swapping(ctx, nil)
 		return b.checkEarlierAttempts(ctx, kind, changes, err)
 	}
 	if err != nil {

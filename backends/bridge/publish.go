@@ -44,6 +44,7 @@ func (s plannedSwap) movesPointer() bool { return !s.AssertOnly }
 func (b *bridge) publish(ctx context.Context, planned ...plannedSwap) error {
 	moving := slices.IndexFunc(planned, plannedSwap.movesPointer)
 	if moving < 0 {
+		backends.Swapping(ctx, []backends.Revision{})
 		return nil
 	}
 	if err := b.writeFiles(ctx, planned); err != nil {
@@ -51,9 +52,13 @@ func (b *bridge) publish(ctx context.Context, planned ...plannedSwap) error {
 		return err
 	}
 	swaps := make([]Swap, len(planned))
+	var revisions []backends.Revision
 	for i, s := range planned {
-		swaps[i] = s.Swap
+		if swaps[i] = s.Swap; s.movesPointer() {
+			revisions = append(revisions, backends.Revision{Ident: s.Ident, OldFile: s.Base.MetadataLocation, NewFile: s.MetadataLocation, Old: s.Old, New: s.New})
+		}
 	}
+	backends.Swapping(ctx, revisions)
 	stamp, err := b.driver.Swap(ctx, swaps...)
 	if err == nil && stamp != "" {
 		b.cacheWritten(planned, stamp)

@@ -12,6 +12,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
@@ -106,6 +107,11 @@ const outcomeChecks = 3
 // apply never sends a batch twice. Evidence is a write of the batch whose value no other request could have stored. If
 // the store does not confirm the batch, finding that value proves that it was applied.
 func (d *driver) apply(ctx context.Context, batch store.Batch, evidence store.Write) (store.Version, error) {
+	witnessed, err := backends.Alongside(ctx)
+	if err != nil {
+		return store.Absent, err
+	}
+	batch.Writes = slices.Concat(batch.Writes, witnessed)
 	version, err := d.store.Apply(ctx, batch)
 	if !fault.Is(err, fault.StateUnknown) {
 		return version, err

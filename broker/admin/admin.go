@@ -52,6 +52,9 @@ func inCatalog(op *policy.Operation, catalog string, object ...string) Task {
 func Run[T any](ctx context.Context, s Session, t Task, do func(*model.Directory) (T, error)) (T, error) {
 	var result T
 	err := s.Audit(ctx, t.op.Name, t.object[:min(len(t.object), 4*model.MaxNameLength)], func(entry *history.Entry) error {
+		if s.Caller().Directory().Catalogs[t.on.Catalog] != nil {
+			entry.Subjects = []history.Subject{{Securable: t.on}}
+		}
 		permit, err := s.Caller().Authorize(ctx, t.op, t.on)
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
+	"net"
 	"net/http"
 	"regexp"
 	"strings"
@@ -116,7 +117,8 @@ var usableRequestID = regexp.MustCompile(`^[\w.:-]{1,64}$`)
 
 // Identify reads a request's realm and bearer token, and gives it an id, which the answer carries.
 func Identify(w http.ResponseWriter, r *http.Request) broker.Request {
-	request := broker.Request{ID: r.Header.Get(RequestIDHeader), Realm: r.Header.Get(RealmHeader), Token: policy.BearerToken(r)}
+	request := broker.Request{ID: r.Header.Get(RequestIDHeader), Realm: r.Header.Get(RealmHeader), Token: policy.BearerToken(r), UserAgent: r.UserAgent()}
+	request.Address, _, _ = net.SplitHostPort(r.RemoteAddr)
 	if request.ID == "" || !usableRequestID.MatchString(request.ID) {
 		var random [8]byte
 		_, _ = rand.Read(random[:]) // it never fails

@@ -1,30 +1,41 @@
 package console
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"icebroker/broker/history"
 	"icebroker/internal/fault"
+	"icebroker/internal/model"
 	"icebroker/policy/directory"
 )
 
 func auditFrame(p *page, view string) {
 	p.Area, p.Title, p.view = "audit", "Audit trail", view
-	p.tabs("changes", "Changes", "requests", "Recent requests")
+	p.tabs("changes", "Changes", "requests", "Requests")
 }
 
 func showRequests(p *page) error {
 	auditFrame(p, "requests")
-	entries, err := p.inspect().RecentRequests(p.ctx)
-	p.Data["Outcomes"] = []string{history.Allowed, history.Denied, history.Refused, history.Failed}
-	p.Data["Entries"] = paged(p, slices.DeleteFunc(entries, func(e history.Entry) bool {
-		return !holds(e.Principal+" "+e.Actor, p.Value("principal")) || !holds(e.Operation, p.Value("operation")) ||
-			!holds(e.Object, p.Value("object")) || !holds(e.Outcome, p.Value("outcome"))
-	}))
-	return err
+	query := history.Query{
+		Principal: strings.TrimSpace(p.Value("principal")), Operation: strings.TrimSpace(p.Value("operation")), Outcome: p.Value("outcome"),
+		Since: day(p, "since", 0), Until: day(p, "until", 1), After: p.Value("after"), Limit: pageSize,
+	}
+	if text := strings.TrimSpace(p.Value("object")); text != "" {
+		var err error
+		if query.Object, err = model.ParsePath(text); err != nil {
+			return err
+		}
+	}
+	found, err := p.admin().SearchHistory(p.ctx, query)
+	if err != nil {
+		return err
+	}
+	if p.Data["Outcomes"], p.Data["Page"] = history.Outcomes, found; found.Next != "" {
+		p.Data["Older"] = p.With("after", found.Next)
+	}
+	return nil
 }
 
 func showChanges(p *page) error {

@@ -113,9 +113,10 @@ func (p *page) readForm(limit int64) error {
 // draw lets handle fill in a page, and then writes it.
 func (c *Console) draw(handle func(*page) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		client := api.Identify(w, r)
 		p := &page{
 			traffic: c.traffic, w: w, r: r, ctx: r.Context(), origin: api.Origin(c.PublicURL, r), status: http.StatusOK,
-			RequestID: api.Identify(w, r).ID, Data: map[string]any{}, errors: map[string]string{},
+			client: client, RequestID: client.ID, Data: map[string]any{}, errors: map[string]string{},
 		}
 		if err := handle(p); err != nil {
 			p.fail(err)

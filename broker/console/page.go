@@ -38,6 +38,7 @@ type page struct {
 	ctx     context.Context
 	session *broker.Session
 	origin  string
+	client  broker.Request
 	traffic *inspect.TrafficLog
 
 	// The answer is a redirect to next or, if that is empty, the template view inside the layout.

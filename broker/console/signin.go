@@ -26,7 +26,7 @@ const (
 type session struct{ Realm, Token string }
 
 func (s session) request(p *page) broker.Request {
-	return broker.Request{ID: p.RequestID, Realm: s.Realm, Token: s.Token, FromConsole: true}
+	return broker.Request{ID: p.RequestID, Address: p.client.Address, UserAgent: p.client.UserAgent, Realm: s.Realm, Token: s.Token, FromConsole: true}
 }
 
 // pending is a sign-in that is away at an identity provider.
@@ -64,7 +64,7 @@ func (c *Console) showSignIn(p *page) (err error) {
 }
 
 func (c *Console) signIn(p *page) error {
-	token, err := c.Broker.IssueToken(p.ctx, broker.Request{ID: p.RequestID, Realm: p.Value("realm")}, policy.TokenRequest{
+	token, err := c.Broker.IssueToken(p.ctx, session{Realm: p.Value("realm")}.request(p), policy.TokenRequest{
 		GrantType: "client_credentials", RemoteAddr: p.r.RemoteAddr,
 		ClientID: strings.TrimSpace(p.r.PostForm.Get("client-id")), ClientSecret: p.r.PostForm.Get("client-secret"),
 	})
@@ -122,7 +122,7 @@ func (c *Console) finishOIDC(p *page) error {
 	var token *policy.Token
 	err := fault.Unauthenticated.New("The identity provider did not sign you in")
 	if code := p.Value("code"); code != "" {
-		token, err = c.Broker.FinishSignIn(p.ctx, broker.Request{ID: p.RequestID}, begun.SignIn, p.Value("state"), code)
+		token, err = c.Broker.FinishSignIn(p.ctx, session{}.request(p), begun.SignIn, p.Value("state"), code)
 	}
 	if err != nil {
 		p.r.Form = pairs("realm", begun.Realm, "next", begun.Next)

@@ -7,7 +7,6 @@ import (
 
 	"icebroker/backends/guard"
 	"icebroker/broker/admin"
-	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
@@ -90,13 +89,6 @@ func stateOf(health guard.Health, lately []Traffic) string {
 		return StateWaiting
 	}
 	return StateIdle
-}
-
-// RecentRequests returns the realm's entries among the last that this process audited, newest first.
-func (s Session) RecentRequests(ctx context.Context) ([]history.Entry, error) {
-	return admin.Run(ctx, s.admin(), admin.InRealm(policy.ListChanges, "REQUESTS"), func(*model.Directory) ([]history.Entry, error) {
-		return s.Broker().History().Recent(s.Realm()), nil
-	})
 }
 
 // ValidateSettings finds the mistakes for which saving a catalog's settings would be refused, each with its key.

@@ -27,7 +27,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
 	mux.HandleFunc("/", unknownRoute)
-	return icebergapi.PlusAsSpace(mux)
+	return behindProxies(s.settings.Proxies(), icebergapi.PlusAsSpace(mux))
 }
 
 // Store is the durable store, for a test or a benchmark to look into.

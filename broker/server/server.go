@@ -25,7 +25,6 @@ import (
 	"icebroker/broker"
 	"icebroker/broker/admin"
 	"icebroker/broker/api"
-	"icebroker/broker/history"
 	"icebroker/cache"
 	"icebroker/conf"
 	"icebroker/internal/seal"
@@ -81,13 +80,17 @@ func Open(ctx context.Context, file *conf.File, stdout io.Writer) (_ *Server, er
 	if err != nil {
 		return nil, err
 	}
+	log, err := s.openHistory(ctx, auditOut)
+	if err != nil {
+		return nil, err
+	}
 	var roster *directory.Roster
 	if s.settings.Store != "" {
 		roster = authority.NewRoster()
 		s.closers = append(s.closers, func() error { leave(roster); return nil })
 	}
 	s.Broker = broker.New(broker.Options{
-		Store: entities, Cache: s.cache, Keys: s.keys, Authority: authority, History: history.New(auditOut), Metrics: s.Metrics,
+		Store: entities, Cache: s.cache, Keys: s.keys, Authority: authority, History: log, Metrics: s.Metrics,
 		MaxRequests: s.settings.MaxRequests,
 	})
 	s.closers = append(s.closers, func() error { s.Broker.Close(); return nil })
@@ -103,7 +106,7 @@ func Open(ctx context.Context, file *conf.File, stdout io.Writer) (_ *Server, er
 	if roster != nil {
 		s.Broker.Jobs().Tick("apply the configuration", beatInterval, s.file.Converge)
 	}
-	return s, s.Broker.StartJobs(ctx)
+	return s, errors.Join(s.Broker.StartJobs(ctx), s.scheduleTidying(ctx))
 }
 
 // leave only logs a failure, since the other replicas also notice silence.

@@ -15,6 +15,8 @@ server:
   metrics-listen: 127.0.0.1:9090
   otlp-endpoint: http://collector:4318
   audit-log: /var/log/icebroker/audit.log
+  history-days: 400
+  trusted-proxies: [10.0.0.0/8]
   log-level: warn
   cache-size: 2GiB
   token-lifetime: 30m

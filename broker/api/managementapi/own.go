@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -41,6 +40,8 @@ var ownRoutes = []route{
 		return asStored(r.Admin().Who(r.Context(), on))
 	}},
 	{"GET /changes", policy.ListChanges, ok, listChanges},
+	{"GET /audit", policy.ReadHistory, ok, searchHistory},
+	{"GET /audit/unused", policy.ReadHistory, ok, findUnused},
 }
 
 // asStored encodes a result in the form that the store has, which omits what is unset.
@@ -98,13 +99,12 @@ func listChanges(r request) (any, error) {
 	query := directory.ChangeQuery{
 		Actor: values.Get("actor"), Operation: values.Get("operation"), RequestID: values.Get("request-id"), Object: values.Get("object"),
 	}
-	parseTime := func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) }
-	const number, instant = "a whole number", "a time such as 2026-01-31T12:00:00Z"
+	const number = "a whole number"
 	if err := cmp.Or(
 		parameter(values, "limit", number, &query.Limit, strconv.Atoi),
 		parameter(values, "before", number, &query.Before, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) }),
-		parameter(values, "since", instant, &query.Since, parseTime),
-		parameter(values, "until", instant, &query.Until, parseTime),
+		timeParameter(values, "since", &query.Since),
+		timeParameter(values, "until", &query.Until),
 	); err != nil {
 		return nil, err
 	}

@@ -88,6 +88,7 @@ func newRoot() *cobra.Command {
 		tokenCommand(),
 		connectCommand(),
 		explainCommand(),
+		auditCommand(),
 		versionCommand(),
 	)
 	return root

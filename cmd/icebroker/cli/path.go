@@ -3,9 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -19,21 +17,9 @@ import (
 // path is a catalog, then the levels of a namespace, then perhaps the name of a table or view.
 type path []string
 
-var firstLevel = regexp.MustCompile("^(?:\"((?:[^\"]|\"\")+)\"|`((?:[^`]|``)+)`|([^.\"`][^.]*))(\\.|$)")
-
-// parsePath splits at dots. As in SQL, a level that holds one stands in double quotes or backticks.
 func parsePath(text string) (path, error) {
-	var levels path
-	for rest := text; ; {
-		match := firstLevel.FindStringSubmatch(rest)
-		if match == nil {
-			return nil, fmt.Errorf(`%q is not a path; write it like lake.sales.orders, or lake."a.b".orders for a name with a dot`, text)
-		}
-		levels = append(levels, strings.ReplaceAll(match[1], `""`, `"`)+strings.ReplaceAll(match[2], "``", "`")+match[3])
-		if rest = rest[len(match[0]):]; rest == "" {
-			return levels, nil
-		}
-	}
+	levels, err := model.ParsePath(text)
+	return path(levels), err
 }
 
 func (p path) String() string { return model.Namespace(p).Quoted() }

@@ -1,0 +1,2 @@
+# An Apache Kafka broker, as jars.
+maven
