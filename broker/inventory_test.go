@@ -117,3 +117,28 @@ func TestANativeGenericTableCannotShutAnotherTable(t *testing.T) {
 	f.awaitPurges() // and so a pass
 	asking(f.As("reader")).Get(f.table("orders")).Want(200, "access-key-id")
 }
+
+func TestADirectRenameInALargeCatalogNeedsNoWholePass(t *testing.T) {
+	t.Parallel()
+	var slowListings atomic.Int32
+	slow := backend{"rest", func(t *testing.T, f *fixture) string {
+		f.intercept = func(proxy http.Handler, w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/large/tables") {
+				slowListings.Add(1)
+				time.Sleep(5100 * time.Millisecond)
+			}
+			proxy.ServeHTTP(w, r)
+		}
+		return remote.connect(t, f)
+	}}
+	f, _ := startOnS3(t, slow, "none")
+	f.upstream.Root.CreateNamespace("lake", "large")
+	f.RestartWith(strings.Replace(f.config, "provider: none", "provider: sts", 1))
+	place := f.create("orders", at(f.namespaceLocation()+"/orders"))
+	require.Eventually(t, func() bool { return asking(f.Root).Get(f.table("orders")).Status == 200 }, time.Minute, time.Millisecond)
+	before := slowListings.Load()
+
+	f.upstream.Root.Post("lake/tables/rename", bt.Rename([]string{f.db}, "orders", "secret")).Want(204)
+	f.Root.Post(f.ns+"/tables", bt.Table("other", at(place+"/inner"))).Want(403, "overlaps", ".secret")
+	require.Equal(t, before, slowListings.Load())
+}

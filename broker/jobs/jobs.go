@@ -117,8 +117,14 @@ func (q *Queue) repeat(name string, interval time.Duration, wake <-chan struct{}
 			case <-wake:
 			case <-time.After(interval):
 			}
+			began := time.Now()
 			if err := do(q.ctx); err != nil && q.ctx.Err() == nil {
 				slog.Warn("background work failed and will run again", "work", name, "error", err)
+			}
+			// Each new job asks for another look at the whole queue, so a long queue must not keep a core busy.
+			select {
+			case <-q.ctx.Done():
+			case <-time.After(min(4*time.Since(began), interval)):
 			}
 		}
 	})

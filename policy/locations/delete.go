@@ -183,7 +183,10 @@ func (n *neededFiles) add(ctx context.Context, t *Table) error {
 	switch {
 	case err == nil && now == nil && !t.isReserved():
 		// The table has left its name since the pass, and may be anywhere.
-		if _, err := n.dismissStale(ctx, c.Realm, []*Table{t}); err != nil {
+		if err := n.refresh(ctx, n.own, freshness{realm: c.Realm, since: time.Now(), strict: true, background: true}); err != nil {
+			return err
+		}
+		if err := n.markGone(ctx, []*Table{t}); err != nil {
 			return err
 		}
 		return n.addNeighbors(ctx)

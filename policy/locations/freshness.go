@@ -69,6 +69,9 @@ func (p Progress) took() time.Duration {
 	return time.Duration(p.FinishedMS-p.StartedMS) * time.Millisecond
 }
 
+// isSlow reports whether a request may not see the end of a pass that it sets off.
+func (p Progress) isSlow() bool { return p.took() > patience/2 }
+
 func (p Progress) rested(least time.Duration) bool {
 	return time.Since(time.UnixMilli(max(p.FinishedMS, p.FailedMS))) >= max(least, restPerPass*p.took())
 }
@@ -144,7 +147,7 @@ func (f freshness) isMetBy(d Definition, p Progress) bool {
 	}
 	// A native catalog's tables are recorded as they are made. And where a pass takes longer than a request can wait, the
 	// one that an earlier try set off must do.
-	return d.isNative() || p.took() > patience/2 && time.Since(time.UnixMilli(p.FinishedMS)) < passInterval
+	return d.isNative() || p.isSlow() && time.Since(time.UnixMilli(p.FinishedMS)) < passInterval
 }
 
 // refresh waits until the inventory of every catalog that could have a table in one of the places is new enough.

@@ -112,7 +112,15 @@ func (i *Inventory) dismissStale(ctx context.Context, realm string, records []*T
 	if stale == nil {
 		return false, nil
 	}
-	if err := i.refresh(ctx, places, freshness{realm: realm, since: asked, afterRename: true}); err != nil {
+	need := freshness{realm: realm}
+	for _, record := range stale {
+		if surveyed, err := i.surveyNear(ctx, record); err != nil {
+			return false, err
+		} else if !surveyed {
+			need.since, need.afterRename = asked, true
+		}
+	}
+	if err := i.refresh(ctx, places, need); err != nil {
 		return false, err
 	}
 	// A pass has done this already, unless the catalog has no storage.

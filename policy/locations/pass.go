@@ -41,6 +41,7 @@ type pass struct {
 
 	mu       sync.Mutex
 	progress Progress
+	// reported is when progress was last stored. It is zero if the pass covers only a part of the catalog.
 	reported time.Time
 	// unseen holds the live records that the pass has not met yet, by the digest of their name.
 	unseen map[string][]glimpse
@@ -225,7 +226,7 @@ func (p *pass) visit(ctx context.Context, sighting model.Sighting) error {
 	if p.unseen[name] = slices.DeleteFunc(slices.Clone(known), func(g glimpse) bool { return g.key == met }); len(p.unseen[name]) == 0 {
 		delete(p.unseen, name)
 	}
-	if p.progress.Seen++; time.Since(p.reported) < reportInterval {
+	if p.progress.Seen++; p.reported.IsZero() || time.Since(p.reported) < reportInterval {
 		return nil
 	}
 	p.reported = time.Now()
@@ -347,4 +348,24 @@ func (i *Inventory) markGone(ctx context.Context, gone []*Table) error {
 		}
 	}
 	return nil
+}
+
+// surveyNear looks for a table that has left its name in the same namespace, where a swap leaves it, if a whole pass would
+// take longer than a request can wait. It reports whether it has looked. The next pass finds a table that went elsewhere.
+func (i *Inventory) surveyNear(ctx context.Context, left *Table) (bool, error) {
+	last, err := i.progress(ctx, left.CatalogID)
+	if err != nil || !last.isSlow() {
+		return false, err
+	}
+	p := &pass{Inventory: i, limiter: rate.NewLimiter(loadsPerSecond, loadsPerSecond), unseen: map[string][]glimpse{}}
+	if p.catalog, err = i.open(ctx, left); p.catalog == nil {
+		return false, err
+	}
+	if err := p.recall(ctx, ""); err != nil {
+		return false, err
+	}
+	workers, ctx := errgroup.WithContext(ctx)
+	workers.SetLimit(passWorkers + 1)
+	workers.Go(func() error { return ignoreAbsence(p.surveyNamespace(ctx, left.Ident.Namespace, workers)) })
+	return true, workers.Wait()
 }
