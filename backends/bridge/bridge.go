@@ -28,8 +28,8 @@ func New(driver Driver, catalog *model.Catalog, files storage.Files, c *cache.Ca
 	return &bridge{driver: driver, files: files, cache: c, keyPrefix: fmt.Sprintf("metadata/%s/%s/", catalog.ID, catalog.Revision)}
 }
 
-func (b *bridge) Capabilities(context.Context) (backends.Capabilities, error) {
-	return b.driver.Capabilities(), nil
+func (b *bridge) Capabilities(ctx context.Context) (backends.Capabilities, error) {
+	return b.driver.Capabilities(ctx)
 }
 
 func (b *bridge) Close() error { return b.driver.Close() }

@@ -19,7 +19,8 @@ import (
 
 // Driver follows the rules of backends.Backend for names and errors. Its reads are never stale.
 type Driver interface {
-	Capabilities() backends.Capabilities
+	// Capabilities may ask the upstream, until it has succeeded once.
+	Capabilities(ctx context.Context) (backends.Capabilities, error)
 
 	ListNamespaces(ctx context.Context, parent model.Namespace, page backends.Page) (backends.Listing, error)
 	// LoadNamespace always reports a "location".
@@ -80,6 +81,9 @@ type Pointer struct {
 	Stamp string
 	// StampSecond is set by a driver whose stamps count whole seconds: it is the latest time in Stamp, in Unix seconds.
 	StampSecond int64
+	// Unversioned is set by a driver whose records have neither a version nor a time. Stamp is then the previous metadata
+	// location. A file is cached only if a writer generated its name, and it is not marked as its own predecessor.
+	Unversioned bool
 	// Version is the driver's own token for a later swap.
 	Version int64
 }
@@ -94,6 +98,8 @@ type Swap struct {
 	MetadataLocation string
 	// AssertOnly marks a table that a transaction only makes assertions about. Its pointer must hold, and stays as it is.
 	AssertOnly bool
+	// Registers marks a file that was there before, and that the bridge has not written.
+	Registers bool
 	// Old and New are the documents at the two locations, for a driver that mirrors parts of them. Old is nil for a
 	// create, and for a register over a file that cannot be read.
 	Old, New *metadata.Document

@@ -81,7 +81,7 @@ func (b *bridge) Register(ctx context.Context, kind model.Kind, id model.Ident, 
 		if base.Kind != "" && (base.Kind != kind || !request.Overwrite) {
 			return model.Taken(kind, base.Kind, id)
 		}
-		swap := Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: request.MetadataLocation, Old: b.documentIfReadable(ctx, base), New: doc}
+		swap := Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: request.MetadataLocation, Registers: true, Old: b.documentIfReadable(ctx, base), New: doc}
 		return b.publish(ctx, plannedSwap{Swap: swap, result: result})
 	}, id)
 	if err != nil {

@@ -159,8 +159,11 @@ const stampMargin = 3 * time.Second
 var uniqueFileName = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*$`)
 
 // cacheKeyMayBeReused reports whether a different file could still get the same location and stamp, because the second
-// that the stamp counts is not over. Such a file must not be cached.
+// that the stamp counts is not over, or because it counts nothing. Such a file must not be cached.
 func (p Pointer) cacheKeyMayBeReused() bool {
+	if p.Unversioned {
+		return p.Stamp == p.MetadataLocation || !uniqueFileName.MatchString(p.MetadataLocation)
+	}
 	return time.Since(time.Unix(p.StampSecond, 0)) < stampMargin && !uniqueFileName.MatchString(p.MetadataLocation)
 }
 

@@ -52,7 +52,9 @@ func New(catalog *model.Catalog, files storage.Files) (bridge.Driver, error) {
 	return d, nil
 }
 
-func (d *driver) Capabilities() backends.Capabilities { return d.capabilities }
+func (d *driver) Capabilities(context.Context) (backends.Capabilities, error) {
+	return d.capabilities, nil
+}
 
 func (*driver) Close() error { return nil }
 

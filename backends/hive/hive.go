@@ -67,8 +67,8 @@ func New(catalog *model.Catalog) (bridge.Driver, error) {
 	return d, nil
 }
 
-func (*driver) Capabilities() backends.Capabilities {
-	return backends.Capabilities{Endpoints: backends.AllEndpoints}
+func (*driver) Capabilities(context.Context) (backends.Capabilities, error) {
+	return backends.Capabilities{Endpoints: backends.AllEndpoints}, nil
 }
 
 func (d *driver) Close() error {

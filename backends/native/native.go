@@ -44,8 +44,8 @@ type driver struct {
 // New returns the driver of a native catalog, which is a bridge.Transactional.
 func New(catalog *model.Catalog, s store.Store) bridge.Driver { return &driver{catalog, s} }
 
-func (*driver) Capabilities() backends.Capabilities {
-	return backends.Capabilities{Endpoints: backends.AllEndpoints}
+func (*driver) Capabilities(context.Context) (backends.Capabilities, error) {
+	return backends.Capabilities{Endpoints: backends.AllEndpoints}, nil
 }
 
 func (*driver) SwapsAtomically() {}

@@ -6,7 +6,6 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
-	"icebroker/backends/hive"
 	"icebroker/backends/rest"
 	"icebroker/internal/model"
 )
@@ -36,12 +35,14 @@ func Explore(catalog *model.Catalog, gate backends.Gate) (Explorer, error) {
 	return t.explore(catalog, gate)
 }
 
-func exploreHive(catalog *model.Catalog, gate backends.Gate) (Explorer, error) {
-	driver, err := hive.New(catalog)
-	if err != nil {
-		return Explorer{}, err
+func explorePointers(newDriver func(*model.Catalog) (bridge.Driver, error)) func(*model.Catalog, backends.Gate) (Explorer, error) {
+	return func(catalog *model.Catalog, gate backends.Gate) (Explorer, error) {
+		driver, err := newDriver(catalog)
+		if err != nil {
+			return Explorer{}, err
+		}
+		return Explorer{Lister: driver, Records: bridge.RecordsOf(driver, gate)}, nil
 	}
-	return Explorer{Lister: driver, Records: bridge.RecordsOf(driver, gate)}, nil
 }
 
 func exploreREST(catalog *model.Catalog, gate backends.Gate) (Explorer, error) {

@@ -8,6 +8,7 @@ import (
 	"icebroker/backends/bridge"
 	"icebroker/backends/hadoop"
 	"icebroker/backends/hive"
+	"icebroker/backends/jdbc"
 	"icebroker/backends/native"
 	"icebroker/backends/rest"
 	"icebroker/backends/static"
@@ -57,7 +58,7 @@ var Types = []BackendType{
 		Federated: true, PolarisName: "HIVE",
 		SignInAdvice: "Make the connection's auth, tls and transport agree with the metastore's hive-site.xml.",
 		open:         bridged(func(_ *Registry, c *Catalog) (bridge.Driver, error) { return hive.New(c.definition) }),
-		explore:      exploreHive,
+		explore:      explorePointers(hive.New),
 	},
 	{
 		Name: settings.ConnectionREST, Label: "Iceberg REST", Summary: "Polaris, Glue, Unity, Lakekeeper and others",
@@ -65,6 +66,13 @@ var Types = []BackendType{
 		SignInAdvice: "Correct the connection's auth and tls; or its uri, remote-catalog and prefix, if the upstream does not know the route.",
 		open:         openREST,
 		explore:      exploreREST,
+	},
+	{
+		Name: settings.ConnectionJDBC, Label: "JDBC", Summary: "Iceberg's catalog tables in PostgreSQL, MySQL or MariaDB",
+		Federated:    true,
+		SignInAdvice: "Correct the connection's auth, tls and database, and let its user read iceberg_tables and iceberg_namespace_properties.",
+		open:         bridged(func(_ *Registry, c *Catalog) (bridge.Driver, error) { return jdbc.New(c.definition) }),
+		explore:      explorePointers(jdbc.New),
 	},
 	{
 		Name: typeNative, Label: "Native", Summary: "A new catalog in the broker's own store",

@@ -43,6 +43,9 @@ func (c *catalogCheck) checkUpstream(ctx context.Context) {
 // dialedAddresses lists the addresses that a connection dials: its upstreams', or their proxy's.
 func dialedAddresses(catalog *model.Catalog) (addresses []string) {
 	connection := catalog.Connection
+	if database, err := connection.Database(); err == nil {
+		return []string{database.Address()}
+	}
 	uris := connection.URI
 	if connection.Proxy != nil {
 		uris = connection.Proxy.URI

@@ -19,7 +19,8 @@ func TestConnectionMistakesAreFoundAtTheirKeys(t *testing.T) {
 		`"prefix":"a/b%2Fc","headers":{"X-Realm":"r\n"},"auth":{"type":"oauth2","client-secret":"s"}`: "",
 		`"type":"hive","uri":"https://h/metastore","auth":{"type":"bearer","token":"t"}`:              "",
 
-		`"type":"glue"`:                           "type",
+		`"type":"jdbc"`:                           "uri remote-catalog auth",
+		`"type":"oracle"`:                         "type",
 		`"type":"hadoop","read-only":true`:        "uri",
 		`"uri":"https://me:hunter2@c.example"`:    "uri",
 		`"uri":"https://me:hunter2%@c.example"`:   "uri",

@@ -9,6 +9,7 @@ import (
 const (
 	ConnectionREST   = "rest"
 	ConnectionHive   = "hive"
+	ConnectionJDBC   = "jdbc"
 	ConnectionHadoop = "hadoop"
 	// ConnectionStatic is a catalog kept elsewhere, which announces its tables by notifications.
 	ConnectionStatic = "static"
@@ -32,9 +33,13 @@ var connectionTypes = []connectionRules{
 		name: ConnectionHive, options: func(c *Connection) any { return c.HiveOptions }, check: (*Connection).checkHive,
 		usesServerIdentity: (*Connection).hiveUsesServerIdentity, foldsNames: true, needsStorage: true,
 	},
+	{name: ConnectionJDBC, options: noOptions, check: (*Connection).checkJDBC, needsStorage: true},
 	{name: ConnectionHadoop, needsStorage: true},
 	{name: ConnectionStatic, needsStorage: true},
 }
+
+// noOptions is for a type whose upstream needs only the common settings.
+func noOptions(*Connection) any { return struct{}{} }
 
 // ConnectionTypes lists the values that Connection.Type can have.
 func ConnectionTypes() (names []string) {

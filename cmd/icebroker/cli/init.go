@@ -19,35 +19,39 @@ import (
 
 // The variables that init reads, and that its file refers to.
 const (
-	upstreamSecretVariable = "UPSTREAM_CLIENT_SECRET"
-	upstreamTokenVariable  = "UPSTREAM_TOKEN"
+	upstreamSecretVariable   = "UPSTREAM_CLIENT_SECRET"
+	upstreamTokenVariable    = "UPSTREAM_TOKEN"
+	upstreamPasswordVariable = "UPSTREAM_PASSWORD"
 )
 
-var secretVariables = map[string]string{"client-secret": upstreamSecretVariable, "token": upstreamTokenVariable}
+var secretVariables = map[string]string{"client-secret": upstreamSecretVariable, "token": upstreamTokenVariable, "password": upstreamPasswordVariable}
 
 // initOptions holds what init was told.
 type initOptions struct {
-	hive, rest, name, output string
-	endpoint, region         string
-	connection               settings.Connection
-	auth                     settings.Auth
-	asJSON                   bool
+	hive, rest, jdbc string
+	name, output     string
+	endpoint, region string
+	connection       settings.Connection
+	auth             settings.Auth
+	asJSON           bool
 }
 
 func initCommand() *cobra.Command {
 	var s initOptions
 	cmd := &cobra.Command{
-		Use:     "init {--hive URI | --rest URI}",
+		Use:     "init {--hive URI | --rest URI | --jdbc URI}",
 		GroupID: groupFile,
 		Short:   "Look at a live catalog, and write a safe starting file for it",
 		Long: `Look at a live catalog, and write a safe starting file for it: read-only, with no credential vending, and allowing
 only the common prefixes of the locations that its tables use. It needs no broker and changes nothing.
 It reads the tables' manifests to find their former directories and those of added files, with the keys in $` + s3KeyVariable + `
 and $` + s3SecretVariable + ` or with this machine's cloud identity. Without either, it allows the directories that the upstream names.
-A REST catalog's OAuth2 secret is read from $` + upstreamSecretVariable + `, or a bearer token from $` + upstreamTokenVariable + `.`,
+A REST catalog's OAuth2 secret is read from $` + upstreamSecretVariable + `, or a bearer token from $` + upstreamTokenVariable + `.
+A database's password is read from $` + upstreamPasswordVariable + `.`,
 		Example: `  icebroker init --hive thrift://hms:9083
   icebroker init --hive thrift://hms:9083 --s3-endpoint http://minio:9000 --output -
-  icebroker init --rest https://catalog.example.com/api/catalog --remote-catalog prod --upstream-client-id broker`,
+  icebroker init --rest https://catalog.example.com/api/catalog --remote-catalog prod --upstream-client-id broker
+  icebroker init --jdbc postgres://db:5432/iceberg --remote-catalog prod --upstream-user broker`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.run(cmd.Context(), newPrinter(cmd.OutOrStdout()), newPrinter(cmd.ErrOrStderr()))
@@ -56,22 +60,24 @@ A REST catalog's OAuth2 secret is read from $` + upstreamSecretVariable + `, or 
 	flags := cmd.Flags()
 	flags.StringVar(&s.hive, "hive", "", "a Hive Metastore's `URI`")
 	flags.StringVar(&s.rest, "rest", "", "an Iceberg REST catalog's `URI`")
-	flags.StringVar(&s.name, "name", "", "the catalog's `name` in the broker (default hive or rest)")
+	flags.StringVar(&s.jdbc, "jdbc", "", "the `URI` of a JDBC catalog's database")
+	flags.StringVar(&s.name, "name", "", "the catalog's `name` in the broker (default: the connection's type)")
 	flags.StringVarP(&s.output, "output", "o", "icebroker.yaml", "the `file` to write, which must not exist; - for standard output")
-	flags.StringVar(&s.connection.RemoteCatalog, "remote-catalog", "", "the upstream's `warehouse`, or a named catalog of Hive")
+	flags.StringVar(&s.connection.RemoteCatalog, "remote-catalog", "", "the upstream's `warehouse`, a named catalog of Hive, or a JDBC catalog's name")
 	flags.StringVar(&s.connection.Prefix, "prefix", "", "the `prefix` of a REST catalog that does not announce its own")
 	flags.StringVar(&s.connection.HiveSite, "hive-site", "", "a hive-site.xml `file` with the metastore's transport settings")
 	flags.StringVar(&s.auth.ClientID, "upstream-client-id", "", "the OAuth2 `client` at a REST catalog")
 	flags.StringVar(&s.auth.TokenURI, "token-uri", "", "its OAuth2 token `endpoint`, if not the catalog's own")
 	flags.StringSliceVar(&s.auth.Scopes, "scope", nil, "its OAuth2 `scope`, such as PRINCIPAL_ROLE:ALL for Polaris")
+	flags.StringVar(&s.auth.User, "upstream-user", "", "the `user` at a JDBC catalog's database")
 	flags.StringVar(&s.auth.Principal, "principal", "", "the broker's Kerberos `principal` at a metastore")
 	flags.StringVar(&s.auth.Keytab, "keytab", "", "its keytab `file`")
 	flags.StringVar(&s.auth.ServicePrincipal, "service-principal", "", "the metastore's Kerberos `principal`")
 	flags.StringVar(&s.endpoint, "s3-endpoint", "", "the `URL` of an S3-compatible store")
 	flags.StringVar(&s.region, "s3-region", "", "the S3 `region`")
 	flags.BoolVar(&s.asJSON, "json", false, "print what was found as JSON")
-	cmd.MarkFlagsOneRequired("hive", "rest")
-	cmd.MarkFlagsMutuallyExclusive("hive", "rest")
+	cmd.MarkFlagsOneRequired("hive", "rest", "jdbc")
+	cmd.MarkFlagsMutuallyExclusive("hive", "rest", "jdbc")
 	return cmd
 }
 
@@ -126,6 +132,12 @@ func (s *initOptions) catalog() (*model.Catalog, error) {
 		if auth.Kerberos != (settings.Kerberos{}) {
 			auth.Type = settings.AuthKerberos
 		}
+	case s.jdbc != "":
+		if auth.User == "" {
+			return nil, errors.New("--jdbc needs --upstream-user")
+		}
+		connection.Type, connection.URI = settings.ConnectionJDBC, s.jdbc
+		auth.Type, auth.Password = settings.AuthPlain, settings.Secret(os.Getenv(upstreamPasswordVariable))
 	case secret != "":
 		auth.Type, auth.ClientSecret = settings.AuthOAuth2, settings.Secret(secret)
 	case auth.ClientID != "":
@@ -151,8 +163,8 @@ func problemsError(problems settings.Problems) (err error) {
 func (s *initOptions) file(catalog *model.Catalog, found *survey) (string, error) {
 	declared := conf.Catalog{CatalogSettings: catalog.CatalogSettings}
 	storages := storagesOf(found)
-	if len(storages) == 0 && s.hive != "" {
-		return "", errors.New("the metastore has no table or database in a location that the broker can reach")
+	if len(storages) == 0 && catalog.Connection.NeedsStorage() {
+		return "", errors.New("the upstream has no table or namespace in a location that the broker can reach; is --remote-catalog right?")
 	}
 	if len(storages) == 0 {
 		storages = []settings.Storage{{Vending: &settings.Vending{Provider: settings.ProviderNone}}}

@@ -5,6 +5,8 @@ package e2e
 import (
 	"encoding/json"
 	"flag"
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,12 +28,20 @@ var kitRuns = map[string]kitRun{
 	"native": {nested: true, dots: true, slashes: true, skips: 5},
 	"hive":   {skips: 11},
 	"rest":   {nested: true, slashes: true, skips: 7},
+
+	"postgres": {nested: true, slashes: true, skips: 7},
+	"mariadb":  {nested: true, slashes: true, skips: 7},
 }
 
 func TestIntegrationCompatibilityKit(t *testing.T) {
 	kit := testenv.Java(t, "java/CompatibilityKit.java").Dialog(t)
-	b := sharedBroker(t)
-	onEach(t, backends, func(t *testing.T, catalog string) {
+	onEach(t, slices.Sorted(maps.Keys(kitRuns)), func(t *testing.T, catalog string) {
+		var b broker
+		if pointerCatalogs[catalog] != nil {
+			b = pointerBroker(t, catalog)
+		} else {
+			b = sharedBroker(t)
+		}
 		// With keys of its own: the kit replaces tables at new locations, and writes there before it commits.
 		run, settings := kitRuns[catalog], merged(b.javaSettings(t, catalog, "etl"), testenv.SharedMinIO(t).Properties())
 		delete(settings, "header.X-Iceberg-Access-Delegation")

@@ -1,0 +1,63 @@
+//go:build integration
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"icebroker/internal/testenv"
+)
+
+// A pointerCatalog is an upstream in which an engine has made the table sales.orders, on local disk.
+type pointerCatalog struct {
+	// flags lead `icebroker init` to it, and connection a broker.
+	flags      []string
+	connection string
+}
+
+func jdbcCatalog(t *testing.T, database testenv.JDBCDatabase) pointerCatalog {
+	_, err := testenv.SharedJdbcCatalogs(t).Call(database, "V1", "file://"+t.TempDir(), "create", "sales.orders")
+	require.NoError(t, err)
+	return pointerCatalog{
+		flags:      []string{"--jdbc", database.URI(), "--remote-catalog", "test", "--upstream-user", database.User},
+		connection: fmt.Sprintf("{type: jdbc, uri: %q, remote-catalog: test, auth: {type: plain, user: %s}}", database.URI(), database.User),
+	}
+}
+
+var pointerCatalogs = map[string]func(*testing.T) pointerCatalog{
+	"postgres": func(t *testing.T) pointerCatalog { return jdbcCatalog(t, testenv.NewPostgresDatabase(t)) },
+	"mariadb":  func(t *testing.T) pointerCatalog { return jdbcCatalog(t, testenv.NewMariaDatabase(t)) },
+}
+
+func TestIntegrationInitAndCheck(t *testing.T) {
+	for name, start := range pointerCatalogs {
+		t.Run(name, func(t *testing.T) {
+			args := append([]string{testenv.BrokerBinary(t), "init", "--name", "found", "--output", "-"}, start(t).flags...)
+			file := testenv.Command{Name: "init", Args: args}.Run(t)
+			require.Contains(t, file, "from 1 table in 1 namespace")
+			report := startBroker(t, file).Client(t, "root", testenv.RootSecret, "check", "found").Run(t)
+			require.Regexp(t, `ok +network +connected to 127.0.0.1`, report)
+			require.Regexp(t, `ok +load a table +loaded sales.orders`, report)
+		})
+	}
+}
+
+// pointerBroker serves one of pointerCatalogs under its name, as testdata/engines.yaml serves the others.
+func pointerBroker(t *testing.T, name string) broker {
+	return startBroker(t, strings.NewReplacer("NAME", name, "CONNECTION", pointerCatalogs[name](t).connection).Replace(`
+principals:
+  etl: {secret: etl-secret-for-tests, roles: [engineers]}
+catalogs:
+  NAME:
+    connection: CONNECTION
+    storage:
+      {warehouse: "s3://warehouse/NAME", endpoint: "${S3_ENDPOINT}", region: us-east-1, path-style-access: true,
+       access-key-id: "${S3_KEY}", secret-access-key: "${S3_SECRET}", vending: {provider: sts}}
+    roles:
+      writers: {members: [engineers], grants: [{privileges: [CATALOG_MANAGE_CONTENT]}]}
+`))
+}
