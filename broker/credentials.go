@@ -116,6 +116,9 @@ func (t *Target) vend(ctx context.Context, places locations.Access, access Deleg
 		Locations: places.Places, ReadOnly: places.ReadOnly, CredentialsPath: route + "/credentials", SignPath: route + "/sign",
 		BaseURI: access.BaseURI, WantsCredentials: access.Credentials, WantsSigning: access.Signing,
 	})
+	if err != nil && !fault.IsRefusal(err) && ctx.Err() == nil {
+		t.broker.metrics.failedMints.Inc()
+	}
 	if err == nil && grant != nil {
 		t.entry.Credential = &history.Credential{KeyID: grant.KeyID, Locations: places.All(), Write: grant.Write}
 	}

@@ -14,6 +14,8 @@ import (
 // metrics labels only with names that exist, so that no caller can make series at will.
 type metrics struct {
 	requests, upstream *prometheus.HistogramVec
+	// The counters have no labels, so they start at zero and an alert sees their first step.
+	unknownCommits, failedMints prometheus.Counter
 	// series spares each request the hashing and checking of its labels.
 	series sync.Map
 }
@@ -24,11 +26,16 @@ func newMetrics(registerer prometheus.Registerer, b *Broker) *metrics {
 			prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.0001, 4, 10)},
 			[]string{"realm", "catalog", "operation", "outcome"})
 	}
+	counter := func(name, help string) prometheus.Counter {
+		return promauto.With(registerer).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
 	promauto.With(registerer).NewGaugeFunc(prometheus.GaugeOpts{Name: "icebroker_requests_in_flight", Help: "Authenticated requests being served."},
 		func() float64 { return float64(b.admission.InFlight()) })
 	return &metrics{
-		requests: histogram("icebroker_request_seconds", "Time taken by operations."),
-		upstream: histogram("icebroker_upstream_seconds", "Time taken by calls to a federated catalog."),
+		requests:       histogram("icebroker_request_seconds", "Time taken by operations."),
+		upstream:       histogram("icebroker_upstream_seconds", "Time taken by calls to a federated catalog."),
+		unknownCommits: counter("icebroker_commits_unknown_total", "Commits that were answered with CommitStateUnknownException."),
+		failedMints:    counter("icebroker_mint_failures_total", "Requests for which a provider gave no storage credential."),
 	}
 }
 
@@ -36,6 +43,9 @@ func newMetrics(registerer prometheus.Registerer, b *Broker) *metrics {
 func (b *Broker) Timings() (requests, upstream prometheus.Collector) {
 	return b.metrics.requests, b.metrics.upstream
 }
+
+// CountUnknownCommit notes that a client is not told whether its commit was applied.
+func (b *Broker) CountUnknownCommit() { b.metrics.unknownCommits.Inc() }
 
 func (m *metrics) observeRequest(entry *history.Entry) {
 	labels := [4]string{entry.Realm, entry.Catalog, entry.Operation, entry.Outcome}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"icebroker/broker"
 	"icebroker/broker/admin/reconcile"
@@ -25,8 +26,10 @@ type ServerFile struct {
 	// roster is nil if the store has no other server.
 	roster *directory.Roster
 
-	mu      sync.Mutex
-	running *loadedFile
+	// running is stored under mu, and may be read without it.
+	running atomic.Pointer[loadedFile]
+
+	mu sync.Mutex
 	// ran holds the version of each part that this process last checked against the store.
 	ran map[part]ranVersion
 }
@@ -113,15 +116,31 @@ func (f *ServerFile) Apply(ctx context.Context, file *conf.File) error {
 	if err := f.applyRealms(ctx, loaded, tryAll); err != nil {
 		return err
 	}
-	f.running = loaded
-	return f.applyRealms(ctx, f.running, saveAll)
+	f.running.Store(loaded)
+	return f.applyRealms(ctx, loaded, saveAll)
 }
 
 // Converge applies each part of the running file that is not in force, unless another replica runs a newer version.
 func (f *ServerFile) Converge(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.applyRealms(ctx, f.running, saveDue)
+	return f.applyRealms(ctx, f.running.Load(), saveDue)
+}
+
+// InForce reports whether the store follows every part of the running file, and not another replica's or a client's.
+func (f *ServerFile) InForce(ctx context.Context) (bool, error) {
+	for _, realm := range f.running.Load().realms {
+		current, err := f.broker.Authority().Directory(ctx, realm.name)
+		if err != nil {
+			return false, err
+		}
+		for part, version := range realm.versions {
+			if !version.Served(current, part.source) || current.Sources[part.source].Overridden {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
 }
 
 // applyRealms goes on after a further realm that fails, which must not hold up another's revocations.

@@ -81,7 +81,7 @@ func Mount(mux *Mux, b *broker.Broker, routes []Route) {
 		mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(b, route, w, r); err != nil {
 				if route.Commits {
-					err = asCommitAnswer(err)
+					err = asCommitAnswer(b, err)
 				}
 				WriteError(w, err)
 			}
@@ -106,8 +106,9 @@ func serve(b *broker.Broker, route Route, w http.ResponseWriter, r *http.Request
 
 // asCommitAnswer never lets a commit get 503 or 429, after which older Java clients resend it and then delete their
 // data files.
-func asCommitAnswer(err error) error {
+func asCommitAnswer(b *broker.Broker, err error) error {
 	if !fault.IsRefusal(err) {
+		b.CountUnknownCommit()
 		return fault.StateUnknown.New("%s", fault.From(err).Message)
 	}
 	return err

@@ -54,8 +54,8 @@ type Job struct {
 type Queue struct {
 	store store.Store
 	// lease is how long a replica that falls silent keeps a job.
-	lease    time.Duration
-	setAside *prometheus.GaugeVec
+	lease             time.Duration
+	setAside, failing *prometheus.GaugeVec
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -69,6 +69,9 @@ func NewQueue(s store.Store, lease time.Duration, metrics prometheus.Registerer)
 	q.ctx, q.stop = context.WithCancel(context.Background())
 	q.setAside = promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "icebroker_jobs_set_aside", Help: "Background jobs that kept failing, and are now tried only once a day.",
+	}, []string{"kind"})
+	q.failing = promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "icebroker_jobs_failing", Help: "Background jobs whose last run failed.",
 	}, []string{"kind"})
 	return q
 }

@@ -94,6 +94,7 @@ func TestAJobThatKeepsFailingIsSetAsideAndARefusedOneEnds(t *testing.T) {
 		require.NoError(t, q.Add(t.Context(), kind, name, Job{Realm: name}, nil))
 	}
 	eventually(t, func() bool { return testutil.ToFloat64(q.setAside.WithLabelValues("work")) == 2 })
+	eventually(t, func() bool { return testutil.ToFloat64(q.failing.WithLabelValues("work")) == 2 })
 	assert.Nil(t, stored(t, s, kind, "refused"))
 	assert.WithinDuration(t, time.Now().Add(setAsidePause), time.UnixMilli(stored(t, s, kind, "failing").NotBeforeMS), time.Minute)
 }

@@ -33,7 +33,7 @@ type storedJob struct {
 
 // startDue starts a worker for each catalog that has jobs due, unless busy has one for it already.
 func (q *Queue) startDue(ctx context.Context, kind *Kind, busy *sync.Map) error {
-	due, setAside := map[string][]*storedJob{}, 0
+	due, setAside, failing := map[string][]*storedJob{}, 0, 0
 	for record, err := range store.Each(ctx, q.store, store.Range{Scope: kind.key("").Scope}) {
 		if err != nil {
 			return err
@@ -46,11 +46,15 @@ func (q *Queue) startDue(ctx context.Context, kind *Kind, busy *sync.Map) error 
 		if job.isSetAside() {
 			setAside++
 		}
+		if job.Failures > 0 {
+			failing++
+		}
 		if time.Now().UnixMilli() >= job.NotBeforeMS && len(due[job.CatalogID]) < maxBatch {
 			due[job.CatalogID] = append(due[job.CatalogID], job)
 		}
 	}
 	q.setAside.WithLabelValues(kind.Name).Set(float64(setAside))
+	q.failing.WithLabelValues(kind.Name).Set(float64(failing))
 	for catalog, jobs := range due {
 		if _, taken := busy.LoadOrStore(catalog, true); !taken {
 			q.workers.Go(func() {

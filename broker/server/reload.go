@@ -84,13 +84,20 @@ func (w *watcher) poll(ctx context.Context) {
 	if err == nil {
 		w.paths, err = file.Paths, w.server.Apply(ctx, file)
 	}
-	if err != nil {
-		slog.Error("the changed configuration is not applied", "error", err)
-	} else if slog.Info("applied the changed configuration"); needsRestart(w.server.settings, file.Server) {
-		slog.Warn("changes under server take effect at the next start")
-	}
+	w.report(file, err)
 	if kind := fault.From(err).Kind; kind != fault.Unavailable && kind != fault.StateUnknown {
 		w.handled = w.seen
+	}
+}
+
+func (w *watcher) report(file *conf.File, err error) {
+	if w.server.rejected.Store(err != nil); err != nil {
+		slog.Error("the changed configuration is not applied", "error", err)
+		return
+	}
+	slog.Info("applied the changed configuration")
+	if w.server.awaitsRestart.Store(needsRestart(w.server.settings, file.Server)); w.server.awaitsRestart.Load() {
+		slog.Warn("changes under server take effect at the next start")
 	}
 }
 
@@ -126,4 +133,10 @@ func (c *certificateFiles) current(*tls.ClientHelloInfo) (*tls.Certificate, erro
 		slog.Error("the changed TLS certificate is not in use", "error", err)
 	}
 	return c.loaded, nil
+}
+
+// expiry is that of the certificate which a client would get now, in seconds since 1970.
+func (c *certificateFiles) expiry() float64 {
+	pair, _ := c.current(nil) // it fails only before the first pair is loaded
+	return float64(pair.Leaf.NotAfter.Unix())
 }

@@ -44,7 +44,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	boundGarbage()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(options.Stderr, &slog.HandlerOptions{Level: file.Server.LogLevel})))
 	// The port comes first, so that a server that cannot have it changes nothing.
-	listener, err := listen(&file.Server)
+	listener, certificate, err := listen(&file.Server)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,11 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 
-	served := map[net.Listener]http.Handler{listener: handler}
+	if certificate != nil {
+		s.registerExpiry(certificate)
+	}
+
+	served := map[net.Listener]http.Handler{listener: s.closingWhileDraining(handler)}
 	if address := s.settings.MetricsListen; address != "" {
 		metrics, err := net.Listen("tcp", address)
 		if err != nil {
@@ -79,23 +83,34 @@ func Run(ctx context.Context, options Options) (err error) {
 	return group.Wait()
 }
 
-func listen(settings *conf.Server) (net.Listener, error) {
+func listen(settings *conf.Server) (_ net.Listener, certificate *certificateFiles, _ error) {
 	var config *tls.Config
 	if settings.TLS != nil {
-		certificate := &certificateFiles{TLS: *settings.TLS}
+		certificate = &certificateFiles{TLS: *settings.TLS}
 		if _, err := certificate.current(nil); err != nil {
-			return nil, fmt.Errorf("server.tls: %w", err)
+			return nil, nil, fmt.Errorf("server.tls: %w", err)
 		}
 		config = &tls.Config{GetCertificate: certificate.current, MinVersion: tls.VersionTLS12}
 	}
 	listener, err := net.Listen("tcp", settings.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("server.listen: %w", err)
+		return nil, nil, fmt.Errorf("server.listen: %w", err)
 	}
 	if config != nil {
 		listener = tls.NewListener(listener, config)
 	}
-	return listener, nil
+	return listener, certificate, nil
+}
+
+// closingWhileDraining moves busy clients to other replicas between two requests. A load balancer only stops sending
+// new connections, and a commit that meets a connection as it is closed has an unknown outcome.
+func (s *Server) closingWhileDraining(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.draining.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		handler.ServeHTTP(w, r)
+	})
 }
 
 func (s *Server) serve(ctx context.Context, group *errgroup.Group, listener net.Listener, handler http.Handler) {

@@ -49,7 +49,9 @@ type Server struct {
 	cache    *cache.Cache
 	keys     *seal.Keyring
 	draining atomic.Bool
-	closers  []func() error
+	// rejected and awaitsRestart describe the last change of the file.
+	rejected, awaitsRestart atomic.Bool
+	closers                 []func() error
 }
 
 // Open starts a broker and applies file to it. No upstream needs to be up. stdout takes the audit lines if the file
@@ -119,8 +121,10 @@ func leave(roster *directory.Roster) {
 }
 
 func (s *Server) openStore(ctx context.Context) (err error) {
-	if err := os.MkdirAll(s.settings.DataDir, 0o700); err != nil {
-		return fmt.Errorf("server.data-dir: %w", err)
+	if s.settings.Store == "" || filepath.Dir(s.settings.AuditLog) == s.settings.DataDir {
+		if err := os.MkdirAll(s.settings.DataDir, 0o700); err != nil {
+			return fmt.Errorf(`server.data-dir: %w; a server with a shared store and audit-log: "-" needs none`, err)
+		}
 	}
 	if s.db, err = stores.Open(ctx, string(s.settings.Store), s.settings.DataDir); err != nil {
 		return err

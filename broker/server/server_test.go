@@ -112,7 +112,7 @@ func TestTheCertificateIsReloaded(t *testing.T) {
 	issue := func(serial int64) {
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 		require.NoError(t, err)
-		template := &x509.Certificate{SerialNumber: big.NewInt(serial), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+		template := &x509.Certificate{SerialNumber: big.NewInt(serial), NotAfter: time.Unix(4e9+serial, 0), IPAddresses: []net.IP{{127, 0, 0, 1}}}
 		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 		require.NoError(t, err)
 		keyDER, err := x509.MarshalPKCS8PrivateKey(key)
@@ -123,7 +123,8 @@ func TestTheCertificateIsReloaded(t *testing.T) {
 		testenv.WriteFile(t, dir, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 	}
 	issue(1)
-	r := run(t, dir, "  tls: {certificate: $DIR/cert.pem, key: $DIR/key.pem}\n"+lake)
+	setting, metric := scraper(t)
+	r := run(t, dir, setting+"  tls: {certificate: $DIR/cert.pem, key: $DIR/key.pem}\n"+lake)
 	served := func() int64 {
 		connection, err := tls.Dial("tcp", r.addr, &tls.Config{RootCAs: trusted})
 		require.NoError(t, err)
@@ -133,7 +134,9 @@ func TestTheCertificateIsReloaded(t *testing.T) {
 	require.EqualValues(t, 1, served())
 	testenv.WriteFile(t, dir, "key.pem", "half written")
 	require.EqualValues(t, 1, served())
+	require.EqualValues(t, 4e9+1, metric("icebroker_certificate_expiry_timestamp_seconds"))
 	issue(2)
+	require.EqualValues(t, 4e9+2, metric("icebroker_certificate_expiry_timestamp_seconds"))
 	require.EqualValues(t, 2, served())
 }
 
@@ -172,6 +175,10 @@ func TestStoppingFailsReadinessAndFinishesCommits(t *testing.T) {
 	<-arrived
 	go r.stop()
 	eventually(t, func() bool { return r.anonymous.Get("/readyz").Status == 503 })
+	draining, err := http.Get(r.anonymous.URL + "/healthz")
+	require.NoError(t, err)
+	require.NoError(t, draining.Body.Close())
+	require.True(t, draining.Close, "clients are told to connect again")
 	eventually(t, func() bool {
 		connection, err := net.Dial("tcp", r.addr)
 		return err != nil || connection.Close() != nil

@@ -23,7 +23,7 @@ import (
 
 // registerMetrics adds the process, the store and the cache to the broker's own metrics.
 func (s *Server) registerMetrics() {
-	s.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stateCollector{s})
 	add := func(name, help string, read func() int64) {
 		value := func() float64 { return float64(read()) }
 		if options := (prometheus.Opts{Name: "icebroker_" + name, Help: help}); strings.HasSuffix(name, "_total") {
