@@ -19,6 +19,8 @@ const (
 	pollInterval = 500 * time.Millisecond
 	// lossPolls is how long the files must stay unchanged before a reload deletes what no later one could bring back.
 	lossPolls = 20
+	// retryPolls is how often files that could not be loaded are tried again.
+	retryPolls = 10
 )
 
 // stamp changes when any of the files does. Polling it, unlike file notifications, also sees a Kubernetes volume swap
@@ -42,6 +44,8 @@ type watcher struct {
 	seen, handled string
 	// still counts the polls since the stamp changed, and needed is how many the change must last.
 	still, needed int
+	// unloadable says that the files could not be loaded, perhaps for want of a secret file, which is not watched yet.
+	unloadable bool
 }
 
 func newWatcher(s *Server, load func() (*conf.File, error), paths []string, applied string) *watcher {
@@ -68,12 +72,17 @@ func (w *watcher) poll(ctx context.Context) {
 		w.seen, w.still, w.needed = now, 0, 0
 		return
 	}
-	if w.still++; w.seen == w.handled || w.still < w.needed {
+	w.still++
+	retry := w.seen == w.handled && w.unloadable && w.still%retryPolls == 0
+	if w.seen == w.handled && !retry || w.still < w.needed {
 		return
 	}
 	file, err := w.load()
-	if configurationStamp(w.paths) != w.seen {
+	if configurationStamp(w.paths) != w.seen || retry && err != nil {
 		return
+	}
+	if w.unloadable = err != nil; retry {
+		w.handled = ""
 	}
 	if err == nil && w.still < lossPolls && w.server.file.LosesMemberships(ctx, file) {
 		w.needed = lossPolls

@@ -90,3 +90,12 @@ func TestANewFileIsAppliedOnceItIsFilled(t *testing.T) {
 	f.write("new.yaml", "principals: {cy: {}}")
 	require.Contains(t, f.after(2).Principals, "cy")
 }
+
+func TestAFileIsAppliedOnceTheSecretThatItNamesArrives(t *testing.T) {
+	f := watchFolder(t)
+	f.write("new.yaml", `principals: {cy: {secret: "${file:secret}"}}`)
+	require.NotContains(t, f.after(2*retryPolls).Principals, "cy")
+	f.write("secret", "it came later")
+	require.Contains(t, f.after(retryPolls).Principals, "cy")
+	require.False(t, f.server.rejected.Load())
+}
