@@ -1,4 +1,4 @@
-.PHONY: bench bench-hive
+.PHONY: bench bench-hive bench-inventory bench-baseline
 
 # Times the broker, its peers and a bare server on loopback. BENCH takes icebench's flags: make bench BENCH='-groups load,commit'
 bench:
@@ -8,3 +8,16 @@ bench:
 # Lists and surveys 25,000 and 50,000 tables of a real metastore.
 bench-hive:
 	go test -tags integration -run '^$$' -bench ManyTables -benchtime 1x -timeout 60m ./backends/hive
+
+# Takes the inventory of 50,000 tables of a real metastore, twice.
+bench-inventory:
+	$(MAKE) bench BENCH='-groups inventory $(BENCH)'
+
+# Compares loads, commits and creates with those of another commit, by default release 0.1.0.
+BASELINE ?= 5163ae8
+bench-baseline:
+	rm -rf bin/.baseline && mkdir -p bin/.baseline
+	git archive $(BASELINE) | tar -x -C bin/.baseline
+	cd bin/.baseline && CGO_ENABLED=0 go build -buildvcs=false -o ../icebroker-baseline ./cmd/icebroker
+	rm -rf bin/.baseline
+	$(MAKE) bench BENCH='-groups baseline -baseline bin/icebroker-baseline -rounds 30 $(BENCH)'

@@ -88,3 +88,16 @@ func TestNativeAndMountedCatalogs(t *testing.T) {
 	root.get("browse?catalog=lake&tab=storage").want(200, "Declared in the file").lacks("save-catalog")
 	root.post("browse?catalog=lake&tab=storage", "do", "check-catalog").want(200, "The test passed")
 }
+
+func TestStrandingTablesTakesATick(t *testing.T) {
+	b := brokertest.Start(t, "  file-roots: [$DIR]\n")
+	b.Root.Post("/api/icebroker/v1/catalogs", `{"name":"c","storage":{"warehouse":"file://`+b.Dir+`/old"}}`).Want(201)
+	b.Root.Do(http.MethodPut, "/api/management/v1/catalogs/c/catalog-roles/catalog_admin/grants", `{"grant":{"type":"catalog","privilege":"CATALOG_MANAGE_CONTENT"}}`).Want(201)
+	b.Root.CreateNamespace("c", "db")
+	b.Root.Post("c/namespaces/db/tables", brokertest.Table("orders")).Want(200)
+	root, page := signIn(t, b, "root"), "browse?catalog=c&tab=storage"
+	form := []string{"do", "save-catalog", "version", "1", "backend", "native", "cloud", "file", "storage.warehouse", "file://" + b.Dir + "/new"}
+	root.get(page).want(200).lacks("Strand those tables")
+	root.post(page, form...).want(400, "c.db.orders", "Strand those tables")
+	root.post(page, append(form, "strand-tables", "true")...).want(200, "The catalog is saved")
+}

@@ -20,6 +20,7 @@ func main() {
 	flag.Func("catalog", "time the catalog at `name=URL[,warehouse=W][,prefix=P][,credential=ID:SECRET][,token=T]`;\n"+
 		"repeat it for the peers that the first one is compared with", options.AddCatalog)
 	flag.StringVar(&options.Broker, "broker", "", "without -catalog: start the icebroker at this `path`, its peers and their servers, from a checkout")
+	flag.StringVar(&options.Baseline, "baseline", "", "the `path` of another build of icebroker, with which the group baseline compares")
 	groups := flag.String("groups", "", "run only these `groups`, separated by commas: "+strings.Join(suite.Groups(), ", "))
 	flag.IntVar(&options.Schedule.Rounds, "rounds", 10, "the `number` of rounds that each system gets in a comparison")
 	flag.DurationVar(&options.Schedule.Round, "round", 150*time.Millisecond, "the `length` of a round")

@@ -1,7 +1,6 @@
 package locations
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -38,41 +37,96 @@ func (i *Inventory) Migrate(ctx context.Context) error {
 	return err
 }
 
+// claimsPerBatch keeps a large store from delaying the server's start by one sync for each claim.
+const claimsPerBatch = 250
+
 func (i *Inventory) migrateRealm(ctx context.Context, realm string, all []Definition) error {
-	for record, err := range store.Each(ctx, i.Store, store.Range{Scope: realm + "/locations"}) {
-		var old claim
-		if err = cmp.Or(err, json.Unmarshal(record.Value, &old)); err != nil {
+	for {
+		claims, err := i.Store.List(ctx, store.Range{Scope: realm + "/locations", Limit: claimsPerBatch})
+		if err != nil || len(claims) == 0 {
 			return err
 		}
-		holder := old.Claim.Holder
-		if at := slices.IndexFunc(all, func(d Definition) bool { return d.ID == holder.CatalogID }); at >= 0 {
-			_, _, err = i.update(ctx, newTable(all[at], holder.Kind, holder.Ident, holder.UUID), func(t *Table) error {
-				old.addTo(t, Mints(all[at].Catalog))
-				return nil
-			})
-		}
-		index := store.Key{Scope: holder.CatalogID + "/locations/" + digest(holder.Ident.Key()), Name: record.Name}
+		writes, err := i.convert(ctx, claims, all)
 		if err == nil {
-			_, err = i.Store.Apply(ctx, store.Batch{Writes: []store.Write{
-				{Action: store.Delete, Key: record.Key, Expect: record.Version}, {Action: store.Delete, Key: index, Expect: store.Any},
-			}})
+			_, err = i.Store.Apply(ctx, store.Batch{Writes: writes})
 		}
+		// A conflict means that another replica is doing the same.
 		if err != nil && !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 	}
-	return nil
 }
 
-// addTo takes a table in a catalog that gives out credentials to have had some, because a claim does not say.
-func (c claim) addTo(t *Table, mints bool) {
-	if t.version == store.Absent && c.Claim.Staged {
-		t.Reservation = &c.Claim.Reservation
+// convert returns the writes that replace claims with records.
+func (i *Inventory) convert(ctx context.Context, claims []store.Record, all []Definition) ([]store.Write, error) {
+	writes := []store.Write{{Key: epochKey, Expect: store.Any}}
+	before, after := map[store.Key]*Table{}, map[store.Key]*Table{}
+	for _, record := range claims {
+		var old claim
+		err := json.Unmarshal(record.Value, &old)
+		if err != nil {
+			return nil, err
+		}
+		holder := old.Claim.Holder
+		index := store.Key{Scope: holder.CatalogID + "/locations/" + digest(holder.Ident.Key()), Name: record.Name}
+		writes = append(writes, store.Write{Action: store.Delete, Key: record.Key, Expect: record.Version}, store.Write{Action: store.Delete, Key: index, Expect: store.Any})
+		at := slices.IndexFunc(all, func(d Definition) bool { return d.ID == holder.CatalogID })
+		if at < 0 {
+			continue
+		}
+		t := newTable(all[at], holder.Kind, holder.Ident, holder.UUID)
+		key := t.key()
+		if after[key] == nil {
+			if before[key], err = i.get(ctx, key); err != nil {
+				return nil, err
+			} else if before[key] != nil {
+				t = before[key].clone()
+			} else if old.Claim.Staged {
+				t.Reservation = &old.Claim.Reservation
+			}
+			after[key] = t
+		}
+		old.addTo(after[key], all)
 	}
-	t.Exposed, t.NeedsScan, t.Listed = t.Exposed || mints, true, true
+	for key, t := range after {
+		more, err := replacement(before[key], t)
+		if err != nil {
+			return nil, err
+		}
+		writes = append(writes, more...)
+	}
+	return writes, nil
+}
+
+// addTo takes a table to have had credentials if any catalog gives them out for its place, because a claim does not say. A
+// table that two catalogs show had a claim in only one.
+func (c claim) addTo(t *Table, all []Definition) {
+	if t.isStaged() && !c.Claim.Staged {
+		t.Reservation = nil
+	}
+	t.NeedsScan, t.Listed = true, true
 	for _, place := range namedPlaces(c.Spelling, nil) {
-		if place.Cleared, place.Named = mints, c.Claim.Staged; t.place(place.at) == nil {
+		vended := slices.ContainsFunc(all, func(d Definition) bool {
+			return Mints(d.Catalog) && (d.ID == t.CatalogID || d.Realm == t.Realm && d.allowed().Contains(place.at))
+		})
+		t.Exposed = t.Exposed || vended
+		if place.Cleared, place.Named = vended, c.Claim.Staged; t.place(place.at) == nil {
 			t.Places = append(t.Places, place)
 		}
 	}
+}
+
+// safeBeforeFirstPass leaves out the places that only a table's manifests name, if they alone would make it wait for its
+// catalog's first pass. So a migrated table with added files keeps the credential that it had.
+func (i *Inventory) safeBeforeFirstPass(ctx context.Context, t *Table) (*Table, error) {
+	isDoubtful := func(p Place) bool { return p.Unproven && !p.Cleared }
+	if !slices.ContainsFunc(t.Places, isDoubtful) || slices.ContainsFunc(t.Places, func(p Place) bool { return p.isProven() && !p.Cleared }) {
+		return t, nil
+	}
+	progress, err := i.progress(ctx, t.CatalogID)
+	if err == nil && progress.StartedMS == 0 {
+		t = t.clone()
+		t.Places = slices.DeleteFunc(t.Places, isDoubtful)
+	}
+	return t, err
 }

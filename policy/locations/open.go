@@ -122,6 +122,10 @@ func (i *Inventory) openRecord(ctx context.Context, c *Catalog, t *Table, caller
 		return Access{}, nil, fault.Forbidden.New("Table %s names location %s, which was not set through the broker and may hold other files. "+
 			"Set it back, or have an administrator accept it with: %s", t.Ident, t.Places[at].Path, adoptCommand(c.Name, t.Ident))
 	}
+	t, err := i.safeBeforeFirstPass(ctx, t)
+	if err != nil {
+		return Access{}, nil, err
+	}
 	opened := usablePlaces(c.Definition, t)
 	if err := i.clear(ctx, c, opened); err != nil {
 		return Access{}, nil, err

@@ -143,7 +143,8 @@ func (r *reporter) add(ctx context.Context, record store.Record) error {
 	found := func(trouble Trouble, place, detail, remedy string) {
 		r.page.Findings = append(r.page.Findings, Finding{t.Ident, trouble, place, detail, remedy, t.Kind == model.KindTable || trouble == Broken})
 	}
-	if t.Problem != "" {
+	// A table that could not be read because it lies outside needs only that remedy.
+	if t.Problem != "" && (t.UUID != "" || len(usablePlaces(r.catalog.Definition, t)) == len(t.Places)) {
 		found(Broken, "", t.Problem, "Allow or restore its files, register an older metadata file over it, or drop it")
 	}
 	for _, place := range t.Places {

@@ -24,7 +24,8 @@ func seededName(i int) string { return fmt.Sprintf("t%07d", i) }
 func seededPath(i int) string { return seeded + "/tables/" + seededName(i) }
 
 // seed fills a namespace while its broker is stopped, because a million creates over HTTP would take half an hour.
-// Each table has the records that a create leaves, but all point at one metadata file.
+// Each table has the records that a create leaves, but all point at one metadata file. A pass would find that they share its
+// directory, so the catalog must be one that starts none: it vends nothing, and no table in it is purged or registered.
 func (b *bench) seed(server *broker, tables int) {
 	ctx, lake := context.Background(), server.catalog("lake")
 	b.do(lake.request("POST /namespaces", `{"namespace":["seeded"]}`))

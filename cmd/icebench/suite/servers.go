@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"bytes"
 	"fmt"
 	"log"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -140,6 +142,16 @@ func (s *broker) megabytes(field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Pid()))
 	s.b.must(err)
 	return s.number(status, field+":") * 1024 / 1e6
+}
+
+// cpuSeconds reads the processor time that the process has used, which Linux counts in hundredths of a second.
+func (s *broker) cpuSeconds() float64 {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.Pid()))
+	s.b.must(err)
+	var user, system float64
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[11:13], " "), &user, &system)
+	s.b.must(err)
+	return (user + system) / 100
 }
 
 func (s *broker) number(lines []byte, label string) float64 {

@@ -45,7 +45,12 @@ var groups = []group{
 	{"memory", (*bench).memory, false},
 	{"shapes", (*bench).shapes, true},
 	{"routes", (*bench).routes, false},
+	{"inventory", (*bench).inventory, false},
+	{"baseline", (*bench).baseline, false},
 }
+
+// onRequest names the groups that run only if they are named.
+var onRequest = []string{"inventory", "baseline"}
 
 // Groups names the workloads, in the order in which they run.
 func Groups() (names []string) {
@@ -59,7 +64,9 @@ func Groups() (names []string) {
 type Options struct {
 	// Broker is the path of the program. It is not needed after AddCatalog.
 	Broker string
-	// Groups is empty for all.
+	// Baseline is the path of another build, for the group of that name.
+	Baseline string
+	// Groups is empty for all but those on request.
 	Groups   []string
 	Schedule measure.Schedule
 	Scale    float64
@@ -100,7 +107,9 @@ func (o *Options) selected() ([]group, error) {
 			return nil, fmt.Errorf("group %q does not exist, or needs -broker", name)
 		}
 	}
-	return slices.DeleteFunc(possible, func(g group) bool { return len(o.Groups) > 0 && !slices.Contains(o.Groups, g.name) }), nil
+	return slices.DeleteFunc(possible, func(g group) bool {
+		return (len(o.Groups) > 0 || slices.Contains(onRequest, g.name)) && !slices.Contains(o.Groups, g.name)
+	}), nil
 }
 
 // bench is one run. A failure ends the group, through its scope's Fatalf.

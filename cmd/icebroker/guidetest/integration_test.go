@@ -42,6 +42,7 @@ func withRealAddresses(t *testing.T, page, broker string) string {
 		"127.0.0.1:9090":                    freeAddress,
 		"http://minio:9000":                 func() string { return testenv.SharedMinIO(t).Endpoint },
 		"thrift://hms:9083":                 func() string { return metastoreWithTables(t) },
+		"thrift://legacy:9083":              func() string { return metastoreWithHistory(t) },
 		"http://partner:8181":               func() string { return restCatalogWithTables(t) },
 		"postgres://icebroker@db/icebroker": func() string { return testenv.SharedPostgres(t).NewDatabase(t) },
 		"redis://cache:6379":                func() string { return testenv.StartRedis(t).URL },
@@ -59,6 +60,21 @@ var metastoreWithTables = testenv.Shared(func(t testenv.T) string {
 	return uri
 })
 
+// metastoreWithHistory has one table outside the warehouse, and one that writes into its database's directory.
+func metastoreWithHistory(t testenv.T) string {
+	uri, minio := testenv.StartMetastore(t).URI, testenv.SharedMinIO(t)
+	callPyIceberg(t, "hive", uri, [][]any{
+		{"create_namespace", "sales", map[string]string{"location": minio.Location("legacy/sales.db")}},
+		{"create_namespace", "web", map[string]string{"location": minio.Location("legacy/web.db")}},
+		{"create", "sales.orders"},
+		{"create_at", "sales.archive", minio.Location("attic/archive")},
+		{"create", "web.clicks", map[string]string{"write.data.path": minio.Location("legacy/web.db")}},
+		{"append", "sales.archive", []any{1, "tea"}},
+		{"append", "web.clicks", []any{1, "tea"}},
+	})
+	return uri
+}
+
 var restCatalogWithTables = testenv.Shared(func(t testenv.T) string {
 	uri := testenv.StartRESTCatalogOn(t, testenv.SharedMinIO(t).S3, "rest").URI
 	createTables(t, "rest", uri, "shipping.parcels")
@@ -68,13 +84,8 @@ var restCatalogWithTables = testenv.Shared(func(t testenv.T) string {
 // createTables has PyIceberg write tables of two rows straight to an upstream, as they would be before a broker came.
 func createTables(t testenv.T, catalogType, uri string, tables ...string) {
 	minio := testenv.SharedMinIO(t)
-	properties := minio.Properties()
-	properties["type"], properties["uri"] = catalogType, uri
-	python := testenv.Python(t, "python/pyiceberg_calls.py")
-	call := func(arguments ...any) {
-		line, _ := json.Marshal(append([]any{properties}, arguments...))
-		python.Stdin += string(line) + "\n"
-	}
+	var calls [][]any
+	call := func(arguments ...any) { calls = append(calls, arguments) }
 	created := map[string]bool{}
 	for _, table := range tables {
 		if namespace, _, _ := strings.Cut(table, "."); !created[namespace] {
@@ -83,6 +94,17 @@ func createTables(t testenv.T, catalogType, uri string, tables ...string) {
 		}
 		call("create", table)
 		call("append", table, []any{1, "tea"}, []any{2, "milk"})
+	}
+	callPyIceberg(t, catalogType, uri, calls)
+}
+
+func callPyIceberg(t testenv.T, catalogType, uri string, calls [][]any) {
+	properties := testenv.SharedMinIO(t).Properties()
+	properties["type"], properties["uri"] = catalogType, uri
+	python := testenv.Python(t, "python/pyiceberg_calls.py")
+	for _, arguments := range calls {
+		line, _ := json.Marshal(append([]any{properties}, arguments...))
+		python.Stdin += string(line) + "\n"
 	}
 	if answers := python.Run(t); strings.Contains(answers, "error") {
 		t.Fatalf("creating tables in %s:\n%s", uri, answers)

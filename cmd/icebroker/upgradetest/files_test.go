@@ -4,6 +4,7 @@ package upgradetest
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -70,45 +71,55 @@ func (b bucket) list(t require.TestingT, folder string) (locations []string) {
 	return locations
 }
 
-// The relocated table's first location is in nothing but the store, and its data path is trusted only because the
-// store says that it was set through the broker.
 func storeVendedTables(catalog string) func(*testing.T, *installation) check {
 	return func(t *testing.T, old *installation) check {
-		root, tables := old.root(t), catalog+"/namespaces/"+old.name+"/tables"
-		root.CreateNamespace(catalog, old.name)
-		root.Post(tables, brokertest.Table("plain")).Want(http.StatusOK)
-		root.Post(tables, brokertest.Table("relocated")).Want(http.StatusOK)
-		plain, files := vend(t, root, tables+"/plain")
-		require.NoError(t, files.write(plain+"/data/old.parquet", nil))
-		former, files := vend(t, root, tables+"/relocated")
-		require.NoError(t, files.write(former+"/data/old.parquet", nil))
-		present, dataPath := old.warehouse(catalog)+"/relocated", old.warehouse(catalog)+"/relocated-data"
-		root.Post(tables+"/relocated", fmt.Sprintf(`{"requirements":[],"updates":[{"action":"set-location","location":%q},
-			{"action":"set-properties","updates":{"write.data.path":%q}}]}`, present, dataPath)).Want(http.StatusOK)
-		_, files = vend(t, root, tables+"/relocated")
-		require.NoError(t, files.write(dataPath+"/old.parquet", nil))
-		old.watch(t, tables, "plain", "relocated")
-
+		directories, keepWorking := vendForTables(t, old, catalog)
 		return func(t *testing.T, upgraded *installation) {
-			root := upgraded.root(t)
 			// This comes first, because vending could teach the broker a location that it had lost.
-			for _, taken := range []string{plain, former, present, dataPath} {
-				root.Post(tables, brokertest.Table("intruder", fmt.Sprintf(`"location":%q`, taken))).Want(http.StatusForbidden)
+			for _, taken := range directories {
+				upgraded.root(t).Post(catalog+"/namespaces/"+old.name+"/tables", brokertest.Table("intruder", fmt.Sprintf(`"location":%q`, taken))).Want(http.StatusForbidden)
 			}
-			_, files := vend(t, root, tables+"/plain")
-			assert.NoError(t, files.stat(plain+"/data/old.parquet"))
-			assert.NoError(t, files.write(plain+"/data/new.parquet", nil))
-			assert.ErrorContains(t, files.write(present+"/data/new.parquet", nil), "AccessDenied")
+			keepWorking(t, upgraded)
+		}
+	}
+}
 
-			_, files = vend(t, root, tables+"/relocated")
-			assert.NoError(t, files.stat(dataPath+"/old.parquet"))
-			assert.NoError(t, files.write(present+"/metadata/new.avro", nil))
-			assert.NoError(t, files.write(dataPath+"/new.parquet", nil))
-			assert.ErrorContains(t, files.write(plain+"/data/new.parquet", nil), "AccessDenied")
+// vendForTables returns two tables' directories, and a check that can be repeated. The relocated table's first location is in
+// nothing but the store, and its data path is trusted only because the store says that it was set through the broker.
+func vendForTables(t *testing.T, old *installation, catalog string) (directories []string, _ check) {
+	root, tables := old.root(t), catalog+"/namespaces/"+old.name+"/tables"
+	root.CreateNamespace(catalog, old.name)
+	root.Post(tables, brokertest.Table("plain")).Want(http.StatusOK)
+	root.Post(tables, brokertest.Table("relocated")).Want(http.StatusOK)
+	plain, files := vend(t, root, tables+"/plain")
+	require.NoError(t, files.write(plain+"/data/old.parquet", nil))
+	former, files := vend(t, root, tables+"/relocated")
+	require.NoError(t, files.write(former+"/data/old.parquet", nil))
+	present, dataPath := old.warehouse(catalog)+"/relocated", old.warehouse(catalog)+"/relocated-data"
+	root.Post(tables+"/relocated", fmt.Sprintf(`{"requirements":[],"updates":[{"action":"set-location","location":%q},
+			{"action":"set-properties","updates":{"write.data.path":%q}}]}`, present, dataPath)).Want(http.StatusOK)
+	_, files = vend(t, root, tables+"/relocated")
+	require.NoError(t, files.write(dataPath+"/old.parquet", nil))
+	old.watch(t, tables, "plain", "relocated")
 
-			for _, name := range []string{"plain", "relocated"} {
-				root.Post(tables+"/"+name, brokertest.Append("main", 0, 1, 1)).Want(http.StatusOK)
-			}
+	var snapshot int64
+	return []string{plain, former, present}, func(t *testing.T, upgraded *installation) {
+		root := upgraded.root(t)
+		_, files := vend(t, root, tables+"/plain")
+		assert.NoError(t, files.stat(plain+"/data/old.parquet"))
+		assert.NoError(t, files.write(plain+"/data/new.parquet", nil))
+		assert.ErrorContains(t, files.write(present+"/data/new.parquet", nil), "AccessDenied")
+
+		_, files = vend(t, root, tables+"/relocated")
+		assert.NoError(t, files.stat(former+"/data/old.parquet"))
+		assert.NoError(t, files.stat(dataPath+"/old.parquet"))
+		assert.NoError(t, files.write(present+"/metadata/new.avro", nil))
+		assert.NoError(t, files.write(dataPath+"/new.parquet", nil))
+		assert.ErrorContains(t, files.write(plain+"/data/new.parquet", nil), "AccessDenied")
+
+		snapshot++
+		for _, name := range []string{"plain", "relocated"} {
+			root.Post(tables+"/"+name, brokertest.Append("main", snapshot-1, snapshot, snapshot)).Want(http.StatusOK)
 		}
 	}
 }
@@ -133,7 +144,7 @@ func storeQueuedPurges(t *testing.T, old *installation) check {
 	})
 	var purged []string
 	for _, name := range []string{"begun", "waiting"} {
-		purged = append(purged, createTableWithFiles(t, root, tables, name))
+		purged = append(purged, createTableWithFiles(t, root, tables, name, ""))
 		root.Delete(tables + "/" + name + "?purgeRequested=true").Want(http.StatusNoContent)
 	}
 	select {
@@ -141,7 +152,7 @@ func storeQueuedPurges(t *testing.T, old *installation) check {
 	case <-time.After(time.Minute):
 		require.Fail(t, "the release began no purge")
 	}
-	neighbour := createTableWithFiles(t, root, tables, "neighbour")
+	neighbour := createTableWithFiles(t, root, tables, "neighbour", "")
 	neighboursFiles := wholeBucket(t).list(t, neighbour)
 	for _, location := range purged {
 		require.Len(t, wholeBucket(t).list(t, location), len(neighboursFiles), "the release must have deleted nothing")
@@ -158,15 +169,16 @@ func storeQueuedPurges(t *testing.T, old *installation) check {
 	}
 }
 
-// createTableWithFiles commits a data file, with its manifest and manifest list, and returns the table's location.
-func createTableWithFiles(t *testing.T, root *brokertest.Client, tables, name string) string {
+// createTableWithFiles commits a data file, with its manifest and manifest list, and returns the table's location. With addedFile,
+// the manifest names that file instead.
+func createTableWithFiles(t *testing.T, root *brokertest.Client, tables, name, addedFile string) string {
 	root.Post(tables, brokertest.Table(name)).Want(http.StatusOK)
 	location, files := vend(t, root, tables+"/"+name)
 	dataPath, manifestPath, listPath := location+"/data/1.parquet", location+"/metadata/m1.avro", location+"/metadata/"+purgedManifestList
 
 	var manifest, list bytes.Buffer
 	id, spec := int64(1), *iceberg.UnpartitionedSpec
-	dataFile, err := iceberg.NewDataFileBuilder(spec, iceberg.EntryContentData, dataPath, iceberg.ParquetFile, nil, nil, nil, 1, 1)
+	dataFile, err := iceberg.NewDataFileBuilder(spec, iceberg.EntryContentData, cmp.Or(addedFile, dataPath), iceberg.ParquetFile, nil, nil, nil, 1, 1)
 	require.NoError(t, err)
 	listed, err := iceberg.WriteManifest(manifestPath, &manifest, 2, spec,
 		iceberg.NewSchema(0, iceberg.NestedField{ID: 1, Name: "id", Type: iceberg.PrimitiveTypes.Int64}), id,

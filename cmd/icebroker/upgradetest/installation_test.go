@@ -40,8 +40,8 @@ type installation struct {
 	name                         string
 	address, dataDir, configFile string
 	// storeSettings are lines of the configuration's server section.
-	storeSettings string
-	storageProxy  *testenv.Proxy
+	storeSettings                string
+	storageProxy, metastoreProxy *testenv.Proxy
 
 	program string
 	server  *testenv.Process
@@ -59,14 +59,15 @@ func install(t *testing.T, program, storeSettings string) *installation {
 	site := &installation{
 		name: fmt.Sprint("site", installations.Add(1)), address: testenv.Loopback(testenv.FreePort(t)),
 		dataDir: filepath.Join(dir, "data"), configFile: filepath.Join(dir, "icebroker.yaml"), storeSettings: storeSettings,
-		storageProxy: testenv.StartProxy(t, strings.TrimPrefix(minio.Endpoint, "http://")), t: t,
+		storageProxy:   testenv.StartProxy(t, strings.TrimPrefix(minio.Endpoint, "http://")),
+		metastoreProxy: testenv.StartProxy(t, testenv.SharedMetastore(t).Addr), t: t,
 	}
 	site.start(t, program)
 	root := site.anonymous(t).SignIn("root", testenv.RootSecret)
 	site.rootHeader = root.Header
 
 	for catalog, connection := range map[string]string{
-		"lake": "", "hive": fmt.Sprintf(`"connection":{"type":"hive","uri":%q,"timeout":"2m"},`, testenv.SharedMetastore(t).URI),
+		"lake": "", "hive": fmt.Sprintf(`"connection":{"type":"hive","uri":%q,"timeout":"2m"},`, "thrift://"+site.metastoreProxy.Addr),
 	} {
 		root.Post(ownAPI+"/catalogs", fmt.Sprintf(`{"name":%q,%s"properties":{"team":"data"},"storage":{"warehouse":%q,
 			"endpoint":"http://%s","region":%q,"path-style-access":true,"access-key-id":%q,"secret-access-key":%q,
