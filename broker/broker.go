@@ -5,7 +5,8 @@
 // a Target and audits the outcome. Administration (admin), diagnosis (inspect) and the transports (api, console) are
 // built on Session in subpackages.
 //
-// It may import its admission, history, idempotency and jobs, and the layers beneath it, but none of its other subpackages.
+// It may import its admission, changes, events, history, idempotency and jobs, and the layers beneath it, but none of its
+// other subpackages.
 package broker
 
 import (
@@ -16,6 +17,7 @@ import (
 
 	"icebroker/backends/registry"
 	"icebroker/broker/admission"
+	"icebroker/broker/events"
 	"icebroker/broker/history"
 	"icebroker/broker/idempotency"
 	"icebroker/broker/jobs"
@@ -50,6 +52,7 @@ type Broker struct {
 	keys      *seal.Keyring
 	authority *policy.Authority
 	history   *history.Log
+	outbox    *events.Outbox
 	catalogs  *registry.Registry
 	admission *admission.Requests
 	reading   *admission.Budget
@@ -68,6 +71,7 @@ func New(options Options) *Broker {
 		reading: newReadingBudget(), parsing: newParsingBudget(),
 		admission: admission.NewRequests(options.MaxRequests), jobs: jobs.NewQueue(options.Store, jobLease, options.Metrics),
 	}
+	b.outbox = events.NewOutbox(b.store)
 	b.purges = &jobs.Kind{Name: "purges", Run: b.runPurge}
 	b.passes = &jobs.Kind{Name: "passes", Run: b.runPass}
 	b.inventory = &locations.Inventory{Store: b.store, Cache: b.cache, Host: inventoryHost{b}}
@@ -108,6 +112,9 @@ func (b *Broker) History() *history.Log { return b.history }
 
 // Idempotency holds the attempts that were made under idempotency keys.
 func (b *Broker) Idempotency() idempotency.Keys { return idempotency.Keys{Store: b.store} }
+
+// Outbox holds the events that are not delivered yet.
+func (b *Broker) Outbox() *events.Outbox { return b.outbox }
 
 // Jobs is the queue of background work.
 func (b *Broker) Jobs() *jobs.Queue { return b.jobs }

@@ -80,7 +80,10 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 
 // watch has the changes that the request makes through a backend recorded.
 func (t *Target) watch(backend backends.Backend) {
-	t.Backend = &changes.Watcher{Backend: backend, Catalog: t.Catalog, Definition: t.Settings(), Entry: t.entry, Archives: t.broker.history.Archive != nil}
+	t.Backend = &changes.Watcher{
+		Backend: backend, Catalog: t.Catalog, Definition: t.Settings(), Entry: t.entry, Archives: t.broker.history.Archive != nil,
+		Announcer: t.broker.outbox.Announcer(t.caller.Directory(), t.entry, t.On.Catalog),
+	}
 }
 
 // AuthorizeAlso authorizes a further operation of the same request, such as a rename's destination, in the same catalog.

@@ -8,6 +8,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/registry"
+	"icebroker/broker/events"
 	"icebroker/broker/jobs"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -31,7 +32,7 @@ func (h inventoryHost) Definitions(ctx context.Context) (all []locations.Definit
 			return nil, err
 		}
 		for _, catalog := range directory.Catalogs {
-			all = append(all, locations.Definition{Realm: realm, Catalog: catalog})
+			all = append(all, locations.Definition{Realm: realm, Catalog: catalog, Followed: events.IsWatched(directory, catalog.Name)})
 		}
 	}
 	return all, nil
@@ -47,6 +48,18 @@ func (h inventoryHost) Open(ctx context.Context, d locations.Definition) (*locat
 
 func (h inventoryHost) SchedulePass(ctx context.Context, d locations.Definition) error {
 	return h.jobs.Add(ctx, h.passes, d.ID, jobs.Job{Realm: d.Realm, CatalogID: d.ID}, nil)
+}
+
+func (h inventoryHost) Drifted(ctx context.Context, d locations.Definition, found locations.Drift) error {
+	directory, err := h.authority.Directory(ctx, d.Realm)
+	if err != nil || !events.IsWatched(directory, d.Name) {
+		return err
+	}
+	catalog, err := h.openByID(ctx, d.Realm, d.ID)
+	if catalog == nil {
+		return err
+	}
+	return h.outbox.Observe(ctx, directory, catalog, found)
 }
 
 func (b *Broker) runPass(ctx context.Context, job *jobs.Job) error {

@@ -33,8 +33,6 @@ func (a *Archive) Tidy(ctx context.Context, now time.Time) error {
 	}
 }
 
-// packSome writes the index first, and then trades the journal's records for the blocks in one batch. A block's name is
-// a digest of its content, so a round that was interrupted is repeated with the same writes.
 func (a *Archive) packSome(ctx context.Context, before time.Time) (packed bool, _ error) {
 	next := olderThan(journalScope, before)
 	next.Limit, next.NamesOnly = 1, true
@@ -62,9 +60,17 @@ func (a *Archive) packSome(ctx context.Context, before time.Time) (packed bool, 
 	if len(trade.Writes) == 0 {
 		return true, nil
 	}
+	return true, a.pack(ctx, when, entries, trade)
+}
+
+// pack writes the index first, and then trades the journal's records for the blocks in one batch. A block's name is a
+// digest of its content, so a round that was interrupted is repeated with the same writes.
+func (a *Archive) pack(ctx context.Context, when string, entries []*Entry, trade store.Batch) error {
 	// The entries of one object share a block, which makes both the block and the index smaller.
 	entries = merge(entries)
-	slices.SortStableFunc(entries, func(a, b *Entry) int { return cmp.Or(strings.Compare(a.Realm, b.Realm), strings.Compare(a.Object, b.Object)) })
+	slices.SortStableFunc(entries, func(a, b *Entry) int {
+		return cmp.Or(strings.Compare(a.Realm, b.Realm), strings.Compare(a.Object, b.Object))
+	})
 	var index []store.Write
 	round := trade.Writes[0].Key.Name
 	for lines := range slices.Chunk(entries, blockLines) {
@@ -75,11 +81,11 @@ func (a *Archive) packSome(ctx context.Context, before time.Time) (packed bool, 
 	}
 	for writes := range slices.Chunk(index, indexBatch) {
 		if _, err := a.store.Apply(ctx, store.Batch{Writes: writes}); err != nil {
-			return false, err
+			return err
 		}
 	}
-	_, err = a.store.Apply(ctx, trade)
-	return true, err
+	_, err := a.store.Apply(ctx, trade)
+	return err
 }
 
 // decodeOrGiveUp returns no entries for a damaged record, which must not keep the others from being packed or removed.

@@ -54,7 +54,11 @@ func (s Session) CheckCatalog(ctx context.Context, name string) (*CheckReport, e
 		if err != nil {
 			return nil, err
 		}
-		return s.check(ctx, catalog), nil
+		c := &catalogCheck{definition: catalog, report: s.check(ctx, catalog), started: time.Now()}
+		if len(catalog.Mounts) == 0 {
+			s.checkSinks(ctx, c)
+		}
+		return c.report, nil
 	})
 }
 

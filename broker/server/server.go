@@ -25,6 +25,7 @@ import (
 	"icebroker/broker"
 	"icebroker/broker/admin"
 	"icebroker/broker/api"
+	"icebroker/broker/events/sinks"
 	"icebroker/cache"
 	"icebroker/conf"
 	"icebroker/internal/seal"
@@ -96,6 +97,7 @@ func Open(ctx context.Context, file *conf.File, stdout io.Writer) (_ *Server, er
 		MaxRequests: s.settings.MaxRequests,
 	})
 	s.closers = append(s.closers, func() error { s.Broker.Close(); return nil })
+	authority.Witness = s.witnessEdit
 	s.file = admin.NewServerFile(s.Broker, roster)
 	s.registerMetrics()
 	s.Handler = s.routes()
@@ -108,7 +110,10 @@ func Open(ctx context.Context, file *conf.File, stdout io.Writer) (_ *Server, er
 	if roster != nil {
 		s.Broker.Jobs().Tick("apply the configuration", beatInterval, s.file.Converge)
 	}
-	return s, errors.Join(s.Broker.StartJobs(ctx), s.scheduleTidying(ctx))
+	deliveries := sinks.Start(entities, s.Broker.Outbox(), authority)
+	s.closers = append(s.closers, deliveries.Close)
+	s.Metrics.MustRegister(deliveries)
+	return s, errors.Join(s.Broker.StartJobs(ctx), s.scheduleTidying(ctx), s.scheduleOutboxSweeps(ctx))
 }
 
 // leave only logs a failure, since the other replicas also notice silence.

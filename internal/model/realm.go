@@ -10,12 +10,14 @@ import (
 	"icebroker/internal/settings"
 )
 
-// RealmSettings say whom a realm trusts besides its own principals and grants.
+// RealmSettings say whom a realm trusts besides its own principals and grants, and whom it tells of changes.
 type RealmSettings struct {
 	Owner Owner `json:"owner,omitempty"`
 	// OIDC holds the outside identity providers, by a short name that prefixes their users' names.
 	OIDC map[string]OIDCProvider `json:"oidc,omitempty"`
 	OPA  *OPA                    `json:"opa,omitempty"`
+	// Events holds the sinks of the realm's events, by name.
+	Events map[string]settings.Sink `json:"events,omitempty"`
 	// Reviewers are the principal roles that may export the realm and plan changes to it, both without secrets.
 	Reviewers []string `json:"reviewers,omitempty"`
 }
@@ -96,6 +98,13 @@ func (s *RealmSettings) Check() settings.Problems {
 	}
 	if s.OPA != nil {
 		problems.Nest(s.OPA.check(), "opa")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Events)) {
+		inner := new(s.Events[name]).Check()
+		if !shortName.MatchString(name) {
+			inner.Add("", "a sink's name is %s", shortNameRule)
+		}
+		problems.Nest(inner, "events", name)
 	}
 	return problems
 }

@@ -32,7 +32,7 @@ func (c *CatalogSettings) WithStoredSecrets(old *CatalogSettings) (*CatalogSetti
 	return next, problems
 }
 
-// WithStoredSecrets is the same for a realm's settings, in which OPA and each provider are judged separately.
+// WithStoredSecrets is the same for a realm's settings, in which OPA, each provider and each sink are judged separately.
 func (s *RealmSettings) WithStoredSecrets(old *RealmSettings) (*RealmSettings, settings.Problems) {
 	old, next := cmp.Or(old, &RealmSettings{}), settings.Clone(s)
 	var problems settings.Problems
@@ -41,6 +41,11 @@ func (s *RealmSettings) WithStoredSecrets(old *RealmSettings) (*RealmSettings, s
 		before, provider := old.OIDC[name], next.OIDC[name]
 		problems.Nest(settings.KeepSecrets(&before, &provider), "oidc", name)
 		next.OIDC[name] = provider
+	}
+	for _, name := range slices.Sorted(maps.Keys(next.Events)) {
+		before, sink := old.Events[name], next.Events[name]
+		problems.Nest(settings.KeepSecrets(&before, &sink), "events", name)
+		next.Events[name] = sink
 	}
 	return next, problems
 }

@@ -46,6 +46,35 @@ type ChangeItem struct {
 	Name   string `json:"name"`
 	// Fields names what an update changed.
 	Fields []string `json:"fields,omitempty"`
+	// Object is the catalog, or the thing in one, that the item is about. Only a Witness gets it.
+	Object model.ObjectKey `json:"-"`
+}
+
+// ConcernsAccess is false for the directory's own bookkeeping.
+func (i ChangeItem) ConcernsAccess() bool { return i.Kind != "move" && i.Kind != "source" }
+
+// Witness returns further writes for the transaction of an edit, after which the realm's directory is next.
+type Witness func(ctx context.Context, realm string, next *model.Directory, record *ChangeRecord) ([]store.Write, error)
+
+// objectOf returns the catalog, or the thing in one, that a key of the directory is about.
+func objectOf(kind string, key any) model.ObjectKey {
+	switch key := key.(type) {
+	case model.Grant:
+		return key.On().Key()
+	case model.ObjectKey:
+		return key
+	case model.PolicySlot:
+		return key.Target
+	case model.RoleName:
+		return model.CatalogNamed(key.Catalog).Key()
+	case model.Assignment:
+		return model.CatalogNamed(key.Catalog).Key()
+	case string:
+		if kind == "catalog" {
+			return model.CatalogNamed(key).Key()
+		}
+	}
+	return model.ObjectKey{}
 }
 
 // ChangeQuery selects change records. A zero field selects all.

@@ -76,6 +76,13 @@ func (s *Store) write(ctx context.Context, r *realm, base *Snapshot, next *model
 		s.sealedWrite(changeKey(base.Realm, record.Sequence), store.Any, record),
 	}
 	writes = append(writes, noteDeletedCatalogs(base.Directory, next)...)
+	if s.Witness != nil {
+		witnessed, err := s.Witness(ctx, base.Realm, next, &record)
+		if err != nil {
+			return err
+		}
+		writes = append(writes, witnessed...)
+	}
 	if base.version == store.Absent {
 		writes = append(writes, store.Write{Key: store.Key{Scope: realmsScope, Name: base.Realm}, Expect: store.Any, Value: []byte("{}")})
 	}

@@ -71,7 +71,7 @@ func sectionOf[K, V comparable](of func(*model.Directory) map[K]V) section {
 func (of mapSection[K, V]) diff(kind string, base, next *model.Directory) []difference {
 	var found []difference
 	note := func(action string, key K, value []byte, fields []string) {
-		found = append(found, difference{entry{kind, settings.Encode(key), value}, ChangeItem{action, kind, fmt.Sprint(key), fields}})
+		found = append(found, difference{entry{kind, settings.Encode(key), value}, ChangeItem{action, kind, fmt.Sprint(key), fields, objectOf(kind, key)}})
 	}
 	before, after := of(base), of(next)
 	for key, value := range after {

@@ -26,6 +26,9 @@ import (
 
 // Store holds every realm's directory. It is safe for concurrent use.
 type Store struct {
+	// Witness, if there is one, is set before the first edit.
+	Witness Witness
+
 	records store.Store
 	cache   *cache.Cache
 	keys    *seal.Keyring

@@ -93,8 +93,8 @@ func Mints(catalog *model.Catalog) bool {
 	return slices.ContainsFunc(catalog.Storages(), func(s *settings.Storage) bool { return s.Provider() != "" && s.Provider() != settings.ProviderNone })
 }
 
-// ScheduleDuePasses keeps up the inventory of each catalog that gives out credentials, and of those that overlap one. Other
-// catalogs are surveyed only when something is asked that needs it.
+// ScheduleDuePasses keeps up the inventory of each catalog that gives out credentials, of those that overlap one, and of
+// federated ones that are Followed. Other catalogs are surveyed only when something is asked that needs it.
 func (i *Inventory) ScheduleDuePasses(ctx context.Context) error {
 	all, err := i.Host.Definitions(ctx)
 	if err != nil {
@@ -108,10 +108,11 @@ func (i *Inventory) ScheduleDuePasses(ctx context.Context) error {
 	}
 	var watched []string
 	for _, d := range all {
-		if !overlap(d.allowed(), vended) {
+		if overlap(d.allowed(), vended) {
+			watched = append(watched, d.ID)
+		} else if !d.Followed || d.isNative() || !d.hasStorage() {
 			continue
 		}
-		watched = append(watched, d.ID)
 		progress, failure := i.progress(ctx, d.ID)
 		if failure == nil && progress.rested(passInterval) {
 			failure = i.Host.SchedulePass(ctx, d)

@@ -40,12 +40,16 @@ type Host interface {
 	Open(ctx context.Context, definition Definition) (*Catalog, error)
 	// SchedulePass has some replica call Pass soon, unless one is doing so.
 	SchedulePass(ctx context.Context, definition Definition) error
+	// Drifted is told of what may have changed at an upstream. After an error, the next pass tells it again.
+	Drifted(ctx context.Context, definition Definition, drift Drift) error
 }
 
 // Definition is a catalog's settings, with its realm.
 type Definition struct {
 	Realm string
 	*model.Catalog
+	// Followed says that Host.Drifted wants to hear of changes at the upstream. Only Host.Definitions sets it.
+	Followed bool
 }
 
 // Catalog is an open catalog.

@@ -107,7 +107,7 @@ func (p *pass) surveyAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.markGone(ctx, gone)
+	return p.forget(ctx, gone)
 }
 
 func (p *pass) surveyOnce(ctx context.Context) error {
@@ -165,7 +165,7 @@ func (p *pass) surveyNames(ctx context.Context, names []model.Ident) error {
 	if err != nil {
 		return err
 	}
-	return p.markGone(ctx, gone)
+	return p.forget(ctx, gone)
 }
 
 // recall notes the live records whose keys have a prefix.
@@ -246,6 +246,9 @@ func (p *pass) record(ctx context.Context, sighting model.Sighting, last glimpse
 	state, fingerprint, err := p.catalog.Examine(ctx, sighting, last.fingerprint)
 	if state == nil || err != nil {
 		return nil, err
+	}
+	if !p.tellState(ctx, state, last) {
+		fingerprint = ""
 	}
 	t, err := p.observe(ctx, p.catalog, state, loaded, func(t *Table) {
 		// A table without snapshots has nothing to scan, which saves a second write.

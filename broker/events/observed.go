@@ -1,0 +1,85 @@
+package events
+
+import (
+	"context"
+	"errors"
+
+	"icebroker/backends"
+	"icebroker/backends/registry"
+	"icebroker/broker/changes"
+	"icebroker/broker/history"
+	"icebroker/internal/fault"
+	"icebroker/internal/metadata"
+	"icebroker/internal/model"
+	"icebroker/internal/store"
+	"icebroker/policy/locations"
+)
+
+// Observe stores the events of what the inventory has found at a federated catalog's upstream, unless they are told already.
+func (o *Outbox) Observe(ctx context.Context, directory *model.Directory, catalog *registry.Catalog, found locations.Drift) error {
+	definition := catalog.Inventoried.Definition
+	h, err := o.readHead(ctx, headKey(definition.ID, found.Ident))
+	switch {
+	case err != nil:
+		return err
+	case found.State == nil:
+	case h.State != nil && h.State.Version.MetadataFile == found.State.MetadataLocation:
+		return nil
+	case h.version == store.Absent && (found.FirstPass || found.LastFile == found.State.MetadataLocation):
+		return o.startFrom(ctx, h, found.State)
+	}
+	// A request may have changed the table since the inventory looked. Within the turn, each such change has been told.
+	a := &announcer{Outbox: o, realm: definition.Realm, directory: directory}
+	return catalog.InTurn(ctx, []model.Ident{found.Ident}, func(ctx context.Context) error {
+		object, err := catalog.Backend.Load(ctx, found.Kind, found.Ident, backends.LoadOptions{})
+		if err != nil && !fault.IsAbsent(err) {
+			return err
+		}
+		if h, err = o.readHead(ctx, h.key); err != nil {
+			return err
+		}
+		on := model.Securable{Kind: found.Kind, Catalog: definition.Name, Namespace: found.Ident.Namespace, Name: found.Ident.Name}
+		return a.Announce(ctx, observedChange(on, h, found, object))
+	})
+}
+
+// observedChange compares the object, which is nil if it is absent, with what was known.
+func observedChange(on model.Securable, h *head, found locations.Drift, object *backends.Object) []changes.Change {
+	var before *history.Version
+	if h.State != nil {
+		before = &h.State.Version
+	}
+	if object == nil {
+		if h.Vacant || found.State != nil && h.State == nil {
+			return nil
+		}
+		gone := history.Subject{Securable: on, Effect: history.Dropped, Before: before}
+		if h.State == nil {
+			gone.UUID = found.LastUUID
+		}
+		return []changes.Change{{Subject: gone}}
+	}
+	change := changes.To(on, history.Committed, object.MetadataLocation, object.Metadata)
+	if h.State == nil && found.LastUUID != change.UUID || h.State != nil && h.State.UUID != change.UUID {
+		change.Effect, change.Before = history.Created, nil
+	} else if before != nil {
+		change.Before = before
+	}
+	if change.New == nil {
+		return nil
+	}
+	return []changes.Change{change}
+}
+
+// startFrom notes the state of a table that was there before anyone listened, unless a request has told a newer one.
+func (o *Outbox) startFrom(ctx context.Context, h *head, found *locations.State) error {
+	doc, _ := metadata.Parse(found.Metadata)
+	if h.State = stateOf(changes.VersionOf(found.MetadataLocation, doc), doc); h.State == nil {
+		return nil
+	}
+	_, err := o.store.Apply(ctx, store.Batch{Writes: (&draft{heads: map[store.Key]*head{h.key: h}}).writes()})
+	if errors.Is(err, store.ErrConflict) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package locations
+
+import (
+	"context"
+	"log/slog"
+
+	"icebroker/internal/model"
+)
+
+// Drift is a table or view of a federated catalog that a pass has found to be new, changed or gone.
+type Drift struct {
+	Kind  model.Kind
+	Ident model.Ident
+	// State is nil if it is gone.
+	State *State
+	// LastUUID and LastFile are what the inventory had under that name, if anything.
+	LastUUID, LastFile string
+	// FirstPass says that the catalog had no inventory yet, so what is new to it need not be new.
+	FirstPass bool
+}
+
+// tell reports whether the host has taken note. If it has not, the next pass is a whole one.
+func (p *pass) tell(ctx context.Context, drift Drift, last *Table) bool {
+	if p.catalog.isNative() || drift.Kind == model.KindGenericTable {
+		return true
+	}
+	if last != nil {
+		drift.LastUUID, drift.LastFile = last.UUID, last.MetadataLocation
+	}
+	p.mu.Lock()
+	drift.FirstPass = p.progress.FinishedMS == 0
+	p.mu.Unlock()
+	err := p.Host.Drifted(ctx, p.catalog.Definition, drift)
+	if err != nil && ctx.Err() == nil {
+		slog.WarnContext(ctx, "a change at an upstream will be told after the next pass", "catalog", p.catalog.Name, "object", drift.Ident.String(), "error", err)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.incomplete = true
+	}
+	return err == nil
+}
+
+// tellState is tell for an object that exists.
+func (p *pass) tellState(ctx context.Context, state *State, last glimpse) bool {
+	var known *Table
+	if last.key.Name != "" && !p.catalog.isNative() {
+		var err error
+		if known, err = p.get(ctx, last.key); err != nil {
+			return false
+		}
+	}
+	return p.tell(ctx, Drift{Kind: state.Kind, Ident: state.Ident, State: state}, known)
+}
+
+// forget marks records as gone, once the host has been told. One without a UUID only stood in for a table.
+func (p *pass) forget(ctx context.Context, gone []*Table) error {
+	var told []*Table
+	for _, t := range gone {
+		if t.UUID == "" || t.isStaged() || p.tell(ctx, Drift{Kind: t.Kind, Ident: t.Ident}, t) {
+			told = append(told, t)
+		}
+	}
+	return p.markGone(ctx, told)
+}
