@@ -5,6 +5,8 @@ import (
 
 	hms "github.com/beltran/gohive/hive_metastore"
 	"github.com/stretchr/testify/require"
+
+	"icebroker/backends/hivetable"
 )
 
 func TestTypesThatHiveCannotParse(t *testing.T) {
@@ -23,6 +25,6 @@ func FuzzNestedName(f *testing.F) {
 	f.Add("user-agent")
 	f.Add("")
 	f.Fuzz(func(t *testing.T, name string) {
-		require.False(t, isUnparsable(&hms.FieldSchema{Type: "struct<" + nestedName(name) + ":int>"}))
+		require.False(t, isUnparsable(&hms.FieldSchema{Type: "struct<" + hivetable.NestedName(name) + ":int>"}))
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"icebroker/backends/bridge"
 	"icebroker/backends/hive/metastore"
+	"icebroker/backends/hivetable"
 )
 
 // detail is how much of a table's metadata is copied into the metastore. What a metastore's database can hold depends
@@ -44,7 +45,7 @@ func isASCII(text string) bool {
 // leaveOutUnstorable keeps the pointer, and the parameters that the metastore holds already.
 func (d detail) leaveOutUnstorable(table *hms.Table, stored map[string]string) {
 	maps.DeleteFunc(table.Parameters, func(key, value string) bool {
-		if key == locationKey || stored[key] == value {
+		if key == hivetable.LocationKey || stored[key] == value {
 			return false
 		}
 		return len(key) > maxKey || len(value) > maxValue || strings.ContainsRune(key+value, 0) || d == plainDetail && !isASCII(key+value)

@@ -13,6 +13,7 @@ import (
 
 	"icebroker/backends/bridge"
 	"icebroker/backends/hive/metastore"
+	"icebroker/backends/hivetable"
 	"icebroker/backends/polling"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -79,7 +80,7 @@ func (d *driver) alterCurrent(ctx context.Context, c *exclusiveChange, edit func
 	if !c.conditional {
 		return d.alter(ctx, c.invoker, c.current, "", edit)
 	}
-	err := d.alter(ctx, c.invoker, c.current, c.current.Parameters[locationKey], edit)
+	err := d.alter(ctx, c.invoker, c.current, c.current.Parameters[hivetable.LocationKey], edit)
 	// Hive 4.0's own schema for Derby keeps parameters in a type that cannot be compared. Nothing has been changed.
 	if metaExceptionContains(err, `update "TABLE_PARAMS"`) && metaExceptionContains(err, "CLOB") {
 		d.cannotCompare.Store(true)

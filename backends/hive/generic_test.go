@@ -14,5 +14,5 @@ func TestAGenericTableShowsNoSecrets(t *testing.T) {
 	} {
 		table.Parameters[key] = "hidden"
 	}
-	assert.Equal(t, map[string]string{"comment": "orders", "hive.sql.table": "ORDERS"}, genericTableOf(table).Properties)
+	assert.Equal(t, map[string]string{"comment": "orders", "hive.sql.table": "ORDERS"}, describe(table).Generic().Properties)
 }

@@ -4,7 +4,7 @@
 // New returns a bridge.Driver, which also shows the metastore's other tables as generic tables. A pointer moves inside
 // an exclusiveChange, which holds the metastore's lock on the table or relies on a conditional alter.
 //
-// It may import backends, backends/bridge, backends/polling, backends/hive/metastore and internal.
+// It may import backends, backends/bridge, backends/polling, backends/hivetable, backends/hive/metastore and internal.
 package hive
 
 import (

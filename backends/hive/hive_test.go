@@ -13,6 +13,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
@@ -45,7 +46,7 @@ var (
 
 // script starts from a metastore that predates the request-style methods and cannot filter by parameter.
 func script(t *testing.T, more map[string]thrift.TStruct) (bridge.Driver, *scripted) {
-	table := &hms.Table{DbName: "db", TableName: "t", Parameters: map[string]string{typeKey: "ICEBERG", locationKey: scriptedPointer.MetadataLocation}}
+	table := &hms.Table{DbName: "db", TableName: "t", Parameters: map[string]string{hivetable.TypeKey: "ICEBERG", hivetable.LocationKey: scriptedPointer.MetadataLocation}}
 	metastore := &scripted{results: map[string]thrift.TStruct{
 		"get_database":              &hms.ThriftHiveMetastoreGetDatabaseResult{Success: &hms.Database{Name: "db"}},
 		"get_table":                 &hms.ThriftHiveMetastoreGetTableResult{Success: table},
@@ -84,7 +85,7 @@ func TestDefaultLocations(t *testing.T) {
 	properties, err := d.LoadNamespace(t.Context(), scriptedID.Namespace)
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"location": "s3://b/db.db"}, properties)
-	require.Equal(t, "s3://b/own", d.(*driver).defaultLocation(model.Namespace{"confined"}))
+	require.Equal(t, "s3://b/own", hivetable.DatabaseLocation(d.(*driver).catalog, model.Namespace{"confined"}))
 }
 
 func TestAManagedTableIsNotRenamed(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/backendtest"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
@@ -23,7 +24,7 @@ func TestIntegrationViewsAreInterchangeableWithJava(t *testing.T) {
 
 	shape := func(e *tableEntry) []any {
 		return []any{
-			e.TableType, e.ViewOriginalText, e.ViewExpandedText, e.Parameters[typeKey], e.Parameters["EXTERNAL"], columnNames(e),
+			e.TableType, e.ViewOriginalText, e.ViewExpandedText, e.Parameters[hivetable.TypeKey], e.Parameters["EXTERNAL"], columnNames(e),
 			e.Sd.InputFormat, e.Sd.OutputFormat, e.Sd.SerdeInfo.SerializationLib,
 		}
 	}

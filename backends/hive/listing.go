@@ -9,6 +9,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/hive/metastore"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/model"
 )
 
@@ -88,7 +89,7 @@ func (d *driver) verifyBatch(ctx context.Context, database string, batch []backe
 }
 
 func (d *driver) views(ctx context.Context, database string) (candidates, error) {
-	names, err := d.stub().GetTablesByType(ctx, database, "*", virtualView)
+	names, err := d.stub().GetTablesByType(ctx, database, "*", hivetable.VirtualView)
 	if metastore.IsUnknownMethod(err) {
 		return d.allTables(ctx, database)
 	}
@@ -108,9 +109,9 @@ func (d *driver) allTables(ctx context.Context, database string) (candidates, er
 // both. One that passes a single filter may be a view, have its type in lower case, or lack a pointer.
 func (d *driver) icebergTables(ctx context.Context, database string) (candidates, error) {
 	var pointing []string
-	marked, err := d.withParameter(ctx, database, typeKey, icebergTable)
+	marked, err := d.withParameter(ctx, database, hivetable.TypeKey, hivetable.IcebergTable)
 	if err == nil {
-		pointing, err = d.withParameter(ctx, database, locationKey, ".*")
+		pointing, err = d.withParameter(ctx, database, hivetable.LocationKey, ".*")
 	}
 	if is[*hms.MetaException](err) || metastore.IsUnknownMethod(err) { // some databases cannot filter by parameter
 		return d.allTables(ctx, database)

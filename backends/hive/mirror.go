@@ -15,19 +15,19 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 
 	"icebroker/backends/bridge"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
 
 const (
-	ownerKey   = "hive.metastore.table.owner"
-	engineKey  = "engine.hive.enabled"
-	handlerKey = "storage_handler"
+	ownerKey  = "hive.metastore.table.owner"
+	engineKey = "engine.hive.enabled"
 )
 
 // reserved are the parameters that a table's properties must not set, because the metastore or Hive acts on them.
 var reserved = []string{
-	ownerKey, handlerKey, previousKey, "metadata_hash", "transactional", "transactional_properties",
+	ownerKey, hivetable.HandlerKey, hivetable.PreviousKey, "metadata_hash", "transactional", "transactional_properties",
 	"transient_lastddltime", "translated_to_external", "external",
 }
 
@@ -75,8 +75,8 @@ func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema, d
 	}
 	summary, params := swap.New.Summary(), parameters(table.Parameters)
 	params.copyProperties(old, summary.Properties)
-	params[locationKey] = swap.MetadataLocation
-	params.set(previousKey, swap.Base.MetadataLocation)
+	params[hivetable.LocationKey] = swap.MetadataLocation
+	params.set(hivetable.PreviousKey, swap.Base.MetadataLocation)
 	params.set(uuidKey, summary.UUID)
 	if swap.MetadataLocation == swap.Base.MetadataLocation { // the stamp must change, or other replicas would keep the old file cached
 		params[ddlTimeKey] = strconv.FormatInt(max(time.Now().Unix(), lastChanged(table)+1), 10)
@@ -92,7 +92,7 @@ func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema, d
 	if swap.Kind == model.KindView {
 		setViewText(table, swap.New.Queries())
 	} else {
-		table.TableType, params[typeKey], params["EXTERNAL"] = "EXTERNAL_TABLE", icebergTable, "TRUE"
+		table.TableType, params[hivetable.TypeKey], params["EXTERNAL"] = hivetable.ExternalTable, hivetable.IcebergTable, "TRUE"
 		params.describeTable(swap.New)
 		setStorageHandler(table, old, summary.Properties)
 	}
@@ -100,10 +100,9 @@ func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema, d
 }
 
 func setViewText(table *hms.Table, queries []metadata.Query) {
-	table.TableType, table.Parameters[typeKey] = virtualView, icebergView
+	table.TableType, table.Parameters[hivetable.TypeKey] = hivetable.VirtualView, hivetable.IcebergView
 	if len(queries) > 0 {
-		inHive := slices.IndexFunc(queries, func(query metadata.Query) bool { return strings.EqualFold(query.Dialect, "hive") })
-		sql := queries[max(inHive, 0)].SQL
+		sql := hivetable.ViewText(queries)
 		table.ViewOriginalText, table.ViewExpandedText = sql, sql
 	}
 }
@@ -113,10 +112,10 @@ func setViewText(table *hms.Table, queries []metadata.Query) {
 func setStorageHandler(table *hms.Table, old, properties map[string]string) {
 	switch setting := properties[engineKey]; {
 	case strings.EqualFold(setting, "true"):
-		table.Parameters[handlerKey] = "org.apache.iceberg.mr.hive.HiveIcebergStorageHandler"
+		table.Parameters[hivetable.HandlerKey] = "org.apache.iceberg.mr.hive.HiveIcebergStorageHandler"
 		engineClasses.applyTo(table.Sd)
 	case setting != "" || old[engineKey] != "":
-		delete(table.Parameters, handlerKey)
+		delete(table.Parameters, hivetable.HandlerKey)
 		plainClasses.applyTo(table.Sd)
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/hive/metastore"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/fault"
-	"icebroker/internal/location"
 	"icebroker/internal/model"
 )
 
@@ -57,17 +57,8 @@ func (d *driver) LoadNamespace(ctx context.Context, namespace model.Namespace) (
 		return nil, err
 	}
 	properties := propertiesOf(found.Database)
-	properties[locationProperty] = cmp.Or(properties[locationProperty], d.defaultLocation(namespace))
+	properties[locationProperty] = cmp.Or(properties[locationProperty], hivetable.DatabaseLocation(d.catalog, namespace))
 	return properties, nil
-}
-
-// defaultLocation follows Hive's convention, unless the catalog gives the namespace a location of its own.
-func (d *driver) defaultLocation(namespace model.Namespace) string {
-	proposed := d.catalog.DefaultLocation(namespace)
-	if allowed := d.catalog.AllowedLocations(namespace); len(allowed) == 0 || proposed == location.Join(allowed[0]) {
-		return proposed
-	}
-	return proposed + ".db"
 }
 
 func (d *driver) CreateNamespace(ctx context.Context, namespace model.Namespace, properties map[string]string) error {
@@ -79,7 +70,7 @@ func (d *driver) CreateNamespace(ctx context.Context, namespace model.Namespace,
 	}
 	complete := map[string]string{ownerProperty: d.settings.User}
 	maps.Copy(complete, properties)
-	complete[locationProperty] = cmp.Or(complete[locationProperty], d.defaultLocation(namespace))
+	complete[locationProperty] = cmp.Or(complete[locationProperty], hivetable.DatabaseLocation(d.catalog, namespace))
 	if err := checkProperties(nil, complete); err != nil {
 		return err
 	}

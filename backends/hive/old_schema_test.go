@@ -10,6 +10,7 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 
 	"icebroker/backends"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
@@ -47,7 +48,7 @@ func TestIntegrationNestedFieldsMayHaveAnyName(t *testing.T) {
 		source := b.stored(b.create("source", "1 id long", "2 h "+structOf(10, "user-agent")))
 		asWritten := func(name string) model.Ident {
 			return b.put(name, func(table *hms.Table) {
-				table.Parameters[typeKey], table.Parameters[locationKey] = icebergTable, source.Parameters[locationKey]
+				table.Parameters[hivetable.TypeKey], table.Parameters[hivetable.LocationKey] = hivetable.IcebergTable, source.Parameters[hivetable.LocationKey]
 				table.Sd.Cols = append(table.Sd.Cols, &hms.FieldSchema{Name: "h", Type: "struct<user-agent:string>"})
 			})
 		}

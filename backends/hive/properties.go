@@ -9,6 +9,7 @@ import (
 
 	hms "github.com/beltran/gohive/hive_metastore"
 
+	"icebroker/backends/hivetable"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -95,7 +96,7 @@ func (d *driver) EditNamespace(ctx context.Context, namespace model.Namespace, e
 	}
 	old, wanted := propertiesOf(current.Database), propertiesOf(current.Database)
 	edit(wanted)
-	wanted[locationProperty] = cmp.Or(wanted[locationProperty], d.defaultLocation(namespace))
+	wanted[locationProperty] = cmp.Or(wanted[locationProperty], hivetable.DatabaseLocation(d.catalog, namespace))
 	if err := checkProperties(old, wanted); err != nil || maps.Equal(old, wanted) {
 		return err
 	}

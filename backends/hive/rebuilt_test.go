@@ -12,6 +12,7 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 
 	"icebroker/backends"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 	"icebroker/internal/testenv"
@@ -29,7 +30,9 @@ func TestIntegrationARebuiltTableWithTheSameFileName(t *testing.T) {
 		}
 		// As PyIceberg does, with no uuid among the parameters.
 		registerDirectly := func() {
-			b.put("t", func(table *hms.Table) { table.Parameters[typeKey], table.Parameters[locationKey] = icebergTable, file })
+			b.put("t", func(table *hms.Table) {
+				table.Parameters[hivetable.TypeKey], table.Parameters[hivetable.LocationKey] = hivetable.IcebergTable, file
+			})
 		}
 		rebuild("first")
 		registerDirectly()

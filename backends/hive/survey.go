@@ -12,9 +12,8 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/fault"
-	"icebroker/internal/location"
-	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
 
@@ -94,32 +93,12 @@ func (r records) sightBatch(ctx context.Context, namespace model.Namespace, name
 }
 
 func (r records) directoriesOf(ctx context.Context, table *hms.Table) ([]string, error) {
-	own := descriptorOf(table).Location
-	if kindOf(table) != bridge.KindForeign {
-		return distinct(append([]string{own}, metadata.PropertyLocations(table.Parameters)...)), nil
-	}
-	if table.TableType == virtualView {
-		return nil, nil
-	}
-	directories := distinct([]string{sparkPath(table), own})
-	if len(directories) > 1 && strings.HasSuffix(own, "__PLACEHOLDER__") {
-		directories = directories[:1]
-	}
-	if len(table.PartitionKeys) == 0 {
+	directories := describe(table).Directories()
+	if !isForeignTable(table) || len(table.PartitionKeys) == 0 {
 		return directories, nil
 	}
 	outside, err := r.partitionsOutside(ctx, table, directories)
 	return append(directories, outside...), err
-}
-
-// distinct drops empty and repeated directories from a short list, and keeps the order.
-func distinct(directories []string) (kept []string) {
-	for _, directory := range directories {
-		if directory != "" && !slices.Contains(kept, directory) {
-			kept = append(kept, directory)
-		}
-	}
-	return kept
 }
 
 // partitionsOutside returns, in order, the directories of a table's partitions that lie in none of its own. It must
@@ -143,7 +122,7 @@ func (r records) partitionsOutside(ctx context.Context, table *hms.Table, own []
 			return nil, err
 		}
 		for _, partition := range partitions {
-			if partition.Sd != nil && partition.Sd.Location != "" && !liesIn(own, partition.Sd.Location) {
+			if partition.Sd != nil && hivetable.LiesOutside(own, partition.Sd.Location) {
 				outside[partition.Sd.Location] = true
 			}
 		}
@@ -162,15 +141,4 @@ func partitionError(ctx context.Context, table *hms.Table, err error) error {
 		return unavailable(err)
 	}
 	return nil
-}
-
-// liesIn compares the text of locations that the broker cannot parse, such as those of other file systems.
-func liesIn(directories []string, inner string) bool {
-	parsed, err := location.Parse(inner)
-	return slices.ContainsFunc(directories, func(directory string) bool {
-		if outer, outerErr := location.Parse(directory); outerErr == nil {
-			return err == nil && outer.Contains(parsed)
-		}
-		return strings.HasPrefix(inner, strings.TrimRight(directory, "/")+"/")
-	})
 }

@@ -11,6 +11,7 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 
 	"icebroker/backends"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
@@ -56,10 +57,10 @@ func TestIntegrationSurveyNamesEveryDirectory(t *testing.T) {
 		ice := b.create("ice")
 		b.NoError(b.update(ice, setProperty("write.data.path", top+"/data")))
 		b.createView("view")
-		b.put("hiveview", func(table *hms.Table) { table.TableType, table.ViewOriginalText = virtualView, "select 1" })
+		b.put("hiveview", func(table *hms.Table) { table.TableType, table.ViewOriginalText = hivetable.VirtualView, "select 1" })
 		b.put("plain", func(*hms.Table) {})
 		b.put("delta", func(table *hms.Table) {
-			table.Parameters[providerKey], table.Sd.SerdeInfo.Parameters = "delta", map[string]string{"path": "s3://b/delta"}
+			table.Parameters[hivetable.ProviderKey], table.Sd.SerdeInfo.Parameters = "delta", map[string]string{"path": "s3://b/delta"}
 			table.Sd.Location += "-__PLACEHOLDER__"
 		})
 		days := b.put("days", partitionedByDay)
@@ -98,7 +99,7 @@ func TestIntegrationSurveyReadsFilesOnlyAfterAChange(t *testing.T) {
 	b.NoError(os.Remove(strings.TrimPrefix(strings.TrimPrefix(outdated.MetadataLocation, "file:"), "//")))
 	object, known, err := b.surveyor().Examine(ctx, outdated, "")
 	b.NoError(err)
-	b.Equal(b.stored(id).Parameters[locationKey], object.MetadataLocation, "it follows the pointer past a deleted file")
+	b.Equal(b.stored(id).Parameters[hivetable.LocationKey], object.MetadataLocation, "it follows the pointer past a deleted file")
 
 	b.NoError(os.RemoveAll(strings.TrimPrefix(b.warehouse, "file://")))
 	object, _, err = b.surveyor().Examine(ctx, b.survey()["t"], known)

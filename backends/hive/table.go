@@ -1,6 +1,7 @@
 package hive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -10,20 +11,13 @@ import (
 
 	"icebroker/backends/bridge"
 	"icebroker/backends/hive/metastore"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/model"
 )
 
-// The parameters and values by which Iceberg's catalogs know their tables.
 const (
-	typeKey     = "table_type"
-	locationKey = "metadata_location"
-	previousKey = "previous_metadata_location"
-	uuidKey     = "uuid"
-	ddlTimeKey  = "transient_lastDdlTime"
-
-	icebergTable = "ICEBERG"
-	icebergView  = "ICEBERG-VIEW"
-	virtualView  = "VIRTUAL_VIEW"
+	uuidKey    = "uuid"
+	ddlTimeKey = "transient_lastDdlTime"
 )
 
 // capabilities lets us see Hive 3's insert-only tables. Without it, one of them fails a whole batch.
@@ -36,16 +30,16 @@ type tableEntry struct {
 	sent metastore.Struct
 }
 
-func kindOf(table *hms.Table) model.Kind {
-	switch marker := table.Parameters[typeKey]; {
-	case table.Parameters[locationKey] == "":
-	case strings.EqualFold(marker, icebergTable) && table.TableType != virtualView:
-		return model.KindTable
-	case strings.EqualFold(marker, icebergView) && table.TableType == virtualView:
-		return model.KindView
+func describe(table *hms.Table) hivetable.Table {
+	descriptor := cmp.Or(table.Sd, hms.NewStorageDescriptor())
+	serde := cmp.Or(descriptor.SerdeInfo, hms.NewSerDeInfo())
+	return hivetable.Table{
+		Name: table.TableName, Type: table.TableType, Parameters: table.Parameters, Location: descriptor.Location,
+		InputFormat: descriptor.InputFormat, SerDe: serde.SerializationLib, SerDeParameters: serde.Parameters,
 	}
-	return bridge.KindForeign
 }
+
+func kindOf(table *hms.Table) model.Kind { return describe(table).Kind() }
 
 // pointer returns the zero Pointer for a nil entry, which stands for a free name.
 func (e *tableEntry) pointer() bridge.Pointer {
@@ -53,7 +47,7 @@ func (e *tableEntry) pointer() bridge.Pointer {
 		return bridge.Pointer{}
 	}
 	if kind := kindOf(e.Table); kind != bridge.KindForeign {
-		return bridge.Pointer{Kind: kind, MetadataLocation: e.Parameters[locationKey], Stamp: stampOf(e.Table), StampSecond: lastChanged(e.Table)}
+		return bridge.Pointer{Kind: kind, MetadataLocation: e.Parameters[hivetable.LocationKey], Stamp: stampOf(e.Table), StampSecond: lastChanged(e.Table)}
 	}
 	return bridge.Pointer{Kind: bridge.KindForeign}
 }
@@ -61,7 +55,7 @@ func (e *tableEntry) pointer() bridge.Pointer {
 // stampOf is made of what changes when a table is dropped and made again, or is pointed at a file anew. A metastore
 // keeps no version of a table.
 func stampOf(table *hms.Table) string {
-	return strconv.FormatInt(lastChanged(table), 10) + " " + strconv.Itoa(int(table.CreateTime)) + " " + table.Parameters[uuidKey] + " " + table.Parameters[previousKey]
+	return strconv.FormatInt(lastChanged(table), 10) + " " + strconv.Itoa(int(table.CreateTime)) + " " + table.Parameters[uuidKey] + " " + table.Parameters[hivetable.PreviousKey]
 }
 
 // lastChanged is when the table was made, or last altered by a client that records it, in Unix seconds.
@@ -139,7 +133,7 @@ func (d *driver) alter(ctx context.Context, invoker metastore.Invoker, e *tableE
 	edit(edited)
 	options := map[string]string{"DO_NOT_UPDATE_STATS": "true"}
 	if expected != "" {
-		options["expected_parameter_key"], options["expected_parameter_value"] = locationKey, expected
+		options["expected_parameter_key"], options["expected_parameter_value"] = hivetable.LocationKey, expected
 	}
 	return stub.AlterTableWithEnvironmentContext(ctx, d.qualified(e.DbName), e.TableName, edited, &hms.EnvironmentContext{Properties: options})
 }

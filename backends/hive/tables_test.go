@@ -14,6 +14,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
+	"icebroker/backends/hivetable"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
@@ -37,7 +38,7 @@ func TestIntegrationColumnsChangeFreely(t *testing.T) {
 		b := open(t, settings.Connection{URI: server.URI})
 		id := b.create("t", "1 a string", "2 b int", "3 c boolean", "4 d date")
 		table := b.stored(id)
-		err := b.driver.alter(t.Context(), b.driver.invoke, table, table.Parameters[locationKey], func(table *hms.Table) { table.Sd.Cols = table.Sd.Cols[1:] })
+		err := b.driver.alter(t.Context(), b.driver.invoke, table, table.Parameters[hivetable.LocationKey], func(table *hms.Table) { table.Sd.Cols = table.Sd.Cols[1:] })
 		b.ErrorContains(err, "incompatible", "the metastore's default")
 
 		for _, step := range []struct{ schema, want []string }{
@@ -79,9 +80,9 @@ func TestIntegrationOtherWritersKeepWhatTheySet(t *testing.T) {
 		b.NoError(b.update(id, `{"action":"set-properties","updates":{"gone":"1","gc.enabled":"true"}}`))
 		table := b.stored(id)
 		b.Equal("true", table.Parameters["external.table.purge"])
-		b.NoError(b.driver.alter(t.Context(), b.driver.invoke, table, table.Parameters[locationKey], func(table *hms.Table) {
+		b.NoError(b.driver.alter(t.Context(), b.driver.invoke, table, table.Parameters[hivetable.LocationKey], func(table *hms.Table) {
 			table.Owner, table.OwnerType, table.Retention = "analysts", hms.PrincipalType_ROLE, 7
-			table.Parameters["theirs"], table.Parameters[handlerKey] = "1", "their.Handler"
+			table.Parameters["theirs"], table.Parameters[hivetable.HandlerKey] = "1", "their.Handler"
 			table.Sd.Parameters, table.Sd.SerdeInfo.Parameters = map[string]string{"sd": "1"}, map[string]string{"serde": "1"}
 		}))
 
@@ -92,8 +93,8 @@ func TestIntegrationOtherWritersKeepWhatTheySet(t *testing.T) {
 
 		after := b.stored(renamed)
 		b.Subset(after.Parameters, map[string]string{
-			"theirs": "1", handlerKey: "their.Handler", "mine": "1", "EXTERNAL": "TRUE", typeKey: "ICEBERG", "snapshot-count": "0",
-			"previous_metadata_location": table.Parameters[locationKey],
+			"theirs": "1", hivetable.HandlerKey: "their.Handler", "mine": "1", "EXTERNAL": "TRUE", hivetable.TypeKey: "ICEBERG", "snapshot-count": "0",
+			"previous_metadata_location": table.Parameters[hivetable.LocationKey],
 		})
 		for _, key := range []string{"gone", "external.table.purge", "transactional", "huge"} {
 			b.NotContains(after.Parameters, key)
@@ -110,11 +111,13 @@ func TestIntegrationOtherWritersKeepWhatTheySet(t *testing.T) {
 func TestIntegrationGenericTables(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, _ int, server *testenv.Metastore) {
 		b, ctx := open(t, settings.Connection{URI: server.URI}), t.Context()
-		location := b.stored(b.create("ice")).Parameters[locationKey]
+		location := b.stored(b.create("ice")).Parameters[hivetable.LocationKey]
 		b.createView("view")
-		b.put("lower", func(table *hms.Table) { table.Parameters[typeKey], table.Parameters[locationKey] = "iceberg", location })
-		b.put("nowhere", func(table *hms.Table) { table.Parameters[typeKey] = "ICEBERG" })
-		b.put("hiveview", func(table *hms.Table) { table.TableType, table.ViewOriginalText = virtualView, "select 1" })
+		b.put("lower", func(table *hms.Table) {
+			table.Parameters[hivetable.TypeKey], table.Parameters[hivetable.LocationKey] = "iceberg", location
+		})
+		b.put("nowhere", func(table *hms.Table) { table.Parameters[hivetable.TypeKey] = "ICEBERG" })
+		b.put("hiveview", func(table *hms.Table) { table.TableType, table.ViewOriginalText = hivetable.VirtualView, "select 1" })
 		b.put("delta", func(table *hms.Table) {
 			table.Parameters["spark.sql.sources.provider"], table.Sd.SerdeInfo.Parameters = "DELTA", map[string]string{"path": "s3://b/delta"}
 		})

@@ -35,7 +35,7 @@ func TestIntegrationBesideJava(t *testing.T) {
 	onEachServer(t, func(t *testing.T, l *lake) {
 		l.java("V1", "create", "db.t")
 		backendtest.RunBeside(t, l.Backend, ident("db", "t"), func() ([]string, error) {
-			return testenv.SharedJdbcCatalogs(t).Call(l.database, "V1", l.warehouse, "append", "db.t")
+			return l.database.Java("V1", l.warehouse).Call(t, "append", "db.t")
 		})
 	})
 }

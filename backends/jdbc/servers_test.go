@@ -65,7 +65,7 @@ func (l *lake) replica(connection settings.Connection) *lake {
 
 func (l *lake) java(version, call, name string) []string {
 	l.t.Helper()
-	rows, err := testenv.SharedJdbcCatalogs(l.t).Call(l.database, version, l.warehouse, call, name)
+	rows, err := l.database.Java(version, l.warehouse).Call(l.t, call, name)
 	l.NoError(err)
 	return rows
 }

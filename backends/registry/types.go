@@ -6,6 +6,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
+	"icebroker/backends/glue"
 	"icebroker/backends/hadoop"
 	"icebroker/backends/hive"
 	"icebroker/backends/jdbc"
@@ -61,11 +62,18 @@ var Types = []BackendType{
 		explore:      explorePointers(hive.New),
 	},
 	{
-		Name: settings.ConnectionREST, Label: "Iceberg REST", Summary: "Polaris, Glue, Unity, Lakekeeper and others",
+		Name: settings.ConnectionREST, Label: "Iceberg REST", Summary: "Polaris, S3 Tables, Unity, Lakekeeper and others",
 		Federated: true, PolarisName: "ICEBERG_REST", UsesEnvironmentProxy: true,
 		SignInAdvice: "Correct the connection's auth and tls; or its uri, remote-catalog and prefix, if the upstream does not know the route.",
 		open:         openREST,
 		explore:      exploreREST,
+	},
+	{
+		Name: settings.ConnectionGlue, Label: "AWS Glue", Summary: "Iceberg tables in the Glue Data Catalog",
+		Federated: true, UsesEnvironmentProxy: true,
+		SignInAdvice: "Correct the connection's auth and remote-catalog, and allow its identity glue:GetDatabases in IAM and Lake Formation.",
+		open:         bridged(func(_ *Registry, c *Catalog) (bridge.Driver, error) { return glue.New(c.definition) }),
+		explore:      explorePointers(glue.New),
 	},
 	{
 		Name: settings.ConnectionJDBC, Label: "JDBC", Summary: "Iceberg's catalog tables in PostgreSQL, MySQL or MariaDB",

@@ -152,11 +152,7 @@ type signer struct {
 }
 
 func newSigner(auth *settings.Auth, client *http.Client) (*signer, error) {
-	keys, err := storage.AWSIdentity{
-		Region: auth.SigningRegion, PinRegion: true, AccessKeyID: auth.AccessKeyID, SecretAccessKey: auth.SecretAccessKey,
-		Role:        storage.AWSRole{ARN: auth.RoleARN, ExternalID: auth.ExternalID, SessionName: auth.RoleSessionName, SessionPolicy: auth.SessionPolicy},
-		STSEndpoint: auth.STSEndpoint, Client: client,
-	}.Credentials()
+	keys, err := storage.UpstreamIdentity(auth, client).Credentials()
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ const maxConcurrencyLimit = 4096
 type Connection struct {
 	// Type is one of ConnectionTypes.
 	Type string `json:"type"`
-	// URI is a REST catalog's base URL, a database, or one or more metastores separated by commas.
+	// URI is a REST catalog's base URL, Glue's endpoint, a database, or one or more metastores separated by commas.
 	URI string `json:"uri,omitempty" secret:"binding"`
 	// Timeout is the deadline of one operation. The default is 30s.
 	Timeout Duration `json:"timeout,omitempty"`
@@ -22,7 +22,7 @@ type Connection struct {
 	ReadOnly bool `json:"read-only,omitempty"`
 	// MaxConcurrency bounds the calls in flight to the upstream. The default is 64.
 	MaxConcurrency int `json:"max-concurrency,omitempty"`
-	// RemoteCatalog is a REST upstream's warehouse, a named catalog of Hive 3 and later, or a JDBC catalog's name.
+	// RemoteCatalog is a REST upstream's warehouse, a named catalog of Hive 3 and later, Glue's account, or a JDBC catalog's name.
 	RemoteCatalog string `json:"remote-catalog,omitempty"`
 	// Auth is the broker's identity at the upstream. Without it, the broker sends none.
 	Auth *Auth `json:"auth,omitempty"`
@@ -45,7 +45,8 @@ const (
 
 // Auth is the broker's identity at an upstream.
 type Auth struct {
-	// Type is oauth2, bearer, sigv4 or google for a REST catalog, plain or kerberos for a metastore, and plain for a database.
+	// Type is oauth2, bearer, sigv4 or google for a REST catalog, plain or kerberos for a metastore, sigv4 for Glue,
+	// and plain for a database.
 	Type string `json:"type"`
 
 	RESTAuth

@@ -19,6 +19,9 @@ func TestConnectionMistakesAreFoundAtTheirKeys(t *testing.T) {
 		`"prefix":"a/b%2Fc","headers":{"X-Realm":"r\n"},"auth":{"type":"oauth2","client-secret":"s"}`: "",
 		`"type":"hive","uri":"https://h/metastore","auth":{"type":"bearer","token":"t"}`:              "",
 
+		`"type":"glue","remote-catalog":"1:s3tablescatalog/b"`:          "remote-catalog auth",
+		`"type":"glue","auth":{"type":"sigv4","signing-region":"a.b/"}`: "auth.signing-region",
+
 		`"type":"jdbc"`:                           "uri remote-catalog auth",
 		`"type":"oracle"`:                         "type",
 		`"type":"hadoop","read-only":true`:        "uri",

@@ -9,6 +9,7 @@ import (
 const (
 	ConnectionREST   = "rest"
 	ConnectionHive   = "hive"
+	ConnectionGlue   = "glue"
 	ConnectionJDBC   = "jdbc"
 	ConnectionHadoop = "hadoop"
 	// ConnectionStatic is a catalog kept elsewhere, which announces its tables by notifications.
@@ -33,6 +34,7 @@ var connectionTypes = []connectionRules{
 		name: ConnectionHive, options: func(c *Connection) any { return c.HiveOptions }, check: (*Connection).checkHive,
 		usesServerIdentity: (*Connection).hiveUsesServerIdentity, foldsNames: true, needsStorage: true,
 	},
+	{name: ConnectionGlue, options: noOptions, check: (*Connection).checkGlue, foldsNames: true, needsStorage: true},
 	{name: ConnectionJDBC, options: noOptions, check: (*Connection).checkJDBC, needsStorage: true},
 	{name: ConnectionHadoop, needsStorage: true},
 	{name: ConnectionStatic, needsStorage: true},

@@ -41,6 +41,15 @@ type AWSRole struct {
 	ARN, ExternalID, SessionName, SessionPolicy string
 }
 
+// UpstreamIdentity is the one that a connection's sigv4 settings describe.
+func UpstreamIdentity(auth *settings.Auth, client *http.Client) AWSIdentity {
+	return AWSIdentity{
+		Region: auth.SigningRegion, PinRegion: true, AccessKeyID: auth.AccessKeyID, SecretAccessKey: auth.SecretAccessKey,
+		Role:        AWSRole{ARN: auth.RoleARN, ExternalID: auth.ExternalID, SessionName: auth.RoleSessionName, SessionPolicy: auth.SessionPolicy},
+		STSEndpoint: auth.STSEndpoint, Client: client,
+	}
+}
+
 // Credentials returns those of the role, which renew themselves, or the keys if there is no role.
 func (i AWSIdentity) Credentials() (aws.CredentialsProvider, error) {
 	if i.Role.ARN == "" {

@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"encoding/json"
 	"net/url"
 	"strings"
 )
@@ -32,24 +31,11 @@ func NewMariaDatabase(t T) JDBCDatabase {
 // URI is written as Java takes it.
 func (d JDBCDatabase) URI() string { return "jdbc:" + d.Scheme + "://" + d.Addr + "/" + d.Name }
 
-// JdbcCatalogs is Iceberg's own JdbcCatalog, on any number of databases.
-type JdbcCatalogs struct{ dialog *Dialog }
-
-// SharedJdbcCatalogs returns the test binary's JVM.
-var SharedJdbcCatalogs = Shared(func(t T) JdbcCatalogs {
-	jvm := JVM(Installed(t, "jdbc", "jars", "*"), Installed(t, "iceberg", "jars", "*"), Installed(t, "spark", "jars", "*"))
-	return JdbcCatalogs{Command{Name: "JdbcCatalog", Args: append(jvm, Root("testdata", "java", "JdbcCalls.java"))}.Dialog(t)}
-})
-
-// Call makes one of the calls of testdata/java/JdbcCalls.java on the catalog "test". The first creates the database's
-// tables in a version of the schema, V0 or V1.
-func (c JdbcCatalogs) Call(d JDBCDatabase, version, warehouse, call, name string) ([]string, error) {
+// Java returns Iceberg's JdbcCatalog. Its first call creates the database's tables in a version of the schema, V0 or V1.
+func (d JDBCDatabase) Java(version, warehouse string) JavaCatalog {
 	uri := d.URI()
 	if d.Scheme == "mariadb" {
 		uri += "?nullDatabaseMeansCurrent=true" // or else Iceberg takes another database's tables for this one's
 	}
-	request, _ := json.Marshal(map[string]any{"call": call, "name": name, "properties": map[string]string{
-		"uri": uri, "jdbc.user": d.User, "jdbc.schema-version": version, "warehouse": warehouse,
-	}})
-	return c.dialog.Ask(string(request))
+	return JavaCatalog{"type": "jdbc", "uri": uri, "jdbc.user": d.User, "jdbc.schema-version": version, "warehouse": warehouse}
 }

@@ -28,6 +28,7 @@ var secretVariables = map[string]string{"client-secret": upstreamSecretVariable,
 
 // initOptions holds what init was told.
 type initOptions struct {
+	glueEndpoint     string
 	hive, rest, jdbc string
 	name, output     string
 	endpoint, region string
@@ -39,7 +40,7 @@ type initOptions struct {
 func initCommand() *cobra.Command {
 	var s initOptions
 	cmd := &cobra.Command{
-		Use:     "init {--hive URI | --rest URI | --jdbc URI}",
+		Use:     "init {--hive URI | --rest URI | --glue REGION | --jdbc URI}",
 		GroupID: groupFile,
 		Short:   "Look at a live catalog, and write a safe starting file for it",
 		Long: `Look at a live catalog, and write a safe starting file for it: read-only, with no credential vending, and allowing
@@ -51,6 +52,7 @@ A database's password is read from $` + upstreamPasswordVariable + `.`,
 		Example: `  icebroker init --hive thrift://hms:9083
   icebroker init --hive thrift://hms:9083 --s3-endpoint http://minio:9000 --output -
   icebroker init --rest https://catalog.example.com/api/catalog --remote-catalog prod --upstream-client-id broker
+  icebroker init --glue eu-west-1
   icebroker init --jdbc postgres://db:5432/iceberg --remote-catalog prod --upstream-user broker`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -60,15 +62,18 @@ A database's password is read from $` + upstreamPasswordVariable + `.`,
 	flags := cmd.Flags()
 	flags.StringVar(&s.hive, "hive", "", "a Hive Metastore's `URI`")
 	flags.StringVar(&s.rest, "rest", "", "an Iceberg REST catalog's `URI`")
+	flags.StringVar(&s.auth.SigningRegion, "glue", "", "the AWS `region` of a Glue catalog")
 	flags.StringVar(&s.jdbc, "jdbc", "", "the `URI` of a JDBC catalog's database")
 	flags.StringVar(&s.name, "name", "", "the catalog's `name` in the broker (default: the connection's type)")
 	flags.StringVarP(&s.output, "output", "o", "icebroker.yaml", "the `file` to write, which must not exist; - for standard output")
-	flags.StringVar(&s.connection.RemoteCatalog, "remote-catalog", "", "the upstream's `warehouse`, a named catalog of Hive, or a JDBC catalog's name")
+	flags.StringVar(&s.connection.RemoteCatalog, "remote-catalog", "", "the upstream's `warehouse`, a named catalog of Hive, Glue's account, or a JDBC catalog's name")
 	flags.StringVar(&s.connection.Prefix, "prefix", "", "the `prefix` of a REST catalog that does not announce its own")
 	flags.StringVar(&s.connection.HiveSite, "hive-site", "", "a hive-site.xml `file` with the metastore's transport settings")
 	flags.StringVar(&s.auth.ClientID, "upstream-client-id", "", "the OAuth2 `client` at a REST catalog")
 	flags.StringVar(&s.auth.TokenURI, "token-uri", "", "its OAuth2 token `endpoint`, if not the catalog's own")
 	flags.StringSliceVar(&s.auth.Scopes, "scope", nil, "its OAuth2 `scope`, such as PRINCIPAL_ROLE:ALL for Polaris")
+	flags.StringVar(&s.auth.RoleARN, "role-arn", "", "an AWS `role` to assume for Glue")
+	flags.StringVar(&s.glueEndpoint, "glue-endpoint", "", "Glue's `URL`, if not the region's usual one")
 	flags.StringVar(&s.auth.User, "upstream-user", "", "the `user` at a JDBC catalog's database")
 	flags.StringVar(&s.auth.Principal, "principal", "", "the broker's Kerberos `principal` at a metastore")
 	flags.StringVar(&s.auth.Keytab, "keytab", "", "its keytab `file`")
@@ -76,8 +81,8 @@ A database's password is read from $` + upstreamPasswordVariable + `.`,
 	flags.StringVar(&s.endpoint, "s3-endpoint", "", "the `URL` of an S3-compatible store")
 	flags.StringVar(&s.region, "s3-region", "", "the S3 `region`")
 	flags.BoolVar(&s.asJSON, "json", false, "print what was found as JSON")
-	cmd.MarkFlagsOneRequired("hive", "rest", "jdbc")
-	cmd.MarkFlagsMutuallyExclusive("hive", "rest", "jdbc")
+	cmd.MarkFlagsOneRequired("hive", "rest", "glue", "jdbc")
+	cmd.MarkFlagsMutuallyExclusive("hive", "rest", "glue", "jdbc")
 	return cmd
 }
 
@@ -132,6 +137,8 @@ func (s *initOptions) catalog() (*model.Catalog, error) {
 		if auth.Kerberos != (settings.Kerberos{}) {
 			auth.Type = settings.AuthKerberos
 		}
+	case auth.SigningRegion != "":
+		connection.Type, connection.URI, auth.Type = settings.ConnectionGlue, s.glueEndpoint, settings.AuthSigV4
 	case s.jdbc != "":
 		if auth.User == "" {
 			return nil, errors.New("--jdbc needs --upstream-user")

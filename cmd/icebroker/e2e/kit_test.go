@@ -29,6 +29,7 @@ var kitRuns = map[string]kitRun{
 	"hive":   {skips: 11},
 	"rest":   {nested: true, slashes: true, skips: 7},
 
+	"glue":     {dots: true, slashes: true, skips: 7},
 	"postgres": {nested: true, slashes: true, skips: 7},
 	"mariadb":  {nested: true, slashes: true, skips: 7},
 }

@@ -20,7 +20,7 @@ type pointerCatalog struct {
 }
 
 func jdbcCatalog(t *testing.T, database testenv.JDBCDatabase) pointerCatalog {
-	_, err := testenv.SharedJdbcCatalogs(t).Call(database, "V1", "file://"+t.TempDir(), "create", "sales.orders")
+	_, err := database.Java("V1", "file://"+t.TempDir()).Call(t, "create", "sales.orders")
 	require.NoError(t, err)
 	return pointerCatalog{
 		flags:      []string{"--jdbc", database.URI(), "--remote-catalog", "test", "--upstream-user", database.User},
@@ -28,7 +28,21 @@ func jdbcCatalog(t *testing.T, database testenv.JDBCDatabase) pointerCatalog {
 	}
 }
 
+func glueCatalog(t *testing.T) pointerCatalog {
+	glue := testenv.StartGlue(t)
+	java := glue.Java("file://" + t.TempDir())
+	for _, call := range [][2]string{{"create-namespace", "sales"}, {"create", "sales.orders"}} {
+		_, err := java.Call(t, call[0], call[1])
+		require.NoError(t, err)
+	}
+	return pointerCatalog{
+		flags:      []string{"--glue", testenv.GlueRegion, "--glue-endpoint", glue.Endpoint},
+		connection: fmt.Sprintf("{type: glue, uri: %q, auth: {type: sigv4, signing-region: %s}}", glue.Endpoint, testenv.GlueRegion),
+	}
+}
+
 var pointerCatalogs = map[string]func(*testing.T) pointerCatalog{
+	"glue":     glueCatalog,
 	"postgres": func(t *testing.T) pointerCatalog { return jdbcCatalog(t, testenv.NewPostgresDatabase(t)) },
 	"mariadb":  func(t *testing.T) pointerCatalog { return jdbcCatalog(t, testenv.NewMariaDatabase(t)) },
 }
@@ -37,9 +51,9 @@ func TestIntegrationInitAndCheck(t *testing.T) {
 	for name, start := range pointerCatalogs {
 		t.Run(name, func(t *testing.T) {
 			args := append([]string{testenv.BrokerBinary(t), "init", "--name", "found", "--output", "-"}, start(t).flags...)
-			file := testenv.Command{Name: "init", Args: args}.Run(t)
+			file := testenv.Command{Name: "init", Args: args, Env: testenv.GlueKeys()}.Run(t)
 			require.Contains(t, file, "from 1 table in 1 namespace")
-			report := startBroker(t, file).Client(t, "root", testenv.RootSecret, "check", "found").Run(t)
+			report := startBroker(t, file, testenv.GlueKeys()...).Client(t, "root", testenv.RootSecret, "check", "found").Run(t)
 			require.Regexp(t, `ok +network +connected to 127.0.0.1`, report)
 			require.Regexp(t, `ok +load a table +loaded sales.orders`, report)
 		})
@@ -59,5 +73,5 @@ catalogs:
        access-key-id: "${S3_KEY}", secret-access-key: "${S3_SECRET}", vending: {provider: sts}}
     roles:
       writers: {members: [engineers], grants: [{privileges: [CATALOG_MANAGE_CONTENT]}]}
-`))
+`), testenv.GlueKeys()...)
 }

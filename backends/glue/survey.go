@@ -1,0 +1,100 @@
+package glue
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/glue"
+
+	"icebroker/backends"
+	"icebroker/backends/bridge"
+	"icebroker/backends/hivetable"
+	"icebroker/internal/model"
+)
+
+// partitionBatch is the most partitions that Glue returns at once.
+const partitionBatch = 1000
+
+var _ bridge.Surveyable = (*driver)(nil)
+
+func (d *driver) Records(gate backends.Gate) backends.Records { return records{driver: d, gate: gate} }
+
+type records struct {
+	backends.NoLog
+	driver *driver
+	gate   backends.Gate
+}
+
+func (r records) Survey(ctx context.Context, namespace model.Namespace) iter.Seq2[model.Sighting, error] {
+	return func(yield func(model.Sighting, error) bool) {
+		for token, more := "", true; more; more = token != "" {
+			batch, err := backends.Through(ctx, r.gate, func(ctx context.Context) (batch []*entry, err error) {
+				batch, token, err = r.driver.entries(ctx, namespace, token)
+				return batch, err
+			})
+			if err != nil {
+				yield(model.Sighting{}, err)
+				return
+			}
+			for _, e := range batch {
+				sighting, err := r.sightingOf(ctx, e)
+				if (err != nil || sighting.Kind != "") && !yield(sighting, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (r records) Sight(ctx context.Context, id model.Ident) (model.Sighting, error) {
+	found, err := backends.Through(ctx, r.gate, func(ctx context.Context) (*entry, error) { return r.driver.lookUp(ctx, id) })
+	if err != nil || found == nil {
+		return model.Sighting{Ident: id}, err
+	}
+	return r.sightingOf(ctx, found)
+}
+
+func (r records) sightingOf(ctx context.Context, e *entry) (model.Sighting, error) {
+	if e.role() != "" || e.isLink() {
+		return model.Sighting{Ident: e.id}, nil
+	}
+	directories := e.description().Directories()
+	if e.StorageDescriptor != nil {
+		directories = append(directories, e.StorageDescriptor.AdditionalLocations...)
+	}
+	if !e.isGeneric() || len(e.PartitionKeys) == 0 {
+		return e.pointer().Sighting(e.id, directories...), nil
+	}
+	outside, err := r.partitionsOutside(ctx, e.id, directories)
+	return e.pointer().Sighting(e.id, append(directories, outside...)...), err
+}
+
+// partitionsOutside returns, in order, the directories of a table's partitions that lie in none of its own.
+func (r records) partitionsOutside(ctx context.Context, id model.Ident, own []string) ([]string, error) {
+	d, outside := r.driver, map[string]bool{}
+	input := &sdk.GetPartitionsInput{
+		CatalogId: d.catalogID, DatabaseName: &id.Namespace[0], TableName: &id.Name, MaxResults: aws.Int32(partitionBatch), ExcludeColumnSchema: aws.Bool(true),
+	}
+	for more := true; more; more = aws.ToString(input.NextToken) != "" {
+		output, err := backends.Through(ctx, r.gate, func(ctx context.Context) (*sdk.GetPartitionsOutput, error) {
+			output, err := read(ctx, d, d.client.GetPartitions, input)
+			if hasCode(err, codeNotFound) { // dropped meanwhile
+				return &sdk.GetPartitionsOutput{}, nil
+			}
+			return output, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, partition := range output.Partitions {
+			if descriptor := partition.StorageDescriptor; descriptor != nil && hivetable.LiesOutside(own, aws.ToString(descriptor.Location)) {
+				outside[*descriptor.Location] = true
+			}
+		}
+		input.NextToken = output.NextToken
+	}
+	return slices.Sorted(maps.Keys(outside)), nil
+}
