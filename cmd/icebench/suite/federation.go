@@ -71,18 +71,31 @@ func (b *bench) hiveClient(uri string, s3 testenv.S3, paths []string) measure.Co
 	pool, err := metastore.New(config)
 	b.must(err)
 	b.Cleanup(pool.Close)
+	direct := directClient(s3, "hive", paths, func(ctx context.Context, database, name string) (string, error) {
+		table, err := metastore.Invoker(pool.Invoke).Stub().GetTable(ctx, database, name)
+		if err != nil {
+			return "", err
+		}
+		return table.Parameters["metadata_location"], nil
+	})
+	direct.WarmUp = 2 * jvmWarmUp
+	return direct
+}
+
+// directClient loads a table by asking locate for its metadata file, and reading that.
+func directClient(s3 testenv.S3, folder string, paths []string, locate func(ctx context.Context, namespace, name string) (string, error)) measure.Contender {
 	files := storage.Open(&model.CatalogSettings{Storage: &settings.Storage{
-		Warehouse: s3.Location("hive"), Endpoint: s3.Endpoint, Region: s3.Region, PathStyleAccess: true,
+		Warehouse: s3.Location(folder), Endpoint: s3.Endpoint, Region: s3.Region, PathStyleAccess: true,
 		AccessKeyID: s3.AccessKey, SecretAccessKey: settings.Secret(s3.SecretKey),
 	}})
-	return measure.Contender{Name: "direct", WarmUp: 2 * jvmWarmUp, Operation: func(client *measure.Client) error {
+	return measure.Contender{Name: "direct", Operation: func(client *measure.Client) error {
 		database, name, _ := strings.Cut(strings.TrimPrefix(paths[(client.ID+client.Turn)%len(paths)], "/namespaces/"), "/tables/")
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
 		start := time.Now()
-		table, err := metastore.Invoker(pool.Invoke).Stub().GetTable(ctx, database, name)
+		file, err := locate(ctx, database, name)
 		if err == nil {
-			_, err = files.Read(ctx, table.Parameters["metadata_location"])
+			_, err = files.Read(ctx, file)
 		}
 		if err == nil {
 			client.Record("", start)

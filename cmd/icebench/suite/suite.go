@@ -36,6 +36,8 @@ var groups = []group{
 	{"cold", (*bench).cold, false},
 	{"rest", (*bench).remoteREST, false},
 	{"hive", (*bench).hive, false},
+	{"jdbc", (*bench).jdbc, false},
+	{"glue", (*bench).glue, false},
 	{"start", (*bench).start, false},
 	{"vending", (*bench).vending, false},
 	{"replicas", (*bench).replicas, false},
