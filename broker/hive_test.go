@@ -3,11 +3,8 @@
 package broker_test
 
 import (
-	"strings"
 	"testing"
 
-	"github.com/apache/thrift/lib/go/thrift"
-	hms "github.com/beltran/gohive/hive_metastore"
 	"github.com/stretchr/testify/require"
 
 	bt "icebroker/broker/brokertest"
@@ -22,21 +19,10 @@ var hive = backend{"hive", func(t *testing.T, _ *fixture) string {
 
 func TestIntegrationHive(t *testing.T) { runScenarios(t, hive) }
 
-// createPlain makes a Parquet table in the metastore, as Hive would.
 func (f *fixture) createPlain(name string) string {
-	socket := thrift.NewTSocketConf(strings.TrimPrefix(testenv.SharedMetastore(f.t).URI, "thrift://"), nil)
-	require.NoError(f.t, socket.Open())
-	defer func() { _ = socket.Close() }()
-	table := hms.NewTable()
-	table.DbName, table.TableName, table.TableType = f.db, name, "EXTERNAL_TABLE"
-	table.Parameters = map[string]string{"EXTERNAL": "TRUE", "team": "sales", "jdbc.password": "hunter2"}
-	table.Sd = &hms.StorageDescriptor{
-		Location: f.namespaceLocation() + "/" + name, Cols: []*hms.FieldSchema{{Name: "id", Type: "bigint"}},
-		InputFormat: "org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat",
-		SerdeInfo:   &hms.SerDeInfo{SerializationLib: "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"},
-	}
-	client := hms.NewThriftHiveMetastoreClientFactory(socket, thrift.NewTBinaryProtocolFactoryConf(nil))
-	require.NoError(f.t, client.CreateTable(f.t.Context(), table))
+	table := testenv.ParquetTable(f.db, name, f.namespaceLocation()+"/"+name, "id bigint")
+	table.Parameters["team"], table.Parameters["jdbc.password"] = "sales", "hunter2"
+	require.NoError(f.t, testenv.SharedMetastore(f.t).Client(f.t).CreateTable(f.t.Context(), table))
 	return table.Sd.Location
 }
 

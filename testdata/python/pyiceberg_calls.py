@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from functools import cache
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.table import Table
+from pyiceberg.table.update import SetLocationUpdate
 from pyiceberg.types import StringType
 
 COLUMNS = pa.schema([("id", pa.int64()), ("item", pa.string())])
@@ -68,6 +70,26 @@ class Calls:
     def drop_column(self, name: str, column: str) -> None:
         with self.catalog.load_table(name).update_schema() as schema:
             schema.delete_column(column)
+
+    def set_properties(self, name: str, properties: dict[str, str]) -> None:
+        self.catalog.load_table(name).transaction().set_properties(properties).commit_transaction()
+
+    def set_location(self, name: str, location: str) -> None:
+        self.catalog.load_table(name).transaction()._apply((SetLocationUpdate(location=location),)).commit_transaction()
+
+    def add_files(self, name: str, *files: str) -> None:
+        self.catalog.load_table(name).add_files(list(files))
+
+    def data_files(self, name: str) -> list[str]:
+        return sorted(task.file.file_path for task in self.catalog.load_table(name).scan().plan_files())
+
+    def write_parquet(self, location: str, *rows: list) -> None:
+        """Writes a file that belongs to no Iceberg table, with the catalog's own storage keys."""
+        with self.catalog._load_file_io(location=location).new_output(location).create(overwrite=True) as file:
+            pq.write_table(pa.Table.from_pylist([dict(zip(COLUMNS.names, row)) for row in rows], COLUMNS), file)
+
+    def register(self, name: str, metadata_location: str) -> None:
+        self.catalog.register_table(name, metadata_location)
 
     def rename(self, name: str, to: str) -> None:
         self.catalog.rename_table(name, to)

@@ -10,11 +10,22 @@ import (
 )
 
 var sharedSpark = testenv.Shared(func(t testenv.T) *testenv.Dialog {
+	s3 := testenv.SharedMinIO(t)
 	settings := merged(sharedBroker(t).connect(t, "spark", "hive", "etl").Properties, properties{
 		"spark.master": "local[2]", "spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1",
 		"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "1", "spark.sql.codegen.wholeStage": "false",
+		// Spark's own catalog is the metastore, and reaches s3a:// with these keys. Iceberg's S3 client never reads them.
+		"spark.hadoop.hive.metastore.uris": testenv.SharedMetastore(t).URI, "spark.hadoop.fs.s3a.endpoint": s3.Endpoint,
+		"spark.hadoop.fs.s3a.endpoint.region": s3.Region, "spark.hadoop.fs.s3a.path.style.access": "true",
+		"spark.hadoop.fs.s3a.access.key": s3.AccessKey, "spark.hadoop.fs.s3a.secret.key": s3.SecretKey,
+		"spark.hadoop.fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+		"spark.hadoop.fs.s3a.fast.upload.buffer":       "array",
 	})
-	args := testenv.JVM(testenv.Installed(t, "spark", "jars", "*"), testenv.Installed(t, "spark-iceberg", "jars", "*"))
+	var classpath []string
+	for _, component := range []string{"spark", "spark-iceberg", "spark-s3a"} {
+		classpath = append(classpath, testenv.Installed(t, component, "jars", "*"))
+	}
+	args := testenv.JVM(classpath...)
 	for _, opened := range []string{"java.lang", "java.lang.invoke", "java.net", "java.nio", "java.util", "sun.nio.ch", "sun.util.calendar"} {
 		args = append(args, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
 	}
@@ -28,9 +39,13 @@ var sharedSpark = testenv.Shared(func(t testenv.T) *testenv.Dialog {
 
 // spark gives Spark the catalog <catalog>_<principal>, and returns a console for one of its namespaces.
 func spark(t *testing.T, catalog, principal, namespace string) console {
+	return sharedBroker(t).spark(t, catalog, principal, namespace)
+}
+
+func (b broker) spark(t *testing.T, catalog, principal, namespace string) console {
 	name := catalog + "_" + principal
 	c := console{t, sharedSpark(t), name + "." + namespace}
-	for key, value := range sharedBroker(t).connect(t, "spark", catalog, principal, "--name", name).Properties {
+	for key, value := range b.connect(t, "spark", catalog, principal, "--name", name).Properties {
 		if key != "spark.sql.extensions" { // cannot change in a running session
 			c.run(fmt.Sprintf("SET `%s`=%s", key, value))
 		}
