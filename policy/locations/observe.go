@@ -162,6 +162,11 @@ func (i *Inventory) inherit(ctx context.Context, t *Table, state *State, past *p
 		if host.UUID != t.UUID || host.Dropped || host.isStaged() {
 			continue
 		}
+		// Another table's writer may have put this table's file in the place of its own. Its doubts must not shut this one.
+		if len(host.placesWhere(Place.isProven)) == 0 && !isSpellingOf(host.Ident, t.Ident) {
+			past.isForgeable = true
+			continue
+		}
 		now, err := i.current(ctx, host)
 		switch {
 		case isPassing(ctx, err):

@@ -20,6 +20,9 @@ func TestIntegrationOwnershipInSpark(t *testing.T) {
 		direct.run("SET `spark.sql.catalog.direct." + key + "`=" + value)
 	}
 	direct.run("SET spark.sql.catalog.direct=org.apache.iceberg.spark.SparkCatalog")
+	for _, catalog := range []string{"direct", "lake_team", "lake_etl"} {
+		direct.run("SET spark.sql.catalog." + catalog + ".cache-enabled=false") // they change each other's tables
+	}
 
 	// dbt runs twice against the metastore, and then twice through the broker. Each time it leaves two tables in one directory.
 	direct.run("CREATE TABLE $.rev USING iceberg AS SELECT 0 AS id")
@@ -29,12 +32,10 @@ func TestIntegrationOwnershipInSpark(t *testing.T) {
 		dbt.run("ALTER TABLE $.rev RENAME TO upkeep.rev__dbt_backup")
 		dbt.run("ALTER TABLE $.rev__dbt_tmp RENAME TO upkeep.rev")
 		sql.run("DROP TABLE $.rev__dbt_backup")
-		sql.run("REFRESH TABLE $.rev")
 	}
 	first := sql.run("SELECT file_path FROM $.rev.files")[0]
 
 	admin.run("ALTER TABLE $.rev SET LOCATION 's3a://warehouse/lake/moved/rev'")
-	sql.run("REFRESH TABLE $.rev")
 	sql.run("INSERT INTO $.rev VALUES (2)")
 	sql.expect("SELECT * FROM $.rev", "1", "2")
 
@@ -42,7 +43,6 @@ func TestIntegrationOwnershipInSpark(t *testing.T) {
 	hive.run("CREATE TABLE $.source STORED AS PARQUET AS SELECT 3 AS id")
 	source := filesIn(t, db.location+"/source")
 	sql.run("CALL lake_team.system.add_files(table => 'upkeep.rev', source_table => 'spark_catalog.upkeep.source')")
-	sql.run("REFRESH TABLE $.rev")
 	sql.expect("SELECT * FROM $.rev", "1", "2", "3")
 
 	sql.run("CALL lake_team.system.rewrite_data_files(table => 'upkeep.rev', options => map('rewrite-all', 'true'))")

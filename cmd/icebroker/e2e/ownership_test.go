@@ -230,6 +230,10 @@ func TestIntegrationOwnershipUnderAnotherCase(t *testing.T) {
 	bothSpellingsWork(t, folding.URL, "rest", "ORDERS")
 }
 
+func TestIntegrationOwnershipUnderABranchsName(t *testing.T) {
+	bothSpellingsWork(t, testenv.SharedNessie(t).Origin+"/iceberg/main", "nessie", "orders@main")
+}
+
 func TestIntegrationOwnershipDeniesTomorrowsDirectories(t *testing.T) {
 	for _, c := range []struct{ name, location, wanted, victim, victimLocation string }{
 		{"grab", "s3://warehouse/lake/grab.db", "s3://warehouse/lake/grab.db/payroll", "grab", ""},
@@ -364,7 +368,7 @@ func TestIntegrationOwnershipOutlastsADeletedCatalog(t *testing.T) {
 	last := b.Root.Get(tablePath("c", table)).Want(200).Get("metadata-location").Str
 	b.Root.Delete(tablePath("c", table) + "?purgeRequested=true").Want(204)
 	b.RestartWith("")
-	require.Empty(t, b.Root.Get("/api/management/v1/catalogs").Want(200).Strings("catalogs"))
+	b.Root.Delete("/api/management/v1/catalogs/c").Want(204)
 	catalogDeleted.Store(true)
 	awaitDeletion(t, last)
 	require.Empty(t, filesIn(t, db.location))
