@@ -21,7 +21,7 @@ func TestIntegrationOwnershipInSpark(t *testing.T) {
 	}
 	direct.run("SET spark.sql.catalog.direct=org.apache.iceberg.spark.SparkCatalog")
 	for _, catalog := range []string{"direct", "lake_team", "lake_etl"} {
-		direct.run("SET spark.sql.catalog." + catalog + ".cache-enabled=false") // they change each other's tables
+		direct.run("SET `spark.sql.catalog." + catalog + ".cache-enabled`=false") // they change each other's tables
 	}
 
 	// dbt runs twice against the metastore, and then twice through the broker. Each time it leaves two tables in one directory.

@@ -207,16 +207,12 @@ catalogs:
 `
 }
 
-// bothSpellingsWork has a direct writer make spellings.orders, and then uses it under another spelling first.
-func bothSpellingsWork(t *testing.T, uri, path, spelling string) {
+// behindREST has a direct writer make spellings.orders, and returns a client of a broker in front of that upstream.
+func behindREST(t *testing.T, uri, path string) pyiceberg {
 	direct := pyiceberg{t, merged(testenv.SharedMinIO(t).Properties(), properties{"type": "rest", "uri": uri})}
 	direct.call("create_namespace", "spellings")
 	direct.call("create", "spellings.orders")
-	py := startBroker(t, restCatalog(uri, path)).pyiceberg(t, "c", "etl")
-	py.call("append", "spellings."+spelling, row{1, "anvil"})
-	py.call("append", "spellings.orders", row{2, "bolt"})
-	py.expect("spellings."+spelling, "1 anvil", "2 bolt")
-	py.expect("spellings.orders", "1 anvil", "2 bolt")
+	return startBroker(t, restCatalog(uri, path)).pyiceberg(t, "c", "etl")
 }
 
 func TestIntegrationOwnershipUnderAnotherCase(t *testing.T) {
@@ -227,11 +223,18 @@ func TestIntegrationOwnershipUnderAnotherCase(t *testing.T) {
 		r.Out.URL.Path, r.Out.URL.RawPath = strings.ToLower(r.Out.URL.Path), strings.ToLower(r.Out.URL.RawPath)
 	}})
 	defer folding.Close()
-	bothSpellingsWork(t, folding.URL, "rest", "ORDERS")
+	py := behindREST(t, folding.URL, "rest")
+	py.call("append", "spellings.ORDERS", row{1, "anvil"})
+	py.call("append", "spellings.orders", row{2, "bolt"})
+	py.expect("spellings.ORDERS", "1 anvil", "2 bolt")
+	py.expect("spellings.orders", "1 anvil", "2 bolt")
 }
 
 func TestIntegrationOwnershipUnderABranchsName(t *testing.T) {
-	bothSpellingsWork(t, testenv.SharedNessie(t).Origin+"/iceberg/main", "nessie", "orders@main")
+	py := behindREST(t, testenv.SharedNessie(t).Origin+"/iceberg/main", "nessie")
+	py.refuse("NoSuchTableError", "scan", "spellings.orders@main") // a catalog serves one branch
+	py.call("append", "spellings.orders", row{1, "anvil"})
+	py.expect("spellings.orders", "1 anvil")
 }
 
 func TestIntegrationOwnershipDeniesTomorrowsDirectories(t *testing.T) {
@@ -359,16 +362,22 @@ func TestIntegrationOwnershipOutlastsADeletedCatalog(t *testing.T) {
 		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
 	}))
 	defer storage.Close()
-	b := bt.Start(t, fmt.Sprintf(`catalogs:
+	b := startBroker(t, "")
+	root := (&bt.Client{T: t, URL: b.URL, Header: http.Header{}}).SignIn("root", testenv.RootSecret)
+	apply := func(file string, flags ...string) {
+		path := testenv.WriteFile(t, t.TempDir(), "team.yaml", "owner: team\n"+file)
+		b.Client(t, "root", testenv.RootSecret, append([]string{"apply", "-f", path}, flags...)...).Run(t)
+	}
+	apply(fmt.Sprintf(`catalogs:
   c:
     connection: {type: hive, uri: %q}
-    storage: {warehouse: %q, endpoint: %q, region: us-east-1, path-style-access: true, access-key-id: %s, secret-access-key: %s}
-`, testenv.SharedMetastore(t).URI, db.location, storage.URL, testenv.SharedMinIO(t).AccessKey, testenv.SharedMinIO(t).SecretKey))
+    storage: {warehouse: %q, endpoint: %q, region: us-east-1, path-style-access: true, access-key-id: "${S3_KEY}", secret-access-key: "${S3_SECRET}"}
+`, testenv.SharedMetastore(t).URI, db.location, storage.URL))
 
-	last := b.Root.Get(tablePath("c", table)).Want(200).Get("metadata-location").Str
-	b.Root.Delete(tablePath("c", table) + "?purgeRequested=true").Want(204)
-	b.RestartWith("")
-	b.Root.Delete("/api/management/v1/catalogs/c").Want(204)
+	last := root.Get(tablePath("c", table)).Want(200).Get("metadata-location").Str
+	root.Delete(tablePath("c", table) + "?purgeRequested=true").Want(204)
+	apply("", "--prune")
+	root.Get("/api/management/v1/catalogs/c").Want(404)
 	catalogDeleted.Store(true)
 	awaitDeletion(t, last)
 	require.Empty(t, filesIn(t, db.location))
