@@ -38,6 +38,7 @@ func (t *Target) create(ctx context.Context, request *metadata.Create, access De
 	choice := locations.Choice{
 		UUID: create.UUID, Staged: request.Stage, Location: create.Location, DataPaths: metadata.PropertyLocations(request.Properties),
 		Proposed: proposed != "", Fresh: backends.IsFresh(proposed, t.On.Name),
+		Exposed: access.asked() && t.On.Kind == model.KindTable && locations.Mints(t.Settings()),
 	}
 	reserved, err := t.reserve(ctx, choice)
 	if err != nil {

@@ -39,6 +39,8 @@ type Choice struct {
 	Proposed, Fresh bool
 	DataPaths       []string
 	Staged          bool
+	// Exposed says that the new table comes with a credential to write.
+	Exposed bool
 	// Existing is the table that has the name now, if the request changes or replaces one.
 	Existing *State
 	// File is the metadata file that the request registers, if it does.
@@ -314,7 +316,7 @@ func (ch *chooser) fill(t *Table, places []Place) error {
 			lifetime = stagingLifetime
 		}
 		t.Reservation = &Reservation{Principal: ch.caller.Name(), UntilMS: time.Now().Add(lifetime).UnixMilli(), Staged: ch.Staged}
-		t.GoneMS, t.Dropped, t.Listed = 0, false, true
+		t.GoneMS, t.Dropped, t.Listed, t.Exposed = 0, false, true, t.Exposed || ch.Exposed
 	}
 	for _, place := range places {
 		if known := t.place(place.at); known != nil {
