@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"icebroker/backends"
+	"icebroker/backends/turns"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -28,6 +29,7 @@ func (b *backend) vetForNessie(ctx context.Context, changes []backends.TableChan
 		if !slices.Contains(change.Commit.Actions(), "add-snapshot") {
 			continue
 		}
+		turns.MarkUntraceable(ctx) // the next snapshot replaces this one
 		var commit struct {
 			Requirements []refItem `json:"requirements"`
 			Updates      []refItem `json:"updates"`

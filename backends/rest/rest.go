@@ -5,7 +5,7 @@
 // upstreamRequest, and a session sends it as one of the connection's identities. errors.go decides what each
 // unsuccessful reply means.
 //
-// It may import backends, backends/polling and internal.
+// It may import backends, backends/polling, backends/turns and internal.
 package rest
 
 import (

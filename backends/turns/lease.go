@@ -57,9 +57,14 @@ type attempt struct {
 	listed       bool
 	// repeats is set if an earlier attempt at the same commit may still be applied.
 	repeats bool
+	// untraceable is set by MarkUntraceable.
+	untraceable atomic.Bool
 }
 
-type leaseKey struct{}
+type (
+	leaseKey   struct{}
+	attemptKey struct{}
+)
 
 func newLease(ctx context.Context, replica *Replica, names []string) *lease {
 	outer, _ := ctx.Value(leaseKey{}).(*lease)

@@ -27,7 +27,7 @@ type record struct {
 	// Next is a replica that waits. Without it, a busy replica would take every turn.
 	Next entry `json:"next,omitzero"`
 	// Unconfirmed lists the commits that may still be applied. A commit is listed before it is sent, in case its
-	// replica dies.
+	// replica dies. An applied commit stays if its upstream keeps no proof of it.
 	Unconfirmed []entry `json:"unconfirmed,omitempty"`
 }
 

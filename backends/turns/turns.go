@@ -68,19 +68,28 @@ func (t Tables) Commit(ctx context.Context, ids []model.Ident, bodies [][]byte, 
 		if err := holder.announce(ctx, a); err != nil {
 			return err
 		}
-		err := send(ctx)
+		err := send(context.WithValue(ctx, attemptKey{}, a))
 		if a.repeats && fault.NotApplied(err) {
 			return fault.StateUnknown.Wrap(errors.New(err.Error()),
-				"An earlier attempt at this commit may still be applied; this one failed: %s", fault.From(err).Message)
+				"An earlier attempt at this commit may still be applied, or may have been; this one failed: %s", fault.From(err).Message)
 		}
 		if err == nil && slices.ContainsFunc(names, func(name string) bool { return leaseIn(ctx, name).hasLapsed() }) {
 			return fault.StateUnknown.New("The turn to commit to %s ran out, so another commit may have replaced this one; load the table to check", ids[0])
 		}
-		if fault.OutcomeOf(err) != fault.Unknown {
+		staysListed := fault.OutcomeOf(err) == fault.Unknown || err == nil && a.untraceable.Load()
+		if !staysListed {
 			holder.settle(a)
 		}
 		return err
 	})
+}
+
+// MarkUntraceable says that the upstream will lose the proof that the commit being sent with ctx was applied. The commit
+// then stays listed after it succeeds, so that a resend by a client that missed the answer is not refused.
+func MarkUntraceable(ctx context.Context) {
+	if a, ok := ctx.Value(attemptKey{}).(*attempt); ok {
+		a.untraceable.Store(true)
+	}
 }
 
 // run announces the attempt, if there is one, in the same write that takes its turn.

@@ -211,3 +211,21 @@ func TestAFailingStoreSendsNothingAndHoldsNoOneUp(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUntraceableCommitIsNotRefusedOnceApplied(t *testing.T) {
+	withReplicas(t, func(t *testing.T, a, b *replica) {
+		commit := func(r *replica, body string, answer error) error {
+			return r.Commit(t.Context(), orders, [][]byte{[]byte(body)}, func(ctx context.Context) error {
+				turns.MarkUntraceable(ctx)
+				return answer
+			})
+		}
+		require.NoError(t, commit(a, "applied", nil))
+		assert.Equal(t, fault.Unknown, fault.OutcomeOf(commit(b, "applied", errConflict)))
+		for _, r := range []*replica{a, b} {
+			assert.ErrorIs(t, commit(r, "refused", errConflict), errConflict)
+		}
+		time.Sleep(11 * time.Minute)
+		assert.ErrorIs(t, commit(b, "applied", errConflict), errConflict)
+	})
+}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -82,6 +83,24 @@ func TestIntegrationNessie(t *testing.T) {
 		writer.refuse("SignError.*403", "write_file", "signed.orders", orders+"2/data/file")
 	})
 	t.Run("with the broker's credentials", func(t *testing.T) { liveAndDie(t, b, "minted", nil) })
+
+	t.Run("an applied append is not refused after the next has replaced its snapshot", func(t *testing.T) {
+		py, etl := b.pyiceberg(t, "keys", "etl"), b.login(t, "etl")
+		py.call("create_namespace", "resent")
+		py.call("create", "resent.t")
+		location := etl.load(t, "keys", "resent.t").Metadata.Location
+		appendTo := func(parent string, id int) int {
+			status, _ := etl.do(t, http.MethodPost, tablePath("keys", "resent.t"), fmt.Sprintf(`{
+				"requirements":[{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":%s}],"updates":[
+				{"action":"add-snapshot","snapshot":{"snapshot-id":%d,"sequence-number":%[2]d,"timestamp-ms":1700000000000,"schema-id":0,
+					"manifest-list":"%s/metadata/%[2]d.avro","summary":{"operation":"append"}}},
+				{"action":"set-snapshot-ref","ref-name":"main","type":"branch","snapshot-id":%[2]d}]}`, parent, id, location))
+			return status
+		}
+		require.Equal(t, []int{200, 200, 200}, []int{appendTo("null", 1), appendTo("1", 2), appendTo("2", 3)})
+		require.Equal(t, []int{500, 500, 200}, []int{appendTo("null", 1), appendTo("1", 2), appendTo("2", 3)}, "resends")
+		require.Equal(t, []int{409, 409}, []int{appendTo("2", 4), appendTo("2", 4)}, "a real conflict")
+	})
 
 	t.Run("a catalog serves one branch", func(t *testing.T) {
 		py, etl := b.pyiceberg(t, "dev", "etl"), b.login(t, "etl")
