@@ -56,6 +56,7 @@ type Queue struct {
 	// lease is how long a replica that falls silent keeps a job.
 	lease             time.Duration
 	setAside, failing *prometheus.GaugeVec
+	givenUp           *prometheus.CounterVec
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -73,6 +74,9 @@ func NewQueue(s store.Store, lease time.Duration, metrics prometheus.Registerer)
 	q.failing = promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "icebroker_jobs_failing", Help: "Background jobs whose last run failed.",
 	}, []string{"kind"})
+	q.givenUp = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "icebroker_jobs_given_up_total", Help: "Background jobs that ended unfinished, because trying again could not help.",
+	}, []string{"kind"})
 	return q
 }
 
@@ -80,6 +84,7 @@ func NewQueue(s store.Store, lease time.Duration, metrics prometheus.Registerer)
 func (q *Queue) Register(kind *Kind) {
 	wake := make(chan struct{}, 1)
 	q.wakers.Store(kind, wake)
+	q.givenUp.WithLabelValues(kind.Name) // so that the first one shows as an increase
 	q.wake(kind)
 	busy := new(sync.Map)
 	q.repeat(kind.Name, q.lease/3, wake, func(ctx context.Context) error { return q.startDue(ctx, kind, busy) })

@@ -96,6 +96,7 @@ func TestAJobThatKeepsFailingIsSetAsideAndARefusedOneEnds(t *testing.T) {
 	eventually(t, func() bool { return testutil.ToFloat64(q.setAside.WithLabelValues("work")) == 2 })
 	eventually(t, func() bool { return testutil.ToFloat64(q.failing.WithLabelValues("work")) == 2 })
 	assert.Nil(t, stored(t, s, kind, "refused"))
+	assert.Equal(t, 1.0, testutil.ToFloat64(q.givenUp.WithLabelValues("work")))
 	assert.WithinDuration(t, time.Now().Add(setAsidePause), time.UnixMilli(stored(t, s, kind, "failing").NotBeforeMS), time.Minute)
 }
 

@@ -101,6 +101,7 @@ func (q *Queue) run(ctx context.Context, kind *Kind, job *storedJob) error {
 		return q.postpone(ctx, job, kind.Every)
 	case failure == nil || fault.IsRefusal(failure):
 		if failure != nil {
+			q.givenUp.WithLabelValues(kind.Name).Inc()
 			slog.Warn("a background job is given up", "kind", kind.Name, "job", job.key.Name, "error", failure)
 		}
 		_, err := q.store.Apply(ctx, store.Batch{Writes: []store.Write{{Action: store.Delete, Key: job.key, Expect: job.version}}})
