@@ -61,6 +61,8 @@ var symptoms = map[string]struct{ series, well, sick string }{
 	"IcebrokerJobsFailing":          {`icebroker_jobs_failing{kind="purges"}`, "0x50 1x10", "1x60"},
 	"IcebrokerJobsSetAside":         {`icebroker_jobs_set_aside{kind="purges"}`, "0x60", "0x58 1 1"},
 	"IcebrokerInventoryStale":       {`icebroker_inventory_age_seconds`, "0+50x60", "1800+60x60"},
+	"IcebrokerSinkBehind":           {`icebroker_events_delay_seconds`, "30x60", "0+60x60"},
+	"IcebrokerEventsLost":           {`icebroker_events_lost_total`, "7x60", "7x55 9x5"},
 	"IcebrokerCertificateExpiring":  {`icebroker_certificate_expiry_timestamp_seconds`, "700000x60", "600000x60"},
 }
 
@@ -110,9 +112,11 @@ func TestIntegrationAlertsAndPanelsUseWhatTheServerExports(t *testing.T) {
 	dir := testenv.TempDir(t)
 	config := testenv.WriteFile(t, dir, "icebroker.yaml", fmt.Sprintf(`
 server: {listen: %q, metrics-listen: %q, tls: {certificate: %q, key: %q}}
+events:
+  hook: {type: webhook, url: "http://%s", secret: the-secret-of-this-webhook}
 catalogs:
   down:
-    connection: {type: rest, uri: "http://%s"}
+    connection: {type: rest, uri: "http://%[5]s"}
     storage: {warehouse: "s3://b/w", endpoint: "http://%[5]s", access-key-id: id, secret-access-key: key, vending: {provider: sts}}
 `, address, metrics, certificate, key, closed))
 	binary := testenv.BrokerBinary(t)
@@ -124,7 +128,11 @@ catalogs:
 	for _, alert := range alerts(t) {
 		queries = append(queries, alert.Expr)
 	}
-	exported := (&bt.Client{T: t, URL: "http://" + metrics, Header: http.Header{}}).Get("/metrics").Want(http.StatusOK).Body
+	var exported string
+	eventually(t, func() bool {
+		exported = (&bt.Client{T: t, URL: "http://" + metrics, Header: http.Header{}}).Get("/metrics").Want(http.StatusOK).Body
+		return strings.Contains(exported, `sink="hook"`) // background work finds the sinks
+	})
 	exports := func(pattern string) bool { return regexp.MustCompile("(?m)^" + pattern).MatchString(exported) }
 	for _, query := range queries {
 		require.Regexp(t, metricName, query)

@@ -78,6 +78,19 @@ groups:
         annotations:
           summary: "The inventory of catalog {{ $labels.catalog }} is over an hour old."
           runbook_url: docs/runbook.md#icebrokerinventorystale
+      - alert: IcebrokerSinkBehind
+        expr: max by (realm, sink) (icebroker_events_delay_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Events have waited over ten minutes for the sink {{ $labels.sink }}."
+          runbook_url: docs/runbook.md#icebrokersinkbehind
+      - alert: IcebrokerEventsLost
+        expr: max by (realm, sink) (increase(icebroker_events_lost_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The backlog of the sink {{ $labels.sink }} is full, and events are lost."
+          runbook_url: docs/runbook.md#icebrokereventslost
       - alert: IcebrokerCertificateExpiring
         expr: icebroker_certificate_expiry_timestamp_seconds - time() < 7 * 86400
         for: 10m
