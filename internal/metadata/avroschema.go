@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/twmb/avro"
 
@@ -19,6 +20,8 @@ type avroSchema struct {
 	named map[string]avroTypeCost
 	// skipRecord finds the end of a record without decoding any field.
 	skipRecord *avro.Schema
+	// listReader decodes a record into a ListedManifest, and manifestReader into a storedEntry.
+	listReader, manifestReader func() (*avro.Schema, error)
 }
 
 type avroTypeCost struct {
@@ -30,7 +33,35 @@ type avroTypeCost struct {
 
 const tooManyAvroTypes = maxAvroSchemaTypes + 1
 
-func parseAvroSchema(text []byte) (*avroSchema, error) {
+// recentAvroSchemas holds schemas by their text. A table's manifests share a few, and parsing one takes longer than
+// decoding a hundred records.
+var recentAvroSchemas struct {
+	sync.Mutex
+	byText map[string]*avroSchema
+	bytes  int
+}
+
+func parseAvroSchema(text []byte) (_ *avroSchema, err error) {
+	recent := &recentAvroSchemas
+	recent.Lock()
+	schema := recent.byText[string(text)]
+	recent.Unlock()
+	if schema != nil {
+		return schema, nil
+	}
+	if schema, err = newAvroSchema(text); err != nil {
+		return nil, err
+	}
+	recent.Lock()
+	defer recent.Unlock()
+	if recent.bytes += len(text); recent.byText == nil || recent.bytes > maxAvroSchemaSize {
+		recent.byText, recent.bytes = map[string]*avroSchema{}, len(text)
+	}
+	recent.byText[string(text)] = schema
+	return schema, nil
+}
+
+func newAvroSchema(text []byte) (*avroSchema, error) {
 	if len(text) > maxAvroSchemaSize {
 		return nil, fault.TooLarge.New("its Avro schema is larger than %d KiB", maxAvroSchemaSize>>10)
 	}
@@ -43,6 +74,10 @@ func parseAvroSchema(text []byte) (*avroSchema, error) {
 		return nil, fault.TooLarge.New(
 			"its Avro schema is recursive, has more than %d types, or has an array of values that take no bytes", maxAvroSchemaTypes)
 	}
+	schema.listReader = sync.OnceValues(func() (*avro.Schema, error) {
+		return readerFor[ListedManifest](parsed, "manifest_path", "partition_spec_id")
+	})
+	schema.manifestReader = sync.OnceValues(func() (*avro.Schema, error) { return readerFor[storedEntry](parsed, "status") })
 	noFields, err := (&avro.SchemaNode{Type: "record", Name: schema.root.Name, Namespace: schema.root.Namespace}).Schema()
 	if err != nil {
 		return nil, err
