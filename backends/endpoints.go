@@ -11,7 +11,7 @@ import (
 // requests all take their spelling from here.
 type Endpoint uint8
 
-// The endpoints. All but the last two act on a catalog, and can be listed in its config response.
+// The endpoints. All but EndpointConfig and EndpointTokens act on a catalog, and can be listed in its config response.
 const (
 	EndpointListNamespaces Endpoint = iota
 	EndpointCreateNamespace
@@ -45,6 +45,13 @@ const (
 
 	EndpointConfig
 	EndpointTokens
+
+	EndpointPlanScan
+	EndpointFetchPlan
+	EndpointCancelPlan
+	EndpointFetchTasks
+	EndpointListFunctions
+	EndpointLoadFunction
 )
 
 const (
@@ -87,6 +94,13 @@ var routes = [...]struct{ method, path string }{
 
 	EndpointConfig: {http.MethodGet, "/v1/config"},
 	EndpointTokens: {http.MethodPost, "/v1/oauth/tokens"},
+
+	EndpointPlanScan:      {http.MethodPost, tablePath + "/plan"},
+	EndpointFetchPlan:     {http.MethodGet, tablePath + "/plan/{plan-id}"},
+	EndpointCancelPlan:    {http.MethodDelete, tablePath + "/plan/{plan-id}"},
+	EndpointFetchTasks:    {http.MethodPost, tablePath + "/tasks"},
+	EndpointListFunctions: {http.MethodGet, namespacePath + "/functions"},
+	EndpointLoadFunction:  {http.MethodGet, namespacePath + "/functions/{function}"},
 }
 
 // Method returns the endpoint's HTTP method.
@@ -101,7 +115,7 @@ func (e Endpoint) String() string { return e.Method() + " " + e.Path() }
 // Mutates reports whether the endpoint can change a catalog.
 func (e Endpoint) Mutates() bool {
 	return e.Method() != http.MethodGet && e.Method() != http.MethodHead &&
-		e != EndpointSign && e != EndpointMetrics && e != EndpointTokens
+		e != EndpointSign && e != EndpointMetrics && e != EndpointTokens && !PlanningEndpoints.Has(e)
 }
 
 // ObjectEndpoints are the endpoints that tables and views have in common.
@@ -129,7 +143,7 @@ func (e ObjectEndpoints) All() []Endpoint {
 // EndpointSet is a set of endpoints. The zero value is empty.
 type EndpointSet uint64
 
-// AllEndpoints holds every endpoint that acts on a catalog.
+// AllEndpoints holds every endpoint that a Backend can serve.
 const AllEndpoints EndpointSet = 1<<EndpointConfig - 1
 
 // NewEndpointSet returns the set of the given endpoints.

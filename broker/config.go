@@ -16,15 +16,16 @@ type CatalogConfig struct {
 	Restrictions map[string]string
 	// Endpoints holds the routes that work.
 	Endpoints backends.EndpointSet
+	Settings  *model.Catalog
 }
 
 // Config describes a catalog to anyone with a grant in it.
 func (s *Session) Config(ctx context.Context, catalog string) (CatalogConfig, error) {
 	if mounts, err := s.MountsAt(ctx, policy.GetConfig, model.CatalogNamed(catalog)); err != nil || mounts != nil {
-		return CatalogConfig{Endpoints: backends.AllEndpoints}, err
+		return CatalogConfig{Endpoints: backends.AllEndpoints, Settings: s.caller.Directory().Catalogs[catalog]}, err
 	}
 	return Dispatch(ctx, s, policy.GetConfig, model.CatalogNamed(catalog), func(t *Target) (CatalogConfig, error) {
 		capabilities, err := t.Backend.Capabilities(ctx)
-		return CatalogConfig{Defaults: t.Vendor.ClientConfig(), Restrictions: capabilities.Restrictions, Endpoints: capabilities.Endpoints}, err
+		return CatalogConfig{Defaults: t.Vendor.ClientConfig(), Restrictions: capabilities.Restrictions, Endpoints: capabilities.Endpoints, Settings: t.Settings()}, err
 	})
 }

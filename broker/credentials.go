@@ -87,6 +87,16 @@ func (t *Target) openPlaces(ctx context.Context, object *backends.Object, write 
 	return t.broker.inventory.Open(ctx, t.Inventoried, state, t.caller, write)
 }
 
+// ReadablePlaces returns where the broker may read a table's files for the caller, whatever the storage's provider.
+func (t *Target) ReadablePlaces(ctx context.Context, object *backends.Object) ([]string, error) {
+	state, err := registry.StateOf(model.KindTable, t.On.Ident(), object)
+	if err != nil {
+		return nil, err
+	}
+	places, err := t.broker.inventory.Open(ctx, t.Inventoried, state, t.caller, false)
+	return places.All(), err
+}
+
 // currentPlaces is openPlaces for the table as it is now, or if there is none, for the caller's own staged create.
 func (t *Target) currentPlaces(ctx context.Context, write bool) (locations.Access, error) {
 	object, err := t.Backend.Load(ctx, model.KindTable, t.On.Ident(), backends.LoadOptions{})

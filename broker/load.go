@@ -89,17 +89,20 @@ func (s *Session) Load(ctx context.Context, on model.Securable, options LoadOpti
 }
 
 func (s *Session) load(ctx context.Context, on model.Securable, options LoadOptions) (*Loaded, error) {
-	return Dispatch(ctx, s, operationsOn[on.Kind].load, on, func(t *Target) (*Loaded, error) {
-		relay, err := t.relayLevel(ctx, options.Access)
-		var object *backends.Object
-		if err == nil {
-			object, err = t.Backend.Load(ctx, t.On.Kind, t.On.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly, Relay: relay, Mechanism: options.Access.mechanism()})
-		}
-		if err != nil {
-			return nil, t.viewsOptional(err)
-		}
-		return t.deliver(ctx, object, options.Access, relay)
-	})
+	return Dispatch(ctx, s, operationsOn[on.Kind].load, on, func(t *Target) (*Loaded, error) { return t.Load(ctx, options) })
+}
+
+// Load returns the target's table or view.
+func (t *Target) Load(ctx context.Context, options LoadOptions) (*Loaded, error) {
+	relay, err := t.relayLevel(ctx, options.Access)
+	var object *backends.Object
+	if err == nil {
+		object, err = t.Backend.Load(ctx, t.On.Kind, t.On.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly, Relay: relay, Mechanism: options.Access.mechanism()})
+	}
+	if err != nil {
+		return nil, t.viewsOptional(err)
+	}
+	return t.deliver(ctx, object, options.Access, relay)
 }
 
 // Exists returns nil, or the error for a missing table or view.

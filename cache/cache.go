@@ -131,6 +131,21 @@ func Local[T any](c *Cache, key string, build func() (T, int, error)) (T, error)
 	})
 }
 
+// Build is Local for a value that takes long to make. The work goes on while any caller waits for it.
+func Build[T Sized](ctx context.Context, c *Cache, key string, build func(context.Context) (T, error)) (T, error) {
+	if value, ok := Peek[T](c, key); ok {
+		return value, nil
+	}
+	return loadShared(ctx, c, key, func(ctx context.Context) (T, error) {
+		c.misses.Add(1)
+		value, err := build(ctx)
+		if err == nil {
+			c.keep(key, value, 0)
+		}
+		return value, err
+	})
+}
+
 // Peek returns the value of key if this process has it. It does not allocate.
 func Peek[T any](c *Cache, key string) (T, bool) {
 	found, _ := c.values.GetIfPresent(key)

@@ -75,10 +75,18 @@ var (
 	WriteData           = define("WRITE_DATA", onObject, "TABLE_WRITE_DATA")
 	LoadCredentials     = define("LOAD_CREDENTIALS", onObject, "TABLE_READ_DATA")
 	SignRequest         = define("SIGN_REQUEST", onObject, "TABLE_READ_DATA")
+	PlanScan            = define("PLAN_SCAN", onObject, "TABLE_READ_DATA")
+	FetchPlan           = define("FETCH_PLAN", onObject, "TABLE_READ_DATA")
+	FetchScanTasks      = define("FETCH_SCAN_TASKS", onObject, "TABLE_READ_DATA")
+	CancelPlan          = define("CANCEL_PLAN", onObject, "TABLE_READ_DATA")
+	DescribeFiles       = define("DESCRIBE_FILES", onObject, "TABLE_READ_DATA")
 	ReportScanMetrics   = define("REPORT_SCAN_METRICS", onObject, "TABLE_READ_DATA")
 	ReportCommitMetrics = define("REPORT_COMMIT_METRICS", onObject, "TABLE_WRITE_DATA")
 	SendNotification    = define("SEND_NOTIFICATION", onCatalog,
 		"TABLE_CREATE TABLE_WRITE_PROPERTIES TABLE_DROP NAMESPACE_CREATE NAMESPACE_DROP")
+
+	ListFunctions = define("LIST_FUNCTIONS", onObject, "VIEW_LIST")
+	LoadFunction  = define("LOAD_FUNCTION", onObject, "VIEW_READ_PROPERTIES")
 
 	ListViews      = define("LIST_VIEWS", ifVisible, "")
 	ViewExists     = define("VIEW_EXISTS", ifVisible, "")

@@ -38,6 +38,8 @@ type Catalog struct {
 	// Generic is nil for a backend without generic tables, and Mirror for one that takes no notifications.
 	Generic backends.GenericTables
 	Mirror  backends.Mirror
+	// Forwarder is nil for a backend whose upstream cannot plan scans or hold functions.
+	Forwarder backends.Forwarder
 
 	realm      string
 	definition *model.Catalog
@@ -119,6 +121,9 @@ func (r *Registry) addGuard(catalog *Catalog, alwaysReadOnly bool) {
 	catalog.guard = guarded
 	guarded.Observer = func(operation string, took time.Duration, err error) {
 		r.observe(catalog.realm, catalog.definition.Name, operation, took, err)
+	}
+	if forwarder, ok := catalog.Backend.(backends.Forwarder); ok {
+		catalog.Forwarder = guarded.Forwarder(forwarder)
 	}
 	if catalog.Backend = guarded; catalog.Generic != nil {
 		catalog.Generic = guarded.Generic(catalog.Generic)

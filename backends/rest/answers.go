@@ -23,6 +23,11 @@ var answerMembers = map[backends.Endpoint][]string{
 	backends.EndpointLoadNamespace:   {"namespace", "properties"},
 	backends.EndpointUpdateNamespace: {"updated", "removed", "missing"},
 	backends.EndpointCredentials:     {"storage-credentials", "config"},
+	backends.EndpointPlanScan:        {"status"},
+	backends.EndpointFetchPlan:       {"status"},
+	backends.EndpointFetchTasks:      {"file-scan-tasks", "plan-tasks"},
+	backends.EndpointListFunctions:   {"identifiers", "next-page-token"},
+	backends.EndpointLoadFunction:    {"metadata"},
 }
 
 var errNotTheAnswer = errors.New("the reply is not the operation's answer")

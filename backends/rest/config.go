@@ -108,14 +108,15 @@ func (b *backend) newConfig(announced configReply) *config {
 		base = trimBase(override)
 	}
 
-	offered := backends.AllEndpoints.Where(func(endpoint backends.Endpoint) bool { return slices.Contains(announced.Endpoints, endpoint.String()) })
+	known := backends.AllEndpoints | backends.PlanningEndpoints | backends.FunctionEndpoints
+	offered := known.Where(func(endpoint backends.Endpoint) bool { return slices.Contains(announced.Endpoints, endpoint.String()) })
 	if len(announced.Endpoints) == 0 {
 		offered = defaultEndpoints
 		if isNessie || strings.EqualFold(settings["view-endpoints-supported"], "true") {
 			offered = offered.With(defaultViewEndpoints...)
 		}
 	}
-	served := backends.AllEndpoints.Where(func(endpoint backends.Endpoint) bool {
+	served := known.Where(func(endpoint backends.Endpoint) bool {
 		if needed, found := upstreamEndpointFor[endpoint]; found {
 			return offered.Has(needed)
 		}

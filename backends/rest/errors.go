@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"icebroker/backends"
@@ -129,6 +130,8 @@ func (b *backend) replyError(op *operation, r *reply) error {
 		return b.notOffered(op)
 	case status == http.StatusNotImplemented:
 		return fault.Unsupported.New("%s", e.Message)
+	case status == http.StatusNotFound && slices.Contains(forwardedAbsences, e.Type):
+		return fault.Kind{Status: status, Type: e.Type}.New("%s", e.Message)
 	case status == http.StatusNotFound && op.missingKind != "" && e.isAbsence(),
 		op.endpoint.Method() == http.MethodDelete && otherKind.MatchString(e.Message):
 		return op.missing()

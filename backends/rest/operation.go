@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,7 +23,7 @@ type operation struct {
 	// conflict is what a 409 means, if the upstream does not say it in Iceberg's words.
 	conflict fault.Kind
 
-	query string
+	planID, query string
 	// body is bytes to send as they are, or a value to encode.
 	body      any
 	relay     backends.Access
@@ -85,6 +86,7 @@ func (b *backend) prepare(config *config, op *operation) (*upstreamRequest, erro
 		return nil, op.missing()
 	}
 	outgoing := &upstreamRequest{method: op.endpoint.Method(), url: config.expand(op.endpoint, op.id), header: http.Header{"Accept": {"application/json"}}, limit: maxOtherReply}
+	outgoing.url = strings.Replace(outgoing.url, "{plan-id}", model.Escape(op.planID), 1)
 	if op.query != "" {
 		outgoing.url += "?" + op.query
 	}

@@ -52,6 +52,7 @@ func (p paths) expand(endpoint backends.Endpoint, id model.Ident) string {
 	_, path, _ := strings.Cut(endpoint.Path(), "{prefix}")
 	path = strings.Replace(path, "{namespace}", p.namespace(id.Namespace), 1)
 	path = strings.Replace(path, "{table}", model.Escape(id.Name), 1)
+	path = strings.Replace(path, "{function}", model.Escape(id.Name), 1)
 	return p.root + strings.Replace(path, "{view}", model.Escape(id.Name), 1)
 }
 

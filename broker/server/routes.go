@@ -12,16 +12,18 @@ import (
 	"icebroker/broker/api/managementapi"
 	"icebroker/broker/api/polarisapi"
 	"icebroker/broker/console"
+	"icebroker/broker/planning"
 	"icebroker/internal/fault"
 	"icebroker/internal/store/stores"
 )
 
 func (s *Server) routes() http.Handler {
 	mux := &s.mux
-	(&icebergapi.API{Cache: s.cache, PublicURL: s.settings.PublicURL, Extra: polarisapi.Endpoints()}).Mount(mux, s.Broker)
+	planner := planning.New(s.Broker, s.db, s.cache, s.keys)
+	(&icebergapi.API{Cache: s.cache, Planner: planner, PublicURL: s.settings.PublicURL, Extra: polarisapi.Endpoints()}).Mount(mux, s.Broker)
 	api.Mount(mux, s.Broker, managementapi.Routes())
 	api.Mount(mux, s.Broker, polarisapi.Routes())
-	icebrokerapi.Mount(mux, s.Broker)
+	icebrokerapi.Mount(mux, s.Broker, planner)
 	(&console.Console{Broker: s.Broker, Keys: s.keys, PublicURL: s.settings.PublicURL}).Mount(&mux.ServeMux)
 
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })

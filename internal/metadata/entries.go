@@ -32,9 +32,11 @@ const (
 // ManifestList is a decoded manifest list.
 type ManifestList struct {
 	Manifests []ListedManifest
-	// Bytes is the memory that it holds.
-	Bytes int
+	bytes     int
 }
+
+// CacheBytes is the memory that the list holds.
+func (l *ManifestList) CacheBytes() int { return l.bytes }
 
 // ListedManifest is a manifest list's record of a manifest.
 type ListedManifest struct {
@@ -67,9 +69,11 @@ type Manifest struct {
 	// PartitionFieldIDs holds the id of each field of a file's Partition, or Unset.
 	PartitionFieldIDs []int32
 	Files             []File
-	// Bytes is the memory that it holds.
-	Bytes int
+	bytes             int
 }
+
+// CacheBytes is the memory that the manifest holds.
+func (m *Manifest) CacheBytes() int { return m.bytes }
 
 // File is a data file or a delete file.
 type File struct {
@@ -149,8 +153,8 @@ func DecodeManifestList(location string, content []byte) (*ManifestList, error) 
 	if err == nil {
 		err = decodeRecords(file, file.schema.listReader, func(manifest *ListedManifest, stored int) error {
 			list.Manifests = append(list.Manifests, *manifest)
-			list.Bytes += int(unsafe.Sizeof(*manifest)) + stored + len(manifest.Partitions)*summarySize
-			return checkDecodedSize(list.Bytes)
+			list.bytes += int(unsafe.Sizeof(*manifest)) + stored + len(manifest.Partitions)*summarySize
+			return checkDecodedSize(list.bytes)
 		})
 	}
 	if err != nil {
@@ -196,8 +200,8 @@ func decodeManifest(content []byte) (*Manifest, error) {
 		decoded := entry.file()
 		decoded.Partition, decoded.Stats = packer.partition(fields, entry.File.Partition), packer.stats(&entry.File)
 		manifest.Files = append(manifest.Files, decoded)
-		manifest.Bytes += decoded.Bytes()
-		return checkDecodedSize(manifest.Bytes)
+		manifest.bytes += decoded.Bytes()
+		return checkDecodedSize(manifest.bytes)
 	})
 	manifest.Files = slices.Clone(manifest.Files) // without the room to grow
 	return manifest, err

@@ -21,7 +21,15 @@ type CatalogSettings struct {
 	MoreStorage []settings.Storage `json:"more-storage,omitempty"`
 	Namespaces  []NamespaceStorage `json:"namespaces,omitempty"`
 	Mounts      map[string]Mount   `json:"mounts,omitempty"`
+	// ScanPlanning says where clients that do not choose plan their scans. The default is PlanOnClient.
+	ScanPlanning string `json:"scan-planning,omitempty"`
 }
+
+// The values of ScanPlanning.
+const (
+	PlanOnClient = "client"
+	PlanOnServer = "server"
+)
 
 // NamespaceStorage confines a namespace and those beneath it, either to Locations within the catalog's, or to a
 // Storage of its own.

@@ -15,10 +15,13 @@ func (c *CatalogSettings) IsNative() bool { return c.Connection == nil && len(c.
 
 // Check finds every mistake in the settings, without using the network. CheckMountCycles looks across catalogs.
 func (c *CatalogSettings) Check() settings.Problems {
-	if len(c.Mounts) > 0 {
-		return c.checkMounts()
-	}
 	var problems settings.Problems
+	if !slices.Contains([]string{"", PlanOnClient, PlanOnServer}, c.ScanPlanning) {
+		problems.Add("scan-planning", "must be client or server")
+	}
+	if len(c.Mounts) > 0 {
+		return append(problems, c.checkMounts()...)
+	}
 	if c.Connection != nil {
 		problems.Nest(c.Connection.Check(), "connection")
 	}

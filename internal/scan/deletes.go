@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/go-json-experiment/json"
+
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 )
@@ -57,7 +59,11 @@ func (s *Scan) deleteIndex(ctx context.Context, manifests []metadata.ListedManif
 	if len(chosen) == 0 {
 		return new(DeleteIndex), nil
 	}
-	return s.source.Deletes(ctx, func(ctx context.Context) (*DeleteIndex, error) {
+	key, err := json.Marshal([]any{s.snapshot.ManifestList, s.pinned})
+	if err != nil {
+		return nil, err
+	}
+	return s.source.Deletes(ctx, string(key), func(ctx context.Context) (*DeleteIndex, error) {
 		index := &DeleteIndex{byPartition: map[partitionKey][]*entry{}, byDataFile: map[string][]*entry{}}
 		err := s.eachManifest(ctx, manifests, chosen, func(position int, manifest *metadata.Manifest) error {
 			return s.eachEntry(&manifests[position], manifest, 0, func(_ int, e entry) error {

@@ -17,8 +17,8 @@ type Source interface {
 	Manifest(ctx context.Context, location string, length int64) (*metadata.Manifest, error)
 	// CachedManifest returns a manifest that Manifest would return at once, or nil.
 	CachedManifest(location string, length int64) *metadata.Manifest
-	// Deletes returns what build does, and may keep it under key for later pages of the same scan.
-	Deletes(ctx context.Context, build func(context.Context) (*DeleteIndex, error)) (*DeleteIndex, error)
+	// Deletes returns what build does, and may keep it under key for the later pages of a scan.
+	Deletes(ctx context.Context, key string, build func(context.Context) (*DeleteIndex, error)) (*DeleteIndex, error)
 }
 
 // Manifests that are not cached are read in batches of at most this many, and of about this many stored bytes.

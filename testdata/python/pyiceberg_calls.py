@@ -63,6 +63,11 @@ class Calls:
         rows = self.catalog.load_table(name).scan().to_arrow().to_pylist()
         return sorted(" ".join(map(str, row.values())) for row in rows)
 
+    def select(self, name: str, condition: str) -> list[str]:
+        """Returns the rows that match, after their count as the scan works it out."""
+        scan = self.catalog.load_table(name).scan(condition)
+        return [str(scan.count()), *sorted(map(str, scan.to_arrow().to_pylist()))]
+
     def add_column(self, name: str, column: str) -> None:
         with self.catalog.load_table(name).update_schema() as schema:
             schema.add_column(column, StringType())

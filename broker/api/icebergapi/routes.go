@@ -11,6 +11,7 @@ import (
 	"icebroker/broker"
 	"icebroker/broker/api"
 	"icebroker/broker/idempotency"
+	"icebroker/broker/planning"
 	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -23,7 +24,8 @@ const Base = "/api/catalog"
 // API holds what the handlers share.
 type API struct {
 	// Cache keeps compressed metadata.
-	Cache *cache.Cache
+	Cache   *cache.Cache
+	Planner *planning.Planner
 	// PublicURL is the server's address as clients know it. If it is empty, each request's Host is used.
 	PublicURL string
 	// Extra lists the routes of other APIs that clients look for in a config response.
@@ -54,6 +56,12 @@ func (a *API) operations() []operation {
 		{endpoint: backends.EndpointSign, handle: sign},
 		{endpoint: backends.EndpointMetrics, handle: reportMetrics},
 		{endpoint: backends.EndpointTransaction, handle: commitTransaction, commits: true},
+		{endpoint: backends.EndpointPlanScan, handle: a.planScan},
+		{endpoint: backends.EndpointFetchPlan, handle: a.fetchPlan},
+		{endpoint: backends.EndpointCancelPlan, handle: a.cancelPlan},
+		{endpoint: backends.EndpointFetchTasks, handle: a.fetchTasks},
+		{endpoint: backends.EndpointListFunctions, handle: listFunctions},
+		{endpoint: backends.EndpointLoadFunction, handle: loadFunction},
 	}
 	for _, kind := range []model.Kind{model.KindTable, model.KindView} {
 		o, endpoints := objects{a, kind}, backends.EndpointsOf(kind)
@@ -78,7 +86,8 @@ func (a *API) Routes() []api.Route {
 		{Method: http.MethodPost, Path: Base + "/v1/aws/s3/sign", Handle: signByLocation},
 	}
 	for _, op := range a.operations() {
-		route := api.Route{Method: op.endpoint.Method(), Path: Base + op.endpoint.Path(), Handle: op.handle, Commits: op.commits}
+		path := strings.Replace(op.endpoint.Path(), "{plan-id}", "{plan}", 1) // the name of a wildcard can have no hyphen
+		route := api.Route{Method: op.endpoint.Method(), Path: Base + path, Handle: op.handle, Commits: op.commits}
 		if op.endpoint.Mutates() {
 			route.Handle = op.idempotently
 		}
@@ -104,6 +113,7 @@ func (a *API) config(operations []operation) handler {
 		if err != nil {
 			return err
 		}
+		config = planning.Advertise(config)
 		endpoints := make([]string, 0, len(operations)+len(a.Extra))
 		for _, op := range operations {
 			if config.Endpoints.Has(op.endpoint) {

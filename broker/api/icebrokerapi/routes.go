@@ -15,6 +15,7 @@ import (
 	"icebroker/broker/admin"
 	"icebroker/broker/api"
 	"icebroker/broker/api/icebergapi"
+	"icebroker/broker/planning"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 	"icebroker/policy"
@@ -23,7 +24,10 @@ import (
 const base = "/api/icebroker/v1"
 
 // Mount serves the routes on mux, which also has the Iceberg API.
-func Mount(mux *api.Mux, b *broker.Broker) {
+func Mount(mux *api.Mux, b *broker.Broker, planner *planning.Planner) {
+	api.Mount(mux, b, []api.Route{route(http.MethodGet, "/catalogs/{prefix}/namespaces/{namespace}/tables/{table}/files", func(x *api.Exchange) (any, error) {
+		return planner.Health(x.Context(), x.Session, icebergapi.Object(x, model.KindTable))
+	})})
 	api.Mount(mux, b, routes())
 	// DuckDB sends neither its extra headers nor a query to a token endpoint, so this one has the realm in its path.
 	mux.HandleFunc("POST "+base+"/realms/{realm}/tokens", func(w http.ResponseWriter, r *http.Request) {

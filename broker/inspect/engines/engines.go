@@ -53,6 +53,8 @@ type Target struct {
 	Alias string
 	// TrinoVersion is a release number, or 0 for the latest.
 	TrinoVersion int
+	// PlanOnServer makes the engine ask the broker to plan its scans.
+	PlanOnServer bool
 }
 
 // Settings are an engine's, as text to paste and as data.
@@ -76,7 +78,10 @@ func For(engine string, target Target) (*Settings, error) {
 	if target.Realm == model.DefaultRealm {
 		target.Realm = ""
 	}
-	switch strings.ToLower(engine) {
+	if engine = strings.ToLower(engine); target.PlanOnServer && (engine == "trino" || engine == "duckdb") {
+		return nil, fault.BadRequest.New("Engine %s always plans its own scans", engine)
+	}
+	switch engine {
 	case "spark":
 		return target.spark(), nil
 	case "trino":

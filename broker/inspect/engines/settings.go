@@ -31,6 +31,9 @@ func (t Target) restProperties() map[string]string {
 	} else if t.hasProvider(settings.ProviderSign) {
 		properties[delegationKey] = "remote-signing"
 	}
+	if t.PlanOnServer {
+		properties["scan-planning-mode"] = "server"
+	}
 	if t.Realm != "" {
 		properties["header."+realmHeader] = t.Realm
 	}

@@ -23,10 +23,12 @@ func showCommand() *cobra.Command {
 		Use:   "show TABLE",
 		Short: "Describe a table or a view",
 		Example: `  icebroker show lake.sales.orders
+  icebroker show lake.sales.orders --files
   icebroker show lake.sales.orders --json | jq .metadata.snapshots`,
 		Args: arguments(1, 1),
 	}
-	cmd.ValidArgsFunction = clientCommand(cmd, show).completePath
+	files := cmd.Flags().Bool("files", false, "count the table's files, small files, delete files and manifests, by partition")
+	cmd.ValidArgsFunction = clientCommand(cmd, func(ctx context.Context, c *client, args []string) error { return show(ctx, c, args, *files) }).completePath
 	return cmd
 }
 
@@ -36,13 +38,16 @@ type loaded struct {
 	Metadata         jsontext.Value `json:"metadata"`
 }
 
-func show(ctx context.Context, c *client, args []string) error {
+func show(ctx context.Context, c *client, args []string, files bool) error {
 	object, err := parsePath(args[0])
 	if err != nil {
 		return err
 	}
 	if len(object) < 3 {
 		return fmt.Errorf("a table's path is CATALOG.NAMESPACE.NAME; `icebroker ls %s` lists what is there", object)
+	}
+	if files {
+		return showFiles(ctx, c, object)
 	}
 	namespace, name := object[:len(object)-1].route(), model.Escape(object[len(object)-1])
 	var answer loaded

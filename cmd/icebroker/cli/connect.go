@@ -27,6 +27,7 @@ They hold the URL, client id and secret that this command itself uses.`,
 	}
 	cmd.Flags().StringVar(&target.Alias, "name", "", "the catalog's `name` in the engine, if not its own")
 	cmd.Flags().IntVar(&target.TrinoVersion, "trino-version", 0, "Trino's `release`, if not the latest")
+	cmd.Flags().BoolVar(&target.PlanOnServer, "server-planning", false, "let the broker plan the engine's scans (spark, flink, pyiceberg)")
 	c := clientCommand(cmd, func(ctx context.Context, c *client, args []string) error {
 		if !slices.Contains(engines.Names, strings.ToLower(args[0])) {
 			return usageError(cmd, fmt.Errorf("unknown engine %q", args[0]))

@@ -1,0 +1,137 @@
+//go:build integration
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"icebroker/internal/testenv"
+)
+
+var sharedJavaPlanner = testenv.Shared(func(t testenv.T) *testenv.Dialog { return testenv.Java(t, "java/PlanScans.java").Dialog(t) })
+
+// mixedRows has nulls, NaN, negative numbers, times on both sides of 1970, and text beyond the basic plane.
+const mixedRows = `SELECT id, element_at(array('eu', 'us', NULL), int(id %% 3) + 1), int(id * 7 %% 40 - 20),
+	element_at(array('anvil', 'an', 'bolt', decode(X'F09F988061', 'UTF-8'), NULL), int(id DIV 3 %% 5) + 1),
+	date_add(DATE '1969-11-01', int(id * 2)), timestamp_seconds((id - 40) * 86400 * 2 + id %% 2), TIMESTAMP_NTZ '1969-12-31 20:00:00' + make_dt_interval(0, int(id DIV 10)),
+	CAST((id - 30) / 4.0 AS decimal(9, 2)), IF(id %% 7 = 0, float('NaN'), float(id / 10 - 3.05)), id %% 20 < 10, unhex(hex(id * 3)),
+	IF(id %% 5 = 0, NULL, named_struct('depth', int(id %% 11))) FROM range(%d, %d, 1, 1)`
+
+func TestIntegrationPlansEqualJavas(t *testing.T) {
+	sql := spark(t, "native", "etl", "differential")
+	sql.run("CREATE NAMESPACE " + sql.scope)
+	settings := sharedBroker(t).connect(t, "pyiceberg", "native", "etl").Properties
+	java := func(t *testing.T, call ...any) []string {
+		rows, err := sharedJavaPlanner(t).Ask(toJSON(t, append([]any{settings}, call...)))
+		require.NoError(t, err)
+		return rows
+	}
+	for _, test := range []struct {
+		version        int
+		specs, deletes string
+	}{
+		{1, "region month(at); truncate(2,item) year(day) flag", ""},
+		{2, "bucket(3,id) truncate(20,count); month(day) hour(local)", "EQUALITY_DELETES POSITION_DELETES"},
+		{3, "region truncate(500,amount); bucket(3,item) day(local)", "EQUALITY_DELETES POSITION_DELETES VECTOR"},
+	} {
+		t.Run(fmt.Sprint("v", test.version), func(t *testing.T) {
+			sql, name := console{t, sql.engine, sql.scope}, fmt.Sprint("v", test.version)
+			writeHistory(sql, "$."+name, test.version, test.specs, func() { java(t, "delete-keys", "differential."+name, test.version) })
+			const scans = 150
+			rows := java(t, "compare", "differential."+name, test.version, scans)
+			selective, _ := strconv.Atoi(rows[0])
+			require.Greater(t, selective, scans/5, "too few filters chose some files and not others")
+			require.Equal(t, test.deletes, rows[1])
+
+			api := sharedBroker(t).login(t, "etl")
+			for _, row := range rows[2:] {
+				fields := strings.Fields(row)
+				status, reply := api.do(t, http.MethodPost, tablePath("native", "differential."+name)+"/plan", fmt.Sprintf(`{"start-snapshot-id":%s,"end-snapshot-id":%s}`, fields[0], fields[1]))
+				require.Equal(t, http.StatusOK, status, "%s", reply)
+				require.ElementsMatch(t, fields[2:], gjson.GetBytes(reply, "file-scan-tasks.#.data-file.file-path").Value())
+			}
+		})
+	}
+}
+
+// writeHistory starts a table unpartitioned, and takes it through each spec. One of version 3 starts at version 2, so
+// that it has position delete files beside its vectors.
+func writeHistory(sql console, table string, version int, specs string, deleteKeys func()) {
+	alter := func(change string) { sql.run("ALTER TABLE " + table + " " + change) }
+	insert := func(from, to int) { sql.run("INSERT INTO " + table + " " + fmt.Sprintf(mixedRows, from, to)) }
+	mode := map[bool]string{true: "copy-on-write", false: "merge-on-read"}[version == 1]
+	sql.run(fmt.Sprintf(`CREATE TABLE %s (id bigint NOT NULL, region string, count int, item string, day date, at timestamp, local timestamp_ntz,
+		amount decimal(9, 2), weight float, flag boolean, bytes binary, box struct<depth: int>) USING iceberg TBLPROPERTIES ('format-version' = '%d',
+		'write.delete.mode' = '%s', 'write.update.mode' = '%[3]s', 'write.delete.granularity' = 'partition', 'commit.manifest.min-count-to-merge' = '3')`, table, min(version, 2), mode))
+	insert(0, 10)
+	var previous []string
+	for i, spec := range strings.Split(specs, ";") {
+		for _, field := range previous {
+			alter("DROP PARTITION FIELD " + field)
+		}
+		previous = strings.Fields(spec)
+		for _, field := range previous {
+			alter("ADD PARTITION FIELD " + field)
+		}
+		insert(10+i*35, 45+i*35)
+		if i == 0 {
+			sql.run("DELETE FROM " + table + " WHERE id % 9 = 2")
+			alter(fmt.Sprintf("SET TBLPROPERTIES ('format-version' = '%d')", version))
+		}
+	}
+	alter("ALTER COLUMN count TYPE bigint")
+	alter("ALTER COLUMN weight TYPE double")
+	alter("RENAME COLUMN bytes TO code")
+	sql.run("UPDATE " + table + " SET count = count + 1 WHERE id % 13 = 3")
+	if version > 1 {
+		deleteKeys()
+	}
+	insert(80, 90)
+}
+
+// The reference server behind the catalog rest plans scans itself.
+func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
+	onEach(t, backends, func(t *testing.T, catalog string) {
+		b, local := sharedBroker(t), spark(t, catalog, "etl", "planned")
+		remote := console{t, local.engine, catalog + "_planned.planned"}
+		for key, value := range b.connect(t, "spark", catalog, "etl", "--name", catalog+"_planned", "--server-planning").Properties {
+			if key != "spark.sql.extensions" {
+				remote.run(fmt.Sprintf("SET `%s`=%s", key, value))
+			}
+		}
+		local.run("CREATE NAMESPACE " + local.scope)
+		local.run(`CREATE TABLE $.t USING iceberg PARTITIONED BY (region, month(day)) TBLPROPERTIES ('format-version' = '3', 'write.delete.mode' = 'merge-on-read')
+			AS SELECT id, element_at(array('eu', 'us', NULL), int(id % 3) + 1) region, date_add(DATE '2026-01-20', int(id)) day,
+			CAST(id / 4 AS decimal(9, 2)) amount, timestamp_seconds(id * 3600) at FROM range(0, 24, 1, 1)`)
+		first := local.run("SELECT snapshot_id FROM $.t.snapshots")[0]
+		local.run("DELETE FROM $.t WHERE id IN (3, 16)")
+
+		pyLocal, pyRemote := b.pyiceberg(t, catalog, "etl"), pyiceberg{t, b.connect(t, "pyiceberg", catalog, "etl", "--server-planning").Properties}
+		filters := []string{"true", "region = 'eu'", "region IS NULL", "region != 'eu' AND day >= '2026-02-01'", "amount > 2.25 OR id IN (1, 3)", "at < '1970-01-01T05:00:00+00:00'"}
+		before := plansAudited(b)
+		for _, filter := range filters {
+			rows := local.run("SELECT * FROM $.t WHERE " + filter)
+			require.NotEmpty(t, rows)
+			remote.expect("SELECT * FROM $.t WHERE "+filter, rows...)
+		}
+		remote.expect("SELECT count(*), sum(id) FROM $.t VERSION AS OF "+first, "24 276")
+		require.Greater(t, plansAudited(b), before)
+
+		// PyIceberg cannot parse the null partitions in an upstream's own plan.
+		if catalog == "rest" {
+			filters = []string{"region = 'eu'", "region = 'us' AND id > 9"}
+		}
+		for _, filter := range filters {
+			require.Equal(t, pyLocal.call("select", "planned.t", filter), pyRemote.call("select", "planned.t", filter), filter)
+		}
+	})
+}
+
+func plansAudited(b broker) int { return strings.Count(b.Log(), `"PLAN_SCAN"`) }
