@@ -51,6 +51,8 @@ func attempts(unregistered string) []attempt {
 		{"POST " + tables, brokertest.Table("made"), "TABLE_CREATE" + allTable, &attempt{request: "DELETE " + tables + "/made"}},
 		{"GET " + table, nil, "TABLE_READ_PROPERTIES TABLE_READ_DATA" + tableWriters, nil},
 		{"GET " + table + "/credentials", nil, "TABLE_READ_DATA" + dataWriters, nil},
+		{"POST " + table + "/plan", "{}", "TABLE_READ_DATA" + dataWriters, nil},
+		{"GET namespaces/db/functions", nil, "VIEW_LIST VIEW_CREATE VIEW_READ_PROPERTIES VIEW_WRITE_PROPERTIES" + allView, nil},
 		{"POST " + table + "/sign", `{"method":"GET","region":"us-east-1","uri":"https://s3.invalid/b/k","headers":{}}`, "TABLE_READ_DATA" + dataWriters, nil},
 		{"POST " + table + "/metrics", `{"report-type":"scan-report"}`, "TABLE_READ_DATA" + dataWriters, nil},
 		{"POST " + table + "/metrics", `{"report-type":"commit-report"}`, dataWriters, nil},
