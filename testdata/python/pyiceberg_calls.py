@@ -6,6 +6,7 @@ import traceback
 import uuid
 from collections.abc import Iterable
 from functools import cache
+from time import perf_counter_ns
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -67,6 +68,11 @@ class Calls:
         """Returns the rows that match, after their count as the scan works it out."""
         scan = self.catalog.load_table(name).scan(condition)
         return [str(scan.count()), *sorted(map(str, scan.to_arrow().to_pylist()))]
+
+    def time(self, name: str, _mode: str, column: str, value: int) -> list[str]:
+        """Returns the number of files in a plan, and its nanoseconds."""
+        scan, start = self.catalog.load_table(name).scan(f"{column} = {value}"), perf_counter_ns()
+        return [f"{len(list(scan.plan_files()))} {perf_counter_ns() - start}"]
 
     def add_column(self, name: str, column: str) -> None:
         with self.catalog.load_table(name).update_schema() as schema:

@@ -3,11 +3,15 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -116,13 +120,20 @@ func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
 		pyLocal, pyRemote := b.pyiceberg(t, catalog, "etl"), pyiceberg{t, b.connect(t, "pyiceberg", catalog, "etl", "--server-planning").Properties}
 		filters := []string{"true", "region = 'eu'", "region IS NULL", "region != 'eu' AND day >= '2026-02-01'", "amount > 2.25 OR id IN (1, 3)", "at < '1970-01-01T05:00:00+00:00'"}
 		before := plansAudited(b)
+		awaitPlans := func(count int) {
+			require.Eventually(t, func() bool { return plansAudited(b) >= before+count }, time.Minute, 50*time.Millisecond, "the engine planned for itself")
+			before = plansAudited(b)
+		}
 		for _, filter := range filters {
 			rows := local.run("SELECT * FROM $.t WHERE " + filter)
 			require.NotEmpty(t, rows)
 			remote.expect("SELECT * FROM $.t WHERE "+filter, rows...)
 		}
 		remote.expect("SELECT count(*), sum(id) FROM $.t VERSION AS OF "+first, "24 276")
-		require.Greater(t, plansAudited(b), before)
+		// A new deletion vector must take in the one that the plan names.
+		remote.run("DELETE FROM $.t WHERE id = 6")
+		local.expect("SELECT id FROM $.t WHERE region = 'eu' AND id < 10", "0", "9")
+		awaitPlans(len(filters) + 2)
 
 		// PyIceberg cannot parse the null partitions in an upstream's own plan.
 		if catalog == "rest" {
@@ -131,7 +142,12 @@ func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
 		for _, filter := range filters {
 			require.Equal(t, pyLocal.call("select", "planned.t", filter), pyRemote.call("select", "planned.t", filter), filter)
 		}
+		awaitPlans(2 * len(filters))
 	})
 }
 
-func plansAudited(b broker) int { return strings.Count(b.Log(), `"PLAN_SCAN"`) }
+// plansAudited counts the plans that the broker has made or forwarded.
+func plansAudited(b broker) int {
+	log, _ := os.ReadFile(filepath.Join(filepath.Dir(b.Config), "data", "audit.log"))
+	return bytes.Count(log, []byte(`"PLAN_SCAN"`))
+}

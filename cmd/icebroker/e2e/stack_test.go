@@ -79,7 +79,7 @@ func metastoreClient(t *testing.T, metastore *testenv.Metastore) properties {
 // A session makes plain HTTP requests to the Iceberg REST API.
 type session struct{ base, token string }
 
-func (b broker) login(t *testing.T, principal string) session {
+func (b broker) login(t testing.TB, principal string) session {
 	resp, err := http.PostForm(b.URI+"/v1/oauth/tokens", url.Values{
 		"grant_type": {"client_credentials"}, "client_id": {principal}, "client_secret": {secretOf(principal)}, "scope": {"catalog"},
 	})
@@ -93,7 +93,7 @@ func (b broker) login(t *testing.T, principal string) session {
 	return session{b.URI + "/v1/", grant.Token}
 }
 
-func (s session) do(t *testing.T, method, path, body string) (status int, reply []byte) {
+func (s session) do(t testing.TB, method, path, body string) (status int, reply []byte) {
 	req, err := http.NewRequestWithContext(t.Context(), method, s.base+path, strings.NewReader(body))
 	require.NoError(t, err)
 	req.Header.Set("Content-Type", "application/json")
@@ -129,7 +129,7 @@ func tablePath(catalog, table string) string {
 }
 
 // load returns a table, named as namespace.name.
-func (s session) load(t *testing.T, catalog, table string) (loaded loadedTable) {
+func (s session) load(t testing.TB, catalog, table string) (loaded loadedTable) {
 	status, reply := s.do(t, http.MethodGet, tablePath(catalog, table), "")
 	require.Equal(t, http.StatusOK, status, "%s", reply)
 	require.NoError(t, json.Unmarshal(reply, &loaded))
