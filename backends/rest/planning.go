@@ -3,6 +3,8 @@ package rest
 import (
 	"context"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"icebroker/backends"
 	"icebroker/internal/model"
 )
@@ -24,11 +26,9 @@ func (b *backend) Forward(ctx context.Context, call backends.Call) ([]byte, erro
 		return nil, err
 	}
 	// An empty object passes elsewhere. Here it would be a plan without files.
-	var answer struct {
-		Status string `json:"status"`
-	}
-	err = decodeAnswer(call.Endpoint, reply.body, &answer)
-	if err != nil || answer.Status == "" && (call.Endpoint == backends.EndpointPlanScan || call.Endpoint == backends.EndpointFetchPlan) {
+	var members map[string]jsontext.Value
+	err = decodeAnswer(call.Endpoint, reply.body, &members)
+	if err != nil || len(members) == 0 && call.Endpoint != backends.EndpointListFunctions {
 		return nil, b.malformed(err, false)
 	}
 	return reply.body, nil

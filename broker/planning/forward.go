@@ -46,8 +46,8 @@ func (p *Planner) forward(ctx context.Context, client Client, t *broker.Target, 
 	for _, task := range answer.PlanTasks {
 		rest.PlanTasks = append(rest.PlanTasks, p.seal(t, planTask, ticket{Upstream: task, ExpiresMS: expiresMS}))
 	}
-	// Java takes no page that has neither kind of task.
-	if request.Endpoint == backends.EndpointFetchTasks && len(answer.PlanTasks) == 0 && len(answer.Others) == 0 {
+	// Java takes no page without either list, and an empty list of plan tasks is left out.
+	if request.Endpoint == backends.EndpointFetchTasks && len(answer.PlanTasks) == 0 && answer.Others["file-scan-tasks"] == nil {
 		answer.Others = map[string]jsontext.Value{"file-scan-tasks": jsontext.Value("[]")}
 	}
 	if answer.Status == completed && client.Access.Credentials {

@@ -181,6 +181,12 @@ func TestATableThatMovedIsPlannedFromItsFormerPlace(t *testing.T) {
 	require.Len(t, files(b.Root.Post(orders.append(1, 2).path+"/plan", "{}")), 4)
 }
 
+func TestAHadoopCatalogIsPlanned(t *testing.T) {
+	b := brokertest.Start(t, `catalogs: {lake: {connection: {type: hadoop}, storage: {warehouse: "file://$DIR/lake"}}}`)
+	b.Root.CreateNamespace("lake", "db")
+	require.Len(t, files(b.Root.Post(create(b, "orders").append(2, 3).path+"/plan", `{"filter":{"type":"lt","term":"id","value":40}}`)), 4)
+}
+
 func TestClientsAreToldToPlanOnTheServerOnlyByTheSetting(t *testing.T) {
 	b := startLake(t)
 	for catalog, mode := range map[string]string{"lake": "", "all": "server"} {

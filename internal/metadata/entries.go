@@ -210,7 +210,8 @@ func decodeManifest(content []byte) (*Manifest, error) {
 func (e *storedEntry) file() File {
 	stored := &e.File
 	file := File{
-		Location: stored.Location, Format: unique.Make(strings.ToLower(stored.Format)), Content: Content(stored.Content),
+		// The decoder cuts many strings from one allocation, which the location would keep.
+		Location: strings.Clone(stored.Location), Format: unique.Make(strings.ToLower(stored.Format)), Content: Content(stored.Content),
 		Records: stored.Records, Size: stored.Size, SplitOffsets: stored.SplitOffsets, Added: e.Status == statusAdded,
 		SnapshotID: orUnset(e.SnapshotID), SequenceNumber: orUnset(e.SequenceNumber),
 		FirstRowID: orUnset(stored.FirstRowID), SortOrderID: orUnset(stored.SortOrderID),
