@@ -105,7 +105,7 @@ func (e *expression) bindTest(op operator, columns *binder) (*predicate, error) 
 	}
 	switch op {
 	case isNull, notNull:
-		if term.column.required {
+		if term.column.required && term.transform.isIdentity() {
 			return map[operator]*predicate{isNull: nothing, notNull: everything}[op], nil
 		}
 		return newTest(op, term), nil

@@ -73,6 +73,7 @@ public class PlanScans {
     local.snapshots().forEach(snapshots::add);
     Filters filters = new Filters(local, random);
     Set<String> kinds = new TreeSet<>();
+    List<String> differences = new ArrayList<>();
     int selective = 0, all = describe(local.newScan(), false, kinds).size();
     for (int i = 0; i < count; i++) {
       Snapshot snapshot = random.nextInt(3) == 0 ? snapshots.get(random.nextInt(snapshots.size())) : null;
@@ -80,6 +81,7 @@ public class PlanScans {
       filters.upperCase = random.nextInt(5) == 0;
       Expression filter = i == 0 ? alwaysTrue() : filters.next(schema, random.nextInt(3));
       boolean stats = random.nextInt(5) == 0;
+      String name = filter + (snapshot == null ? "" : " at snapshot number " + snapshots.indexOf(snapshot));
       List<SortedSet<String>> plans = new ArrayList<>();
       for (Table table : List.of(local, remote)) {
         TableScan scan = table.newScan().caseSensitive(!filters.upperCase).filter(filter);
@@ -87,12 +89,16 @@ public class PlanScans {
         try {
           plans.add(describe(stats ? scan.includeColumnStats(List.of("id", "amount")) : scan, stats, kinds));
         } catch (RuntimeException e) {
-          throw new AssertionError((table == local ? "Java" : "the server") + " cannot plan " + filter + " at " + snapshot, e);
+          differences.add(name + ": " + (table == local ? "Java" : "the server") + " fails with " + e);
+          plans.add(new TreeSet<>());
         }
       }
-      requireEqual(plans.get(0), plans.get(1), filter + " at " + snapshot);
+      if (!plans.get(0).equals(plans.get(1))) {
+        differences.add(name + ": only Java has " + someMissing(plans.get(0), plans.get(1)) + ", only the server has " + someMissing(plans.get(1), plans.get(0)));
+      }
       selective += snapshot == null && !plans.get(0).isEmpty() && plans.get(0).size() < all ? 1 : 0;
     }
+    if (!differences.isEmpty()) throw new AssertionError(String.join(" ;; ", differences));
     REPLIES.println("row " + selective);
     REPLIES.println("row " + String.join(" ", kinds));
     // Java's client has no incremental scan on the server, so the caller asks for those: start, end and the files.
@@ -104,11 +110,8 @@ public class PlanScans {
     }
   }
 
-  static void requireEqual(SortedSet<String> java, SortedSet<String> server, String scan) {
-    if (!java.equals(server)) {
-      throw new AssertionError(scan + ": only Java has " + java.stream().filter(task -> !server.contains(task)).limit(2).toList()
-          + ", only the server has " + server.stream().filter(task -> !java.contains(task)).limit(2).toList());
-    }
+  static List<String> someMissing(Set<String> plan, Set<String> from) {
+    return plan.stream().filter(task -> !from.contains(task)).limit(1).toList();
   }
 
   static SortedSet<String> describe(TableScan scan, boolean stats, Set<String> kinds) throws IOException {
@@ -117,11 +120,11 @@ public class PlanScans {
       for (FileScanTask task : tasks) {
         DataFile file = task.file();
         task.deletes().forEach(delete -> kinds.add(delete.format() == FileFormat.PUFFIN ? "VECTOR" : delete.content().name()));
-        String text = describe(file, task.spec()) + " deletes " + task.deletes().stream()
-            .map(delete -> describe(delete, scan.table().specs().get(delete.specId())) + delete.contentOffset() + delete.contentSizeInBytes() + delete.equalityFieldIds())
+        String text = describe(file) + " deletes " + task.deletes().stream()
+            .map(delete -> describe(delete) + delete.contentOffset() + delete.contentSizeInBytes() + delete.equalityFieldIds())
             .sorted().toList();
         if (stats) {
-          text += Stream.of(file.valueCounts(), file.nullValueCounts(), file.lowerBounds(), file.upperBounds()).map(PlanScans::describe).toList();
+          text += Stream.of(file.valueCounts(), file.nullValueCounts(), file.lowerBounds(), file.upperBounds()).map(PlanScans::describeStats).toList();
         }
         if (!described.add(text)) throw new AssertionError("twice in a plan: " + text);
       }
@@ -129,12 +132,13 @@ public class PlanScans {
     return described;
   }
 
-  static String describe(ContentFile<?> file, PartitionSpec spec) {
-    return Arrays.asList(file.location(), file.format(), file.specId(), spec.partitionToPath(file.partition()), file.fileSizeInBytes(),
+  static String describe(ContentFile<?> file) {
+    List<Object> partition = IntStream.range(0, file.partition().size()).mapToObj(i -> file.partition().get(i, Object.class)).toList();
+    return Arrays.asList(file.location(), file.format(), file.specId(), partition, file.fileSizeInBytes(),
         file.recordCount(), file.splitOffsets(), file.sortOrderId(), file.firstRowId()).toString();
   }
 
-  static String describe(Map<Integer, ?> stats) {
+  static String describeStats(Map<Integer, ?> stats) {
     Map<Integer, Object> sorted = new TreeMap<>();
     if (stats != null) stats.forEach((id, value) -> sorted.put(id, value instanceof ByteBuffer bytes ? Arrays.toString(org.apache.iceberg.util.ByteBuffers.toByteArray(bytes)) : value));
     return sorted.toString();

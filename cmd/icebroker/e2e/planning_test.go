@@ -116,6 +116,10 @@ func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
 			CAST(id / 4 AS decimal(9, 2)) amount, timestamp_seconds(id * 3600) at FROM range(0, 24, 1, 1)`)
 		first := local.run("SELECT snapshot_id FROM $.t.snapshots")[0]
 		local.run("DELETE FROM $.t WHERE id IN (3, 16)")
+		if catalog == "native" {
+			health := b.Client(t, "etl", secretOf("etl"), "show", "native.planned.t", "--files").Run(t)
+			require.Regexp(t, `all +6 .* 6 +2 .* 2\n +region=eu/day_month=2026-01 +1 .* 1 +1 .* 2\n`, health)
+		}
 
 		pyLocal, pyRemote := b.pyiceberg(t, catalog, "etl"), pyiceberg{t, b.connect(t, "pyiceberg", catalog, "etl", "--server-planning").Properties}
 		filters := []string{"true", "region = 'eu'", "region IS NULL", "region != 'eu' AND day >= '2026-02-01'", "amount > 2.25 OR id IN (1, 3)", "at < '1970-01-01T05:00:00+00:00'"}
