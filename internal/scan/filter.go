@@ -105,9 +105,11 @@ func (e *expression) bindTest(op operator, columns *binder) (*predicate, error) 
 	}
 	switch op {
 	case isNull, notNull:
-		if term.column.required && term.transform.isIdentity() {
+		if term.column.required {
 			return map[operator]*predicate{isNull: nothing, notNull: everything}[op], nil
 		}
+		// Each transform that we know makes a null of a null, and of nothing else.
+		term.transform, term.valueType = identity, term.column.valueType
 		return newTest(op, term), nil
 	case isNaN, notNaN:
 		if !term.floats() {

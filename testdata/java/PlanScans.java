@@ -198,7 +198,7 @@ public class PlanScans {
       Object value = values.get(0);
       boolean floats = value instanceof Float || value instanceof Double;
       Expression test = switch (random.nextInt(7)) {
-        case 0 -> floats && random.nextBoolean() ? isNaN(term) : isNull(term);
+        case 0 -> floats && random.nextBoolean() ? isNaN(name) : isNull(name);
         case 1 -> lessThan(term, value);
         case 2 -> lessThanOrEqual(term, value);
         case 3 -> in(term, values);

@@ -136,6 +136,7 @@ func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
 		remote.expect("SELECT count(*), sum(id) FROM $.t VERSION AS OF "+first, "24 276")
 		// A new deletion vector must take in the one that the plan names.
 		remote.run("DELETE FROM $.t WHERE id = 6")
+		local.run("REFRESH TABLE $.t")
 		local.expect("SELECT id FROM $.t WHERE region = 'eu' AND id < 10", "0", "9")
 		awaitPlans(len(filters) + 2)
 
