@@ -93,7 +93,7 @@ func TestEndpointsFollowTheUpstream(t *testing.T) {
 	require.True(t, endpoints.Has(backends.EndpointViewExists))
 
 	backend, endpoints := served(`{"endpoints":["GET /v1/{prefix}/namespaces/{namespace}","POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan"]}`)
-	require.Equal(t, backends.NewEndpointSet(backends.EndpointLoadNamespace, backends.EndpointNamespaceExists), endpoints)
+	require.Equal(t, backends.NewEndpointSet(backends.EndpointLoadNamespace, backends.EndpointNamespaceExists, backends.EndpointPlanScan), endpoints)
 	require.ErrorIs(t, backend.Drop(t.Context(), table, orders, false), fault.Unsupported)
 	require.ErrorIs(t, backend.Exists(t.Context(), view, orders), fault.NoSuchView)
 	require.NoError(t, backend.ReportMetrics(t.Context(), orders, []byte(`{}`)))

@@ -52,6 +52,7 @@ catalogs:
       read-only: true
       auth: {type: oauth2, client-id: broker, client-secret: "${PARTNER_SECRET}"}
   all:
+    scan-planning: server
     mounts:
       hive: {catalog: legacy}
       partner: {catalog: partner}

@@ -44,7 +44,7 @@ func BenchmarkPlanning(b *testing.B) {
 		AccessKeyID: s3.AccessKey, SecretAccessKey: settings.Secret(s3.SecretKey),
 	}})
 	post("", `{"namespace":["db"]}`)
-	for name, filesEach := range map[string]int{"t": 100, "million": 1000} {
+	create := func(name string, filesEach int) {
 		post("/db/tables", scantest.Create(name))
 		table := scantest.Table{
 			Location: api.load(b, "lake", "db."+name).Metadata.Location,
@@ -54,6 +54,7 @@ func BenchmarkPlanning(b *testing.B) {
 		}
 		post("/db/tables/"+name, table.Append(b, 1000, filesEach))
 	}
+	create("t", 100)
 
 	connection := server.connect(b, "pyiceberg", "lake", "etl").Properties
 	// plan returns the milliseconds that a plan took.
@@ -76,23 +77,26 @@ func BenchmarkPlanning(b *testing.B) {
 		b.Logf("%-42s own %8.1f ms, broker's %7.1f ms, ratio %6.1f", name, median("client"), median("server"), median("client")/median("server"))
 	}
 
-	java, python := testenv.Java(b, "java/PlanScans.java"), sharedPyIceberg(b)
-	java.Args = slices.DeleteFunc(java.Args, func(arg string) bool { return strings.HasPrefix(arg, "-XX:TieredStopAtLevel") }) // Java at its best
-	for name, client := range map[string]*testenv.Dialog{"Java": java.Dialog(b), "PyIceberg": python} {
-		race(name+", warm, one file by its bounds", 7, func(mode string, round int) float64 { return plan(client, "db.t", mode, "id", 100_003*round, 1) })
-		race(name+", warm, one partition", 101, func(mode string, round int) float64 { return plan(client, "db.t", mode, "batch", 7*round, 100) })
-		if client != python {
-			race(name+", cold, one file by its bounds", 5, func(mode string, round int) float64 {
-				if mode == "server" {
-					server.Restart(b)
-				}
-				return plan(client, "db.t", mode, "id", 100_003*round, 1)
-			})
-			server.Restart(b)
-			took := plan(client, "db.million", "server", "count", 30, 1_000_000)
-			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.Pid()))
-			require.NoError(b, err)
-			b.Logf("A million files: %.0f ms, with a peak of %s in the broker, whose cache is 256 MiB", took, regexp.MustCompile(`VmHWM:\s*(.*)`).FindSubmatch(status)[1])
-		}
+	command := testenv.Java(b, "java/PlanScans.java")
+	command.Args = slices.DeleteFunc(command.Args, func(arg string) bool { return strings.HasPrefix(arg, "-XX:TieredStopAtLevel") }) // Java at its best
+	java := command.Dialog(b)
+	warm := func(name string, client *testenv.Dialog) {
+		race(name+", warm, one file by its bounds", 3, func(mode string, round int) float64 { return plan(client, "db.t", mode, "id", 100_003*round, 1) })
+		race(name+", warm, one partition", 31, func(mode string, round int) float64 { return plan(client, "db.t", mode, "batch", 7*round, 100) })
 	}
+	warm("Java", java)
+	race("Java, cold, one file by its bounds", 3, func(mode string, round int) float64 {
+		if mode == "server" {
+			server.Restart(b)
+		}
+		return plan(java, "db.t", mode, "id", 100_003*round, 1)
+	})
+	warm("PyIceberg", sharedPyIceberg(b))
+
+	create("million", 1000)
+	server.Restart(b)
+	took := plan(java, "db.million", "server", "count", 30, 1_000_000)
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.Pid()))
+	require.NoError(b, err)
+	b.Logf("A million files: %.0f ms, with a peak of %s in the broker, whose cache is 256 MiB", took, regexp.MustCompile(`VmHWM:\s*(.*)`).FindSubmatch(status)[1])
 }

@@ -23,7 +23,7 @@ var sharedJavaPlanner = testenv.Shared(func(t testenv.T) *testenv.Dialog { retur
 
 // mixedRows has nulls, NaN, negative numbers, times on both sides of 1970, and text beyond the basic plane.
 const mixedRows = `SELECT id, element_at(array('eu', 'us', NULL), int(id %% 3) + 1), int(id * 7 %% 40 - 20),
-	element_at(array('anvil', 'an', 'bolt', decode(X'F09F988061', 'UTF-8'), NULL), int(id DIV 3 %% 5) + 1),
+	element_at(array('anvil', 'an', 'bolt', decode(X'61F09F9880', 'UTF-8'), NULL), int(id DIV 3 %% 5) + 1),
 	date_add(DATE '1969-11-01', int(id * 2)), timestamp_seconds((id - 40) * 86400 * 2 + id %% 2), TIMESTAMP_NTZ '1969-12-31 20:00:00' + make_dt_interval(0, int(id DIV 10)),
 	CAST((id - 30) / 4.0 AS decimal(9, 2)), IF(id %% 7 = 0, float('NaN'), float(id / 10 - 3.05)), id %% 20 < 10, unhex(hex(id * 3)),
 	IF(id %% 5 = 0, NULL, named_struct('depth', int(id %% 11))) FROM range(%d, %d, 1, 1)`
