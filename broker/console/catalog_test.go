@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -100,4 +101,28 @@ func TestStrandingTablesTakesATick(t *testing.T) {
 	root.get(page).want(200).lacks("Strand those tables")
 	root.post(page, form...).want(400, "c.db.orders", "Strand those tables")
 	root.post(page, append(form, "strand-tables", "true")...).want(200, "The catalog is saved")
+}
+
+func TestGlueAndJDBCCatalogsAreMadeInTheForm(t *testing.T) {
+	b := brokertest.Start(t, lake)
+	root := signIn(t, b, "root")
+	upstream := httptest.NewServer(http.NotFoundHandler())
+	upstream.Close()
+	for backend, connection := range map[string]map[string]string{
+		"glue": {
+			"uri": upstream.URL, "remote-catalog": "111122223333",
+			"auth.type": "sigv4", "auth.signing-region": "eu-west-1", "auth.access-key-id": "key", "auth.secret-access-key": "********",
+		},
+		"jdbc": {"uri": "postgres://" + upstream.Listener.Addr().String() + "/ice", "remote-catalog": "prod", "auth.type": "plain", "auth.user": "broker"},
+	} {
+		form := []string{"do", "save-catalog", "name", backend, "backend", backend, "cloud", "file", "storage.warehouse", "file://" + b.Dir + "/files/" + backend}
+		for key, value := range connection {
+			form = append(form, "connection."+key, strings.ReplaceAll(value, "********", "typed-secret"))
+		}
+		root.post("new-catalog", form...).lacks("Nothing was saved", "typed-secret")
+		saved := b.Root.Get("/api/icebroker/v1/catalogs/" + backend).Want(200)
+		for key, value := range connection {
+			assert.Equal(t, value, saved.Get("connection."+key).String(), key)
+		}
+	}
 }
