@@ -1,10 +1,13 @@
 package glue
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/service/glue"
@@ -30,6 +33,21 @@ const (
 	codeExists   = "AlreadyExistsException"
 	codeInvalid  = "InvalidInputException"
 )
+
+// ownBodies gives each request a body that the SDK cannot close. The SDK closes its own as soon as an answer begins. If
+// the transport has not yet seen that body's end, it drops the connection, and the rest of the answer with it.
+type ownBodies struct{ client *http.Client }
+
+func (c ownBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.Body != nil {
+		body, err := io.ReadAll(request.Body)
+		if err != nil {
+			return nil, err
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return c.client.Do(request)
+}
 
 // operation is a method of the SDK's client.
 type operation[In, Out any] func(context.Context, *In, ...func(*sdk.Options)) (*Out, error)

@@ -47,7 +47,7 @@ func New(catalog *model.Catalog) (bridge.Driver, error) {
 		return nil, fault.BadRequest.Wrap(err, "Cannot load the server's AWS configuration")
 	}
 	client := sdk.New(sdk.Options{
-		Region: connection.Auth.SigningRegion, BaseEndpoint: storage.Optional(connection.URI), Credentials: keys, HTTPClient: httpClient,
+		Region: connection.Auth.SigningRegion, BaseEndpoint: storage.Optional(connection.URI), Credentials: keys, HTTPClient: ownBodies{httpClient},
 		Retryer: aws.NopRetryer{}, // a mutation that is sent again can lose the race against itself
 	})
 	return &driver{

@@ -17,11 +17,15 @@ import (
 
 var kitTests = flag.String("kit", "", "run only the compatibility kit's tests that this regular expression matches")
 
+var wholeKit = flag.Bool("every-backend", false, "also run the compatibility kit on the backends that CI leaves out")
+
 // A kitRun says what a backend can represent, and how many tests the kit skips for what it cannot.
 // docs/testing.md lists them.
 type kitRun struct {
 	nested, dots, slashes bool
 	skips                 int
+	// onRequest keeps a run out of CI, for the time that it takes.
+	onRequest bool
 }
 
 var kitRuns = map[string]kitRun{
@@ -29,14 +33,17 @@ var kitRuns = map[string]kitRun{
 	"hive":   {skips: 11},
 	"rest":   {nested: true, slashes: true, skips: 7},
 
-	"glue":     {dots: true, slashes: true, skips: 7},
+	"glue":     {dots: true, slashes: true, skips: 7, onRequest: true},
 	"postgres": {nested: true, slashes: true, skips: 7},
-	"mariadb":  {nested: true, slashes: true, skips: 7},
+	"mariadb":  {nested: true, slashes: true, skips: 7, onRequest: true},
 }
 
 func TestIntegrationCompatibilityKit(t *testing.T) {
 	kit := testenv.Java(t, "java/CompatibilityKit.java").Dialog(t)
 	onEach(t, slices.Sorted(maps.Keys(kitRuns)), func(t *testing.T, catalog string) {
+		if kitRuns[catalog].onRequest && !*wholeKit {
+			t.Skip("run by `make kit`")
+		}
 		var b broker
 		if pointerCatalogs[catalog] != nil {
 			b = pointerBroker(t, catalog)
