@@ -113,8 +113,12 @@ func (s *initOptions) run(ctx context.Context, out, status printer) error {
 		status.line(yellow, "Skipped %s", skipped)
 	}
 	if found.Unread > 0 {
-		status.line(yellow, "Could not read the files of %s, which may use further directories (%s). Set %s and %s, or run `icebroker check %s --tables` later.",
-			count(found.Unread, "table"), found.UnreadBecause, s3KeyVariable, s3SecretVariable, catalog.Name)
+		advice := "Run"
+		if os.Getenv(s3KeyVariable) == "" {
+			advice = fmt.Sprintf("Set %s and %s, or run", s3KeyVariable, s3SecretVariable)
+		}
+		status.line(yellow, "Could not read the files of %s, which may use further directories (%s). %s `icebroker check %s --tables` later.",
+			count(found.Unread, "table"), found.UnreadBecause, advice, catalog.Name)
 	}
 	switch {
 	case s.asJSON:
