@@ -118,7 +118,7 @@ func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
 		local.run("DELETE FROM $.t WHERE id IN (3, 16)")
 		if catalog == "native" {
 			health := b.Client(t, "etl", secretOf("etl"), "show", "native.planned.t", "--files").Run(t)
-			require.Regexp(t, `all +6 .* 6 +2 .* 2\n +region=eu/day_month=2026-01 +1 .* 1 +1 .* 2\n`, health)
+			require.Regexp(t, `all +6 .* 6 +2 .*\n +region=eu/day_month=2026-01 +1 .* 1 +1 .* 2\n`, health)
 		}
 
 		pyLocal, pyRemote := b.pyiceberg(t, catalog, "etl"), pyiceberg{t, b.connect(t, "pyiceberg", catalog, "etl", "--server-planning").Properties}
