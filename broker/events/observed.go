@@ -23,9 +23,9 @@ func (o *Outbox) Observe(ctx context.Context, directory *model.Directory, catalo
 	case err != nil:
 		return err
 	case found.State == nil:
-	case h.State != nil && h.State.Version.MetadataFile == found.State.MetadataLocation:
+	case h.State != nil && h.State.UUID == found.State.UUID && h.State.Version.MetadataFile == found.State.MetadataLocation:
 		return nil
-	case h.version == store.Absent && (found.FirstPass || found.LastFile == found.State.MetadataLocation):
+	case h.version == store.Absent && (found.FirstPass || found.LastUUID == found.State.UUID && found.LastFile == found.State.MetadataLocation):
 		return o.startFrom(ctx, h, found.State)
 	}
 	// A request may have changed the table since the inventory looked. Within the turn, each such change has been told.

@@ -54,7 +54,7 @@ func Open(ctx context.Context, s store.Store, keep time.Duration) (*Archive, err
 	return a, nil
 }
 
-// Suspend records that a server runs without an Archive, so that what is stored does not pass for complete later.
+// Suspend records a gap, such as a server that runs without an Archive. The history is complete from the next Open.
 func Suspend(ctx context.Context, s store.Store) error {
 	return store.DeleteAll(ctx, s, []store.Key{beginningKey})
 }

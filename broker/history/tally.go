@@ -72,7 +72,7 @@ func (t *tally) add(e *Entry) (changes bool) {
 	switch reads := Reads(e.Operation); {
 	case reads && e.Outcome == Allowed:
 		t.count(likenessOf(e), e)
-	case e.Outcome == Allowed || e.Outcome == Failed && !reads:
+	case e.Outcome == Allowed || e.Outcome == Failed && !reads && e.Principal != "":
 		t.singles = append(t.singles, single(e))
 		return true
 	default:

@@ -12,6 +12,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"icebroker/broker/history"
 	"icebroker/conf"
 	"icebroker/internal/store"
 	"icebroker/internal/store/stores"
@@ -122,6 +123,9 @@ func restore(cmd *cobra.Command, server *conf.Server, path string) (string, erro
 	counted := &countingStore{DB: db}
 	defer counted.showProgress(cmd, "Restoring")()
 	records, err := stores.Restore(cmd.Context(), counted, backup)
+	if err == nil {
+		err = history.Suspend(cmd.Context(), db) // what happened after the backup is lost
+	}
 	return fmt.Sprintf("Restored %d records.\nTo start, the server needs the backup's secret key in:", records), err
 }
 
