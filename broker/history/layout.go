@@ -19,8 +19,8 @@ import (
 	"icebroker/internal/store"
 )
 
-// The journal and the blocks hold compressed JSON lines. A record of either has entries of one minute only, and its
-// name starts with that minute.
+// The journal and the blocks hold JSON lines, compressed unless they are few. A record of either has entries of one
+// minute only, and its name starts with that minute.
 const (
 	journalScope = "/history/journal"
 	blocksScope  = "/history/blocks"
@@ -60,18 +60,27 @@ var (
 	decompressor, _ = zstd.NewReader(nil)
 )
 
+// minCompressed spares a commit the compression of its one entry.
+const minCompressed = 2 << 10
+
 func encode(entries []*Entry) []byte {
 	var lines bytes.Buffer
 	for _, e := range entries {
 		_ = json.MarshalWrite(&lines, e, jsontext.AllowInvalidUTF8(true)) // strings, numbers and times always encode
 		lines.WriteByte('\n')
 	}
+	if lines.Len() < minCompressed {
+		return lines.Bytes()
+	}
 	return compressor.EncodeAll(lines.Bytes(), nil)
 }
 
 // decode reads the lines with the given numbers, or all if that is nil.
 func decode(record store.Record, numbers []byte) (entries []*Entry, _ error) {
-	lines, err := decompressor.DecodeAll(record.Value, nil)
+	lines, err := record.Value, error(nil)
+	if !bytes.HasPrefix(lines, []byte("{")) {
+		lines, err = decompressor.DecodeAll(lines, nil)
+	}
 	for number := 0; len(lines) > 0 && err == nil; number++ {
 		var line []byte
 		line, lines, _ = bytes.Cut(lines, []byte("\n"))
