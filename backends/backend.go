@@ -215,6 +215,8 @@ type Object struct {
 	Restrictions map[string]string
 	// ReadRestrictions and Labels are the JSON objects of those names that an upstream sent, or nil.
 	ReadRestrictions, Labels []byte
+	// Derived is set for a table that is not Iceberg's, whose Metadata the broker has made.
+	Derived *Derivation
 }
 
 // StorageCredential opens the locations that start with Prefix.

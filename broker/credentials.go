@@ -20,6 +20,8 @@ import (
 type Delegation struct {
 	Credentials bool
 	Signing     bool
+	// EachDirectory is that of vending.Request.
+	EachDirectory bool
 	// BaseURI is the Iceberg API's address as the caller knows it.
 	BaseURI string
 }
@@ -80,6 +82,8 @@ func (t *Target) openPlaces(ctx context.Context, object *backends.Object, write 
 		return locations.Access{}, err
 	case t.Settings().Storage == nil && len(t.Settings().Storages()) == 0 || t.Vendor.Provider(state.Location) == settings.ProviderNone:
 		return locations.Access{Places: state.Locations(), Writes: write}, nil
+	case object.Derived != nil:
+		return t.openPlain(ctx, object.Derived)
 	case object.MetadataLocation == "" && t.staged != nil:
 		return t.broker.inventory.OpenReserved(ctx, t.Inventoried, t.staged, t.caller, write)
 	}
@@ -124,7 +128,7 @@ func (t *Target) vend(ctx context.Context, places locations.Access, access Deleg
 	route := t.tableRoute()
 	grant, err := t.Vendor.Vend(ctx, t.permitFor(places), vending.Request{
 		Locations: places.Places, ReadOnly: places.ReadOnly, CredentialsPath: route + "/credentials", SignPath: route + "/sign",
-		BaseURI: access.BaseURI, WantsCredentials: access.Credentials, WantsSigning: access.Signing,
+		BaseURI: access.BaseURI, WantsCredentials: access.Credentials, WantsSigning: access.Signing, EachDirectory: access.EachDirectory,
 	})
 	if err != nil && !fault.IsRefusal(err) && ctx.Err() == nil {
 		t.broker.metrics.failedMints.Inc()
@@ -167,12 +171,14 @@ func (s *Session) Sign(ctx context.Context, on model.Securable, request vending.
 			return t.signRelayed(ctx, request)
 		}
 		write := request.Method != "GET" && request.Method != "HEAD"
-		places, err := t.currentPlaces(ctx, write && t.permit.CanWriteData())
-		if err != nil {
-			return nil, err
-		}
-		t.entry.Credential = &history.Credential{Locations: places.All(), Write: write}
-		return t.Vendor.Sign(ctx, t.permitFor(places), places.Places, places.ReadOnly, request)
+		return backends.RecentFirst(ctx, func(ctx context.Context) (*vending.SignResponse, error) {
+			places, err := t.currentPlaces(ctx, write && t.permit.CanWriteData())
+			if err != nil {
+				return nil, err
+			}
+			t.entry.Credential = &history.Credential{Locations: places.All(), Write: write}
+			return t.Vendor.Sign(ctx, t.permitFor(places), places.Places, places.ReadOnly, request)
+		})
 	})
 }
 

@@ -36,6 +36,7 @@ func Dispatch[T any](ctx context.Context, s *Session, op *policy.Operation, on m
 		if err == nil {
 			entry.Outcome = ""
 			result, err = do(t)
+			err = t.explainReadOnly(ctx, op, err)
 		}
 		return s.asNamed(on, err)
 	})

@@ -16,7 +16,7 @@ const sweepInterval = 10 * time.Minute
 func (b *Broker) Sweep(ctx context.Context, now time.Time) error {
 	realms, err := b.authority.Realms(ctx)
 	for _, realm := range realms {
-		err = errors.Join(err, b.asSystem(ctx, realm, "SWEEP", "", func(s *Session) error { return s.sweepRealm(ctx) }))
+		err = errors.Join(err, b.asSystem(ctx, realm, "SWEEP", "", func(s *Session) error { return errors.Join(s.sweepRealm(ctx), s.sweepPlainTables(ctx, now)) }))
 	}
 	return errors.Join(err, b.asSystem(ctx, model.DefaultRealm, "SWEEP_STORE", "", func(*Session) error {
 		// Requests that began before a catalog was deleted may go on writing for a while.

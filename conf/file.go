@@ -81,7 +81,7 @@ type Catalog struct {
 
 // IsReference reports whether the entry only names someone else's catalog, to mount it or to add roles to it.
 func (c *Catalog) IsReference() bool {
-	return c.Connection == nil && c.Storage == nil && c.ScanPlanning == "" &&
+	return c.Connection == nil && c.Storage == nil && c.ScanPlanning == "" && c.PlainTables == nil &&
 		len(c.MoreStorage)+len(c.Namespaces)+len(c.Mounts)+len(c.Properties) == 0
 }
 

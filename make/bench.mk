@@ -1,4 +1,4 @@
-.PHONY: bench bench-hive bench-inventory bench-baseline
+.PHONY: bench bench-hive bench-inventory bench-baseline bench-plain
 
 # Times the broker, its peers and a bare server on loopback. BENCH takes icebench's flags: make bench BENCH='-groups load,commit'
 bench:
@@ -21,3 +21,8 @@ bench-baseline:
 	cd bin/.baseline && CGO_ENABLED=0 go build -buildvcs=false -o ../icebroker-baseline ./cmd/icebroker
 	rm -rf bin/.baseline
 	$(MAKE) bench BENCH='-groups baseline -baseline bin/icebroker-baseline -rounds 30 $(BENCH)'
+
+# Loads a plain Hive table of 1,000 partitions from MinIO. FILES lists the sizes to try: make bench-plain FILES=10000
+FILES ?= 10000,100000
+bench-plain:
+	PLAIN_FILES=$(FILES) go test -tags integration -run '^$$' -bench PlainTable -benchtime 1x -timeout 60m ./cmd/icebroker/e2e

@@ -66,6 +66,8 @@ var (
 	OverwriteTable      = define("OVERWRITE_TABLE", onCatalog, "TABLE_FULL_METADATA TABLE_WRITE_DATA")
 	UpdateTable         = define("UPDATE_TABLE", onObject, "TABLE_WRITE_PROPERTIES")
 	CommitTransaction   = define("COMMIT_TRANSACTION", ifVisible, "") // each of its commits is authorized as it would be alone
+	ConvertTable        = define("CONVERT_TABLE", onCatalog, "TABLE_CREATE TABLE_DROP TABLE_WRITE_DATA")
+	PlanConversion      = define("PLAN_CONVERSION", onCatalog, "TABLE_CREATE TABLE_DROP TABLE_WRITE_DATA")
 	DropTable           = define("DROP_TABLE", onObject, "TABLE_DROP")
 	PurgeTable          = define("PURGE_TABLE", onObject, "TABLE_DROP TABLE_WRITE_DATA")
 	UnregisterTable     = define("UNREGISTER_TABLE", onObject, "TABLE_DROP TABLE_READ_PROPERTIES")

@@ -6,12 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	sdk "github.com/aws/aws-sdk-go-v2/service/glue"
-
 	"icebroker/backends"
 	"icebroker/backends/bridge"
 	"icebroker/backends/hivetable"
+	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
 
@@ -74,27 +72,14 @@ func (r records) sightingOf(ctx context.Context, e *entry) (model.Sighting, erro
 
 // partitionsOutside returns, in order, the directories of a table's partitions that lie in none of its own.
 func (r records) partitionsOutside(ctx context.Context, id model.Ident, own []string) ([]string, error) {
-	d, outside := r.driver, map[string]bool{}
-	input := &sdk.GetPartitionsInput{
-		CatalogId: d.catalogID, DatabaseName: &id.Namespace[0], TableName: &id.Name, MaxResults: aws.Int32(partitionBatch), ExcludeColumnSchema: aws.Bool(true),
-	}
-	for more := true; more; more = aws.ToString(input.NextToken) != "" {
-		output, err := backends.Through(ctx, r.gate, func(ctx context.Context) (*sdk.GetPartitionsOutput, error) {
-			output, err := read(ctx, d, d.client.GetPartitions, input)
-			if hasCode(err, codeNotFound) { // dropped meanwhile
-				return &sdk.GetPartitionsOutput{}, nil
-			}
-			return output, err
-		})
-		if err != nil {
+	outside := map[string]bool{}
+	for partition, err := range r.driver.PlainPartitions(ctx, r.gate, id) {
+		if err != nil && !fault.IsAbsent(err) {
 			return nil, err
 		}
-		for _, partition := range output.Partitions {
-			if descriptor := partition.StorageDescriptor; descriptor != nil && hivetable.LiesOutside(own, aws.ToString(descriptor.Location)) {
-				outside[*descriptor.Location] = true
-			}
+		if hivetable.LiesOutside(own, partition.Storage.Location) {
+			outside[partition.Storage.Location] = true
 		}
-		input.NextToken = output.NextToken
 	}
 	return slices.Sorted(maps.Keys(outside)), nil
 }

@@ -13,6 +13,7 @@ import (
 	"icebroker/backends"
 	"icebroker/backends/bridge"
 	"icebroker/backends/hivetable"
+	"icebroker/backends/plain"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -93,6 +94,9 @@ func (r records) sightBatch(ctx context.Context, namespace model.Namespace, name
 }
 
 func (r records) directoriesOf(ctx context.Context, table *hms.Table) ([]string, error) {
+	if table.Parameters[plain.BackupParameter] == table.TableName && isForeignTable(table) {
+		return nil, nil
+	}
 	directories := describe(table).Directories()
 	if !isForeignTable(table) || len(table.PartitionKeys) == 0 {
 		return directories, nil
@@ -104,27 +108,14 @@ func (r records) directoriesOf(ctx context.Context, table *hms.Table) ([]string,
 // partitionsOutside returns, in order, the directories of a table's partitions that lie in none of its own. It must
 // read every partition, because moving one leaves no mark on the table.
 func (r records) partitionsOutside(ctx context.Context, table *hms.Table, own []string) ([]string, error) {
-	database := r.driver.qualified(table.DbName)
-	names, err := backends.Through(ctx, r.gate, func(ctx context.Context) ([]string, error) {
-		names, err := r.driver.stub().GetPartitionNames(ctx, database, table.TableName, -1)
-		return names, partitionError(ctx, table, err)
-	})
-	if err != nil {
-		return nil, err
-	}
 	outside := map[string]bool{}
-	for batch := range slices.Chunk(names, partitionBatch) {
-		partitions, err := backends.Through(ctx, r.gate, func(ctx context.Context) ([]*hms.Partition, error) {
-			partitions, err := r.driver.stub().GetPartitionsByNames(ctx, database, table.TableName, batch)
-			return partitions, partitionError(ctx, table, err)
-		})
+	translate := func(err error) error { return partitionError(ctx, table, err) }
+	for partition, err := range r.driver.partitions(ctx, r.gate, table.DbName, table.TableName, translate) {
 		if err != nil {
 			return nil, err
 		}
-		for _, partition := range partitions {
-			if partition.Sd != nil && hivetable.LiesOutside(own, partition.Sd.Location) {
-				outside[partition.Sd.Location] = true
-			}
+		if partition.Sd != nil && hivetable.LiesOutside(own, partition.Sd.Location) {
+			outside[partition.Sd.Location] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(outside)), nil

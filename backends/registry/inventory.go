@@ -78,7 +78,7 @@ func (u upstream) Examine(ctx context.Context, sighting model.Sighting, known st
 }
 
 func (u upstream) Load(ctx context.Context, kind model.Kind, id model.Ident) (*locations.State, error) {
-	object, err := u.catalog.Backend.Load(ctx, kind, id, backends.LoadOptions{})
+	object, err := u.catalog.iceberg.Load(ctx, kind, id, backends.LoadOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/guard"
+	"icebroker/backends/plain"
 	"icebroker/backends/turns"
 	"icebroker/cache"
 	"icebroker/internal/fault"
@@ -40,9 +41,14 @@ type Catalog struct {
 	Mirror  backends.Mirror
 	// Forwarder is nil for a backend whose upstream cannot plan scans or hold functions.
 	Forwarder backends.Forwarder
+	// Plain is nil unless the upstream can have plain tables. Backend serves them only if the settings say so.
+	Plain *plain.Tables
 
 	realm      string
 	definition *model.Catalog
+	// iceberg is Backend without the plain tables.
+	iceberg     backends.Backend
+	plainSource plain.Source
 	// guard is nil for a native catalog.
 	guard *guard.Guarded
 	// superseded says that the last sweep found this revision out of date.
@@ -108,8 +114,12 @@ func (r *Registry) Reopen(realm string, definition *model.Catalog) (*Catalog, er
 	if backendType.Federated {
 		r.addGuard(catalog, backendType.ReadOnly)
 	}
+	catalog.iceberg = catalog.Backend
+	r.addPlainTables(catalog)
 	catalog.Surveyor = catalog.Backend.Surveyor(backends.OpenGate)
-	catalog.Inventoried = catalog.forInventory()
+	if catalog.Inventoried = catalog.forInventory(); definition.PlainTables != nil {
+		catalog.Inventoried.WhyNotServed = catalog.Plain.WhyNotServed
+	}
 	return catalog, nil
 }
 

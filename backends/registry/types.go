@@ -11,6 +11,7 @@ import (
 	"icebroker/backends/hive"
 	"icebroker/backends/jdbc"
 	"icebroker/backends/native"
+	"icebroker/backends/plain"
 	"icebroker/backends/rest"
 	"icebroker/backends/static"
 	"icebroker/internal/model"
@@ -146,6 +147,7 @@ func bridged(newDriver func(*Registry, *Catalog) (bridge.Driver, error)) func(*R
 		}
 		c.Backend = bridge.New(driver, c.definition, c.Files, r.cache)
 		c.Generic, _ = driver.(backends.GenericTables)
+		c.plainSource, _ = driver.(plain.Source)
 		return nil
 	}
 }

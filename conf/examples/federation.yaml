@@ -42,6 +42,7 @@ catalogs:
       <<: *minio
       warehouse: s3://old/warehouse
       allowed-locations: [s3://old/external]
+    plain-tables: {metadata-location: s3://old/warehouse/_icebroker, max-age: 30s}
     roles:
       writers: *writers
   partner:

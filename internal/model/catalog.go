@@ -23,6 +23,16 @@ type CatalogSettings struct {
 	Mounts      map[string]Mount   `json:"mounts,omitempty"`
 	// ScanPlanning says where clients that do not choose plan their scans. The default is PlanOnClient.
 	ScanPlanning string `json:"scan-planning,omitempty"`
+	// PlainTables, if set, serves the upstream's Parquet tables as read-only Iceberg tables.
+	PlainTables *PlainTables `json:"plain-tables,omitempty"`
+}
+
+// PlainTables says how tables that are not Iceberg's are served as if they were.
+type PlainTables struct {
+	// MetadataLocation is the directory for the metadata that the broker derives.
+	MetadataLocation string `json:"metadata-location"`
+	// MaxAge is how long a replica may answer from an earlier look at a table.
+	MaxAge settings.Duration `json:"max-age,omitzero"`
 }
 
 // The values of ScanPlanning.

@@ -35,6 +35,9 @@ func (c *CatalogSettings) Check() settings.Problems {
 	for i := range c.MoreStorage {
 		problems.Nest(c.checkStorage(&c.MoreStorage[i]), "more-storage", strconv.Itoa(i))
 	}
+	if c.PlainTables != nil {
+		problems.Nest(c.checkPlainTables(), "plain-tables")
+	}
 	seen := map[string]bool{}
 	for i, confined := range c.Namespaces {
 		inner := c.checkConfined(confined)
@@ -57,6 +60,29 @@ func (c *CatalogSettings) checkStorage(storage *settings.Storage) settings.Probl
 		problems.Add("vending", "the provider relay passes on a REST upstream's credentials, and this catalog has no such upstream")
 	} else if len(problems) == 0 && len(storage.Locations()) == 0 {
 		problems.Add("warehouse", "a warehouse is required, such as s3://bucket/lake or file:///srv/lake")
+	}
+	return problems
+}
+
+func (c *CatalogSettings) checkPlainTables() settings.Problems {
+	var problems settings.Problems
+	if c.Connection == nil || c.Connection.Type != settings.ConnectionHive && c.Connection.Type != settings.ConnectionGlue {
+		problems.Add("", "only a hive or glue catalog has plain tables")
+	}
+	text := c.PlainTables.MetadataLocation
+	allowed, invalid := location.ParseSet(c.AllowedLocations(nil)...)
+	switch parsed, err := location.ParseExact(text); {
+	case text == "":
+		problems.Add("metadata-location", "name a directory for derived metadata, such as s3://bucket/warehouse/_icebroker")
+	case err != nil:
+		problems.Add("metadata-location", "%v", err)
+	case invalid == nil && !allowed.Contains(parsed):
+		problems.Add("metadata-location", "%s is outside the catalog's storage; add it to allowed-locations", text)
+	case slices.ContainsFunc(c.Storages(), func(s *settings.Storage) bool {
+		warehouse, err := location.Parse(s.Warehouse)
+		return err == nil && parsed.Contains(warehouse)
+	}):
+		problems.Add("metadata-location", "%s holds a warehouse; derived metadata needs a directory of its own", text)
 	}
 	return problems
 }
@@ -88,7 +114,7 @@ func (c *CatalogSettings) checkConfined(confined NamespaceStorage) settings.Prob
 
 func (c *CatalogSettings) checkMounts() settings.Problems {
 	var problems settings.Problems
-	if c.Connection != nil || len(c.Storages())+len(c.Namespaces) > 0 {
+	if c.Connection != nil || c.PlainTables != nil || len(c.Storages())+len(c.Namespaces) > 0 {
 		problems.Add("mounts", "a catalog of mounts has no connection or storage of its own; declare those in another catalog and mount it")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Mounts)) {

@@ -156,7 +156,7 @@ func (a azureStore) listKeys(ctx context.Context, at location.Location, delimite
 		}
 		for _, item := range page.Segment.BlobItems {
 			modified := *cmp.Or(item.Properties.LastModified, new(time.Time))
-			if !isAzureDirectory(item.Metadata) && !yieldObject(yield, at, *item.Name, string(*item.Properties.ETag), modified) {
+			if !isAzureDirectory(item.Metadata) && !yieldObject(yield, at, *item.Name, string(*item.Properties.ETag), modified, *cmp.Or(item.Properties.ContentLength, new(int64))) {
 				return nil
 			}
 		}

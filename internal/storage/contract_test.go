@@ -35,7 +35,7 @@ func checkFiles(t *testing.T, files Files, warehouse string, moreNames ...string
 	require.ErrorIs(t, err, fault.NotFound)
 
 	var written []string
-	want := map[string]bool{}
+	want, sizes := map[string]bool{}, map[string]int64{}
 	for _, name := range append(moreNames, "v1.json", "a b+c", "100%25", "q?x=1&y#z", "d=2026-01-01/deep/f") {
 		top, _, nested := strings.Cut(name, "/")
 		want[top] = nested
@@ -44,8 +44,19 @@ func checkFiles(t *testing.T, files Files, warehouse string, moreNames ...string
 		data, err := files.Read(ctx, file)
 		require.NoError(t, err, name)
 		assert.Equal(t, name, string(data))
-		written = append(written, file)
+		data, err = files.(Datasets).ReadRange(ctx, file, 1, 3)
+		require.NoError(t, err, name)
+		assert.Equal(t, name[1:4], string(data))
+		written, sizes["metadata/"+name] = append(written, file), int64(len(name))
 	}
+	walked := map[string]int64{}
+	require.NoError(t, files.(Datasets).Walk(ctx, warehouse+"/orders", func(file Entry) bool {
+		walked[file.Name] = file.Size
+		return true
+	}))
+	assert.Equal(t, sizes, walked)
+	_, err = files.(Datasets).ReadRange(ctx, warehouse+"/orders/missing", 0, 1)
+	require.ErrorIs(t, err, fault.NotFound)
 	entries, err := files.List(ctx, warehouse+"/orders/metadata/")
 	require.NoError(t, err)
 	isDir := map[string]bool{}

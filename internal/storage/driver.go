@@ -14,6 +14,8 @@ import (
 type driver interface {
 	// open returns a file and its size, or -1. A directory is a missing file.
 	open(ctx context.Context, at location.Location) (io.ReadCloser, int64, error)
+	// readRange fills part with the bytes of a file that start at offset.
+	readRange(ctx context.Context, at location.Location, offset int64, part []byte) error
 	// create makes the directories above the file too.
 	create(ctx context.Context, at location.Location, data []byte) error
 	remove(ctx context.Context, at location.Location) error
@@ -46,9 +48,10 @@ func KeyPrefix(dir location.Location) string {
 }
 
 // yieldObject yields an object of a listing, unless it only marks a directory.
-func yieldObject(yield func(Entry) bool, dir location.Location, key, stamp string, modified time.Time) bool {
+func yieldObject(yield func(Entry) bool, dir location.Location, key, stamp string, modified time.Time, size int64) bool {
 	name := strings.TrimPrefix(key, KeyPrefix(dir))
-	return name == "" || strings.HasSuffix(name, "/") || strings.HasSuffix(name, "_$folder$") || yield(Entry{Name: name, Stamp: stamp, Modified: modified})
+	return name == "" || strings.HasSuffix(name, "/") || strings.HasSuffix(name, "_$folder$") ||
+		yield(Entry{Name: name, Stamp: stamp, Modified: modified, Size: size})
 }
 
 // yieldPrefix yields a common prefix of a listing as a directory.

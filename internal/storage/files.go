@@ -56,11 +56,15 @@ type files struct {
 }
 
 func (f *files) do(ctx context.Context, verb, text string, act func(context.Context, driver, location.Location) error) error {
+	return f.doWithin(ctx, operationTimeout, verb, text, act)
+}
+
+func (f *files) doWithin(ctx context.Context, timeout time.Duration, verb, text string, act func(context.Context, driver, location.Location) error) error {
 	route, at, err := f.routes.Find(text)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	store, err := f.drivers[route]()
 	if err == nil {
@@ -183,7 +187,10 @@ func anyBeneath(ctx context.Context, store driver, dir location.Location, matche
 		if entry.IsDir {
 			child := dir
 			child.Path = KeyPrefix(dir) + entry.Name
-			found, deeper = anyBeneath(ctx, store, child, matches)
+			found, deeper = anyBeneath(ctx, store, child, func(file Entry) bool {
+				file.Name = entry.Name + "/" + file.Name
+				return matches(file)
+			})
 		} else {
 			found = matches(entry)
 		}

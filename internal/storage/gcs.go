@@ -86,7 +86,7 @@ func (g gcsStore) listKeys(ctx context.Context, at location.Location, delimiter 
 		for _, object := range page.Items {
 			// An object's content is as old as its generation. Updated also moves when its metadata or storage class does.
 			written, _ := time.Parse(time.RFC3339, object.TimeCreated)
-			if !yieldObject(yield, at, object.Name, strconv.FormatInt(object.Generation, 10), written) {
+			if !yieldObject(yield, at, object.Name, strconv.FormatInt(object.Generation, 10), written, int64(object.Size)) {
 				return fs.SkipAll
 			}
 		}

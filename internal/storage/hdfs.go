@@ -152,7 +152,7 @@ func (h hdfsStore) list(ctx context.Context, at location.Location, yield func(En
 func hdfsEntry(info fs.FileInfo) Entry {
 	status := info.Sys().(*hdfs.FileStatus)
 	stamp := fmt.Sprint(status.GetFileId(), "-", status.GetModificationTime(), "-", info.Size())
-	return Entry{Name: info.Name(), IsDir: info.IsDir(), Stamp: stamp, Modified: info.ModTime()}
+	return Entry{Name: info.Name(), IsDir: info.IsDir(), Stamp: stamp, Modified: info.ModTime(), Size: info.Size()}
 }
 
 func (h hdfsStore) stat(ctx context.Context, at location.Location) (entry Entry, err error) {

@@ -140,7 +140,8 @@ func (l local) list(_ context.Context, at location.Location, yield func(Entry) b
 			var batch []fs.FileInfo
 			batch, err = dir.Readdir(256)
 			for _, info := range batch {
-				entry := Entry{Name: info.Name(), IsDir: info.IsDir(), Stamp: fmt.Sprint(info.ModTime().UnixNano(), "-", info.Size()), Modified: info.ModTime()}
+				stamp := fmt.Sprint(info.ModTime().UnixNano(), "-", info.Size())
+				entry := Entry{Name: info.Name(), IsDir: info.IsDir(), Stamp: stamp, Modified: info.ModTime(), Size: info.Size()}
 				if !strings.HasPrefix(entry.Name, partialPrefix) && !yield(entry) {
 					return nil
 				}

@@ -88,7 +88,7 @@ func (s *s3Store) listKeys(ctx context.Context, at location.Location, delimiter 
 			return s3Error(err)
 		}
 		for _, object := range page.Contents {
-			if !yieldObject(yield, at, aws.ToString(object.Key), aws.ToString(object.ETag), aws.ToTime(object.LastModified)) {
+			if !yieldObject(yield, at, aws.ToString(object.Key), aws.ToString(object.ETag), aws.ToTime(object.LastModified), aws.ToInt64(object.Size)) {
 				return nil
 			}
 		}

@@ -39,4 +39,6 @@ type Entry struct {
 	Stamp string
 	// Modified is when a listed file was last written.
 	Modified time.Time
+	// Size is a listed file's length in bytes.
+	Size int64
 }

@@ -37,7 +37,7 @@ func (d Definition) sharedDirectoryIn(place location.Location, namespace model.N
 			return text
 		}
 	}
-	return ""
+	return d.derivedDirectoryAt(place)
 }
 
 // narrow keeps a table from owning a directory meant for many tables, which would open tomorrow's tables to it, and shut
@@ -52,7 +52,7 @@ func (c *Catalog) narrow(ctx context.Context, namespace model.Namespace, places 
 		switch {
 		case t.place(place.at) != nil || c.sharedDirectoryIn(place.at, namespace, base) == "":
 			narrowed = append(narrowed, place)
-		case place.Role == Directory && t.UUID != "":
+		case place.Role == Directory && t.UUID != "" && c.derivedDirectoryAt(location.Location{Scheme: place.at.Scheme, Host: place.at.Host, Path: place.at.Path + "/data"}) == "":
 			narrowed = append(narrowed, namedPlaces(location.Join(place.Path, "data"), nil)...)
 			narrowed = append(narrowed, namedPlaces(location.Join(place.Path, "metadata"), nil)...)
 		default:

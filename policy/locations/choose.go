@@ -236,6 +236,9 @@ func (ch *chooser) vetChosen(ctx context.Context, place *Place) (isDefault bool,
 	if err != nil {
 		return false, err
 	}
+	if err := ch.checkNotDerived(ctx, place.at); err != nil {
+		return false, err
+	}
 	if shared := ch.catalog.sharedDirectoryIn(place.at, ch.Ident.Namespace, base); shared != "" {
 		return false, fault.Forbidden.New("Location %s contains %s, where other tables are kept; a table needs a directory of its own", place.at, shared)
 	}

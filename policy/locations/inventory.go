@@ -57,6 +57,8 @@ type Catalog struct {
 	Definition
 	Files storage.Files
 	Upstream
+	// WhyNotServed is set if the catalog serves plain tables. It returns "" for a generic table that it does serve.
+	WhyNotServed func(ctx context.Context, id model.Ident) (string, error)
 }
 
 // Upstream is the system that keeps a catalog's tables. Its methods are those of backends.Surveyor and backends.Backend.

@@ -25,6 +25,7 @@ const (
 	Outside   Trouble = "outside"
 	Shared    Trouble = "shared"
 	Unadopted Trouble = "unadopted"
+	Unserved  Trouble = "unserved"
 )
 
 // Finding is something about one table that an administrator should know before its users do.
@@ -128,10 +129,14 @@ const sharingRemedy = "Grant its users the same rights on those tables, or move 
 
 func (r *reporter) add(ctx context.Context, record store.Record) error {
 	t, err := decode(record)
-	if err != nil || !t.isLive() || t.isStaged() || !t.Listed || t.Kind == model.KindGenericTable {
+	if err != nil || !t.isLive() || t.isStaged() || !t.Listed || t.Kind == model.KindGenericTable && r.catalog.WhyNotServed == nil {
 		return err
 	}
-	r.page.Tables++
+	if r.page.Tables++; t.Kind == model.KindGenericTable {
+		if served, err := r.addIfUnserved(ctx, t); !served {
+			return err
+		}
+	}
 	t.Places = slices.DeleteFunc(t.Places, func(p Place) bool { return p.UnusedMS != 0 })
 	isCrowded := func(p Place) bool { return p.isProven() && r.crowds[p.at] > 0 }
 	uncrowded := t.clone()
@@ -141,7 +146,7 @@ func (r *reporter) add(ctx context.Context, record store.Record) error {
 		return err
 	}
 	found := func(trouble Trouble, place, detail, remedy string) {
-		r.page.Findings = append(r.page.Findings, Finding{t.Ident, trouble, place, detail, remedy, t.Kind == model.KindTable || trouble == Broken})
+		r.page.Findings = append(r.page.Findings, Finding{t.Ident, trouble, place, detail, remedy, t.Kind != model.KindView || trouble == Broken})
 	}
 	// A table that could not be read because it lies outside needs only that remedy.
 	if t.Problem != "" && (t.UUID != "" || len(usablePlaces(r.catalog.Definition, t)) == len(t.Places)) {
@@ -158,6 +163,8 @@ func (r *reporter) add(ctx context.Context, record store.Record) error {
 			found(Outside, place.Path, "It has files outside the allowed locations", "Add the directory to storage.allowed-locations")
 		case isCrowded(place):
 			found(Shared, place.Path, fmt.Sprintf("It shares a directory with %d other tables", r.crowds[place.at]), sharingRemedy)
+		case place.Unproven && t.Kind == model.KindGenericTable:
+			found(Shared, place.Path, "Its directory is meant for many tables", "Move it to a directory of its own")
 		case place.Unproven && (place.Named || at < 0):
 			found(Unadopted, place.Path, "It names a directory that it is not known to own", "If that is right, run: "+adoptCommand(r.catalog.Name, t.Ident))
 		case at >= 0 && len(built.places[at].holders) > 0:
@@ -165,4 +172,19 @@ func (r *reporter) add(ctx context.Context, record store.Record) error {
 		}
 	}
 	return nil
+}
+
+// addIfUnserved does not count such a table as refused: a metastore may hold any number, and vending is not the cause.
+func (r *reporter) addIfUnserved(ctx context.Context, t *Table) (served bool, _ error) {
+	reason, err := r.catalog.WhyNotServed(ctx, t.Ident)
+	if err != nil && ctx.Err() == nil {
+		reason, err = fault.From(err).Message, nil
+	}
+	if reason != "" {
+		r.page.Findings = append(r.page.Findings, Finding{
+			Table: t.Ident, Trouble: Unserved, Detail: "It is not served as an Iceberg table: " + reason,
+			Remedy: "Correct that, or go on reading it through the metastore",
+		})
+	}
+	return reason == "" && err == nil, err
 }

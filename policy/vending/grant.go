@@ -58,7 +58,13 @@ func credentialGrant(config map[string]string, credentials []*mintedCredential, 
 			continue
 		}
 		maps.Copy(grant.Config, minted.config)
-		grant.Credentials = slices.Insert(grant.Credentials, 0, Credential{minted.scope.prefix, merged(minted.scope.config, minted.config)})
+		listed := []*scope{minted.scope}
+		if request.EachDirectory && len(minted.scope.parts) > 1 {
+			listed = minted.scope.parts
+		}
+		for _, part := range slices.Backward(listed) {
+			grant.Credentials = slices.Insert(grant.Credentials, 0, Credential{part.prefix, merged(minted.scope.config, minted.config)})
+		}
 		grant.KeyID = cmp.Or(minted.keys.AccessKeyID, grant.KeyID)
 		if grant.Expires.IsZero() || minted.expires.Before(grant.Expires) {
 			grant.Expires = minted.expires

@@ -54,7 +54,7 @@ type mintKey struct {
 
 type grantKey struct {
 	mintKey
-	signing                            bool
+	signing, eachDirectory             bool
 	credentialsPath, signPath, baseURI string
 }
 
@@ -70,6 +70,8 @@ type Request struct {
 	BaseURI string
 	// WantsSigning and WantsCredentials are preferences: the provider decides what is possible.
 	WantsSigning, WantsCredentials bool
+	// EachDirectory lists a credential once for each of its directories. Java refuses that when it renews one.
+	EachDirectory bool
 }
 
 // New makes no request: each provider's client is built on first use.
@@ -119,7 +121,7 @@ func (v *Vendor) vend(ctx context.Context, who caller, request Request) (*Grant,
 	}
 	key := grantKey{
 		mintKey: newMintKey(who, request.Locations, request.ReadOnly), signing: request.WantsSigning && !request.WantsCredentials,
-		credentialsPath: request.CredentialsPath, signPath: request.SignPath, baseURI: request.BaseURI,
+		credentialsPath: request.CredentialsPath, signPath: request.SignPath, baseURI: request.BaseURI, eachDirectory: request.EachDirectory,
 	}
 	grant, _, err := v.grants.get(ctx, key, func(ctx context.Context) (*Grant, time.Time, error) {
 		scopes, err := v.scopes(who, request.Locations, request.ReadOnly)

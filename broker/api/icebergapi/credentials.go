@@ -11,7 +11,8 @@ import (
 )
 
 func (a *API) delegation(x *api.Exchange) broker.Delegation {
-	var access broker.Delegation
+	// DuckDB uses a lone credential only in the table's location, whatever its prefix.
+	access := broker.Delegation{EachDirectory: strings.HasPrefix(strings.ToLower(x.Request.UserAgent()), "duckdb")}
 	for _, value := range x.Request.Header["X-Iceberg-Access-Delegation"] {
 		for mechanism := range strings.SplitSeq(value, ",") {
 			// Older clients write vended_credentials.

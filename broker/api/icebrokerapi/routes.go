@@ -1,4 +1,4 @@
-// Package icebrokerapi serves the routes behind the commands plan, apply, export, check, adopt and connect.
+// Package icebrokerapi serves the routes behind the commands plan, apply, export, check, adopt, convert and connect.
 //
 // Mount adds them. Each decodes a request, calls the session, and answers in the JSON form of settings.Encode.
 //
@@ -57,6 +57,7 @@ func routes() []api.Route {
 			return x.Session.UnownedPlaces(x.Context(), tableIn(x, query["namespace"], query.Get("name")))
 		}),
 		{Method: http.MethodPost, Path: base + "/catalogs/{prefix}/adopt", Handle: adopt},
+		{Method: http.MethodPost, Path: base + "/catalogs/{prefix}/convert", Handle: convert},
 		route(http.MethodGet, "/catalogs/{prefix}/engines", func(x *api.Exchange) (any, error) {
 			return x.Inspect().EngineCatalog(x.Context(), x.Request.PathValue("prefix"))
 		}),
@@ -134,6 +135,22 @@ func adopt(x *api.Exchange) error {
 		return err
 	}
 	return x.Reply(http.StatusOK, body, x.Session.Adopt(x.Context(), tableIn(x, body.Namespace, body.Name), body.UUID, body.Places))
+}
+
+// ConversionRequest is the body of a request to make a plain table an Iceberg table.
+type ConversionRequest struct {
+	Namespace model.Namespace `json:"namespace"`
+	Name      string          `json:"name"`
+	DryRun    bool            `json:"dry-run"`
+}
+
+func convert(x *api.Exchange) error {
+	var body ConversionRequest
+	if err := x.Decode(&body, json.RejectUnknownMembers(true)); err != nil {
+		return err
+	}
+	conversion, err := x.Session.Convert(x.Context(), tableIn(x, body.Namespace, body.Name), body.DryRun)
+	return x.Reply(http.StatusOK, conversion, err)
 }
 
 func tableIn(x *api.Exchange, namespace model.Namespace, name string) model.Securable {

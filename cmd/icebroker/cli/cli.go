@@ -81,6 +81,7 @@ func newRoot() *cobra.Command {
 		schemaCommand(),
 		checkCommand(),
 		adoptCommand(),
+		convertCommand(),
 		lsCommand(),
 		showCommand(),
 		registerCommand(),

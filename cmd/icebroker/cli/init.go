@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -191,6 +192,10 @@ func (s *initOptions) file(catalog *model.Catalog, found *survey) (string, error
 	if slices.ContainsFunc(storages, func(s settings.Storage) bool { return s.Cloud() != "" }) {
 		header += "# The broker reads storage with the cloud identity of its machine, unless you add keys under storage:\n" +
 			"#   access-key-id: ${S3_KEY}\n#   secret-access-key: ${S3_SECRET}\n"
+	}
+	if s.hive != "" || catalog.Connection.Type == settings.ConnectionGlue {
+		header += "# To serve the metastore's Parquet tables as read-only Iceberg tables too, add to the catalog:\n" +
+			"#   plain-tables: {metadata-location: " + strconv.Quote(location.Join(storages[0].Warehouse, "_icebroker")) + "}\n"
 	}
 	return header + string(text), errors.Join(err, problemsError(declared.Check()))
 }

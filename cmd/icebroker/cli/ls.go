@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"icebroker/backends"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -58,7 +59,7 @@ func (l *listing) print(ctx context.Context, in path) error {
 	} else {
 		err = l.out.table(func(row printer) {
 			for _, entry := range l.entries {
-				row.line(plain, "%s\t%s", entry.Path, strings.TrimSpace(entry.Type+" "+string(entry.Kind)))
+				row.line(plain, "%s\t%s", entry.Path, strings.TrimSuffix(strings.TrimSpace(entry.Type+" "+string(entry.Kind))+": "+entry.NotServed, ": "))
 			}
 		})
 	}
@@ -96,12 +97,25 @@ func (c *client) genericTables(ctx context.Context, in path) (entries []entry, _
 	var listed struct {
 		Identifiers []model.Ident `json:"identifiers"`
 	}
-	err := c.get(ctx, polarisAPI+strings.TrimPrefix(in.route(), icebergAPI)+"/generic-tables", &listed)
+	route := polarisAPI + strings.TrimPrefix(in.route(), icebergAPI) + "/generic-tables"
+	err := c.get(ctx, route, &listed)
 	if errors.Is(err, fault.Unsupported) {
 		return nil, nil
 	}
 	for _, id := range listed.Identifiers {
 		entries = append(entries, entry{Kind: model.KindTable, Name: id.Name, Path: in.child(id.Name).String(), Type: "generic"})
+	}
+	// A catalog that serves plain tables has a reason for each generic one, and another has none.
+	for i := range entries {
+		var loaded struct {
+			Table backends.GenericTable `json:"table"`
+		}
+		if c.get(ctx, route+"/"+model.Escape(entries[i].Name), &loaded) != nil {
+			continue // the caller may see only its name
+		}
+		if entries[i].NotServed = loaded.Table.Properties[backends.NotServedProperty]; entries[i].NotServed == "" {
+			break
+		}
 	}
 	return entries, err
 }

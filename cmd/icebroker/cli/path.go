@@ -38,6 +38,8 @@ type entry struct {
 	Path string     `json:"path"`
 	// Type is a catalog's kind of backend, or "generic" for a table that is not Iceberg's.
 	Type string `json:"type,omitempty"`
+	// NotServed says why a generic table is not served as an Iceberg table.
+	NotServed string `json:"not-served,omitempty"`
 }
 
 func (c *client) catalogs(ctx context.Context) ([]entry, error) {
@@ -47,7 +49,7 @@ func (c *client) catalogs(ctx context.Context) ([]entry, error) {
 	err := c.get(ctx, ownAPI+"/catalogs", &listed)
 	entries := []entry{}
 	for _, catalog := range listed.Catalogs {
-		entries = append(entries, entry{model.KindCatalog, catalog.Name, path{catalog.Name}.String(), catalog.Type})
+		entries = append(entries, entry{Kind: model.KindCatalog, Name: catalog.Name, Path: path{catalog.Name}.String(), Type: catalog.Type})
 	}
 	return entries, err
 }

@@ -33,7 +33,7 @@ func startReplicas(t testenv.T, file string) (replicas [2]broker) {
 	return replicas
 }
 
-func (b broker) as(t *testing.T, principal string) *bt.Client {
+func (b broker) as(t testing.TB, principal string) *bt.Client {
 	return (&bt.Client{T: t, URL: b.URL, Header: http.Header{}}).SignIn(principal, secretOf(principal))
 }
 
@@ -43,11 +43,11 @@ func vending(c *bt.Client) *bt.Client {
 
 // keys reach MinIO as one identity. Each method reports whether MinIO allowed the call.
 type keys struct {
-	t      *testing.T
+	t      testing.TB
 	client *s3.Client
 }
 
-func keysFrom(t *testing.T, id, secret, token string) keys {
+func keysFrom(t testing.TB, id, secret, token string) keys {
 	minio := testenv.SharedMinIO(t)
 	return keys{t, s3.New(s3.Options{
 		BaseEndpoint: &minio.Endpoint, Region: minio.Region, UsePathStyle: true, Credentials: credentials.NewStaticCredentialsProvider(id, secret, token),
@@ -55,7 +55,7 @@ func keysFrom(t *testing.T, id, secret, token string) keys {
 	})}
 }
 
-func rootKeys(t *testing.T) keys {
+func rootKeys(t testing.TB) keys {
 	return keysFrom(t, testenv.SharedMinIO(t).AccessKey, testenv.SharedMinIO(t).SecretKey, "")
 }
 
@@ -110,7 +110,7 @@ func (k keys) deletes(file string) bool {
 }
 
 // filesIn lists the files beneath a directory, with the scheme s3.
-func filesIn(t *testing.T, directory string) (files []string) {
+func filesIn(t testing.TB, directory string) (files []string) {
 	root := rootKeys(t)
 	bucket, key := root.split(directory)
 	for pages := s3.NewListObjectsV2Paginator(root.client, &s3.ListObjectsV2Input{Bucket: bucket, Prefix: new(*key + "/")}); pages.HasMorePages(); {
@@ -123,4 +123,14 @@ func filesIn(t *testing.T, directory string) (files []string) {
 		}
 	}
 	return files
+}
+
+// makeDirectories does what a metastore with access to the storage does for a new table. Spark reads no table without one.
+func makeDirectories(t *testing.T, parent string, names ...string) {
+	root := rootKeys(t)
+	for _, name := range names {
+		bucket, key := root.split(parent + "/" + name)
+		_, err := root.client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: bucket, Key: new(*key + "/")})
+		require.NoError(t, err)
+	}
 }

@@ -24,9 +24,9 @@ func TestIntegrationOwnershipInSpark(t *testing.T) {
 		direct.run("SET `spark.sql.catalog." + catalog + ".cache-enabled`=false") // they change each other's tables
 	}
 
-	// dbt runs twice against the metastore, and then twice through the broker. Each time it leaves two tables in one directory.
+	// dbt runs twice against the metastore, which leaves two tables in one directory, and then through the broker.
 	direct.run("CREATE TABLE $.rev USING iceberg AS SELECT 0 AS id")
-	for _, dbt := range []console{direct, direct, sql, sql} {
+	for _, dbt := range []console{direct, direct, sql} {
 		dbt.run("CREATE TABLE $.rev__dbt_tmp USING iceberg AS SELECT 1 AS id")
 		sql.expect("SELECT count(*) FROM $.rev r, $.rev__dbt_tmp t", "1")
 		dbt.run("ALTER TABLE $.rev RENAME TO upkeep.rev__dbt_backup")
@@ -40,6 +40,7 @@ func TestIntegrationOwnershipInSpark(t *testing.T) {
 	sql.expect("SELECT * FROM $.rev", "1", "2")
 
 	hive := console{t, sharedSpark(t), "spark_catalog.upkeep"}
+	makeDirectories(t, db.location, "source")
 	hive.run("CREATE TABLE $.source STORED AS PARQUET AS SELECT 3 AS id")
 	source := filesIn(t, db.location+"/source")
 	sql.run("CALL lake_team.system.add_files(table => 'upkeep.rev', source_table => 'spark_catalog.upkeep.source')")

@@ -68,7 +68,7 @@ func toJSON(t testing.TB, value any) string {
 }
 
 // metastoreClient returns the settings of a client that goes to a metastore directly.
-func metastoreClient(t *testing.T, metastore *testenv.Metastore) properties {
+func metastoreClient(t testing.TB, metastore *testenv.Metastore) properties {
 	s3 := testenv.SharedMinIO(t)
 	return merged(s3.Properties(), properties{
 		"type": "hive", "uri": metastore.URI, "warehouse": s3.Location("hive"),

@@ -1,0 +1,80 @@
+//go:build integration
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	bt "icebroker/broker/brokertest"
+	"icebroker/internal/testenv"
+)
+
+func plainDatabaseOf(t *testing.T, name string) database {
+	replicas := plainReplicas(t)
+	db := database{t, name, "s3://warehouse/old/" + name + ".db", pyiceberg{t, metastoreClient(t, testenv.SharedMetastore(t))}, replicas[0], replicas[1]}
+	db.direct.call("create_namespace", name, properties{"location": db.location})
+	return db
+}
+
+func TestIntegrationPlainTablesAreGuardedAndReadOnly(t *testing.T) {
+	db := plainDatabaseOf(t, "guarded")
+	own, secret := db.fillPlain("events"), db.fillPlain("payroll")
+	alias := testenv.ParquetTable(db.name, "alias", db.location+"/payroll", "id bigint")
+	require.NoError(t, testenv.SharedMetastore(t).Client(t).CreateTable(t.Context(), alias))
+	analyst, etl, route := vending(db.one.as(t, "analyst")), vending(db.other.as(t, "etl")), tablePath("writable", "guarded.events")
+
+	secretMetadata := etl.Get(tablePath("writable", "guarded.payroll")).Want(200).Get("metadata-location").Str
+	analyst.Get(tablePath("writable", "guarded.payroll")).Want(404)
+	analyst.Get(tablePath("writable", "guarded.alias")).Want(403, "also holds files of another table")
+	loaded := analyst.Get(route)
+	metadata := loaded.Get("metadata-location").Str
+	for _, vended := range []keys{vendedKeys(t, loaded), vendedKeys(t, etl.Get(route))} {
+		require.True(t, vended.reads(own) && vended.reads(metadata))
+		require.False(t, vended.reads(secret) || vended.reads(secretMetadata))
+		require.False(t, vended.writes(own+"2", "x") || vended.deletes(own) || vended.writes(metadata, "x"))
+	}
+
+	tag := db.one.as(t, "etl").Get(route).Want(200).Header.Get("ETag")
+	db.other.as(t, "etl").With("If-None-Match", tag).Get(route).Want(304)
+
+	etl.Post(route, settingProperty("owner", "ann")).Want(400, "read-only")
+	etl.Post(route, bt.Append("main", 0, 1, 1)).Want(400, "read-only")
+	etl.Delete(route).Want(400, "read-only")
+	etl.Delete(route+"?purgeRequested=true").Want(400, "read-only")
+	etl.Post("writable/tables/rename", bt.Rename([]string{"guarded"}, "events", "other")).Want(400, "read-only")
+	etl.Post("writable/namespaces/guarded/tables", bt.Table("events")).Want(409)
+	etl.Post("writable/namespaces/guarded/register", map[string]string{"name": "copy", "metadata-location": metadata}).Want(403)
+	etl.Post("writable/namespaces/guarded/tables", bt.Table("t", `"location":"s3://warehouse/old/_icebroker/t"`)).Want(403, "plain tables")
+	require.Equal(t, []string{own}, filesIn(t, db.location+"/events"))
+}
+
+func TestIntegrationPlainTableIsConvertedAndPutBack(t *testing.T) {
+	hive, brokered := plainDatabase(t, "converted")
+	b, location := plainReplicas(t)[1], plainLocation("converted")+"/events"
+	hive.run("CREATE TABLE $.events (id bigint, item string) PARTITIONED BY (p int) STORED AS PARQUET")
+	hive.run("INSERT INTO $.events VALUES (1, 'anvil', 1), (2, 'bolt', 2)")
+	analyst := b.pyiceberg(t, "writable", "analyst")
+	analyst.expect("converted.events", "1 anvil 1", "2 bolt 2")
+	convert := func(flags ...string) string {
+		return b.Client(t, "etl", secretOf("etl"), append([]string{"convert", "writable.converted.events"}, flags...)...).Run(t)
+	}
+	const route, request = "/api/icebroker/v1/catalogs/writable/convert", `{"namespace":["converted"],"name":"events"}`
+	b.as(t, "analyst").Post(route, request).Want(403)
+
+	before := filesIn(t, location)
+	require.Contains(t, convert("--dry-run"), "2 rows")
+	require.Equal(t, before, filesIn(t, location))
+	require.Contains(t, convert(), "events_before_iceberg")
+	b.as(t, "etl").Post(route, request).Want(409, "already")
+	brokered[1].run("INSERT INTO $.events VALUES (3, 'chain', 1)")
+	brokered[1].run("DELETE FROM $.events WHERE id = 2")
+	analyst.expect("converted.events", "1 anvil 1", "3 chain 1")
+	pyiceberg{t, metastoreClient(t, testenv.SharedMetastore(t))}.expect("converted.events", "1 anvil 1", "3 chain 1")
+
+	b.as(t, "etl").Delete(tablePath("writable", "converted.events") + "?purgeRequested=true").Want(204)
+	hive.run("ALTER TABLE $.events_before_iceberg RENAME TO converted.events")
+	hive.expect("SELECT * FROM $.events", "1 anvil 1", "2 bolt 2")
+	analyst.expect("converted.events", "1 anvil 1", "2 bolt 2")
+}
