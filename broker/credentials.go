@@ -93,6 +93,10 @@ func (t *Target) openPlaces(ctx context.Context, object *backends.Object, write 
 
 // ReadablePlaces returns where the broker may read a table's files for the caller, whatever the storage's provider.
 func (t *Target) ReadablePlaces(ctx context.Context, object *backends.Object) ([]string, error) {
+	if object.Derived != nil {
+		places, err := t.openPlain(ctx, object.Derived)
+		return places.All(), err
+	}
 	state, err := registry.StateOf(model.KindTable, t.On.Ident(), object)
 	if err != nil {
 		return nil, err

@@ -27,6 +27,9 @@ import (
 // parallelGroups is how many manifests are under way at once, each with its own requests for footers.
 const parallelGroups = 4
 
+// backdating makes a snapshot older than the query whose load made it. DuckDB refuses one that is newer than its transaction.
+const backdating = 5 * time.Minute
+
 // build writes the files of one snapshot. Each has a name of its own, so one that has been replaced is never needed again.
 type build struct {
 	*Tables
@@ -34,6 +37,7 @@ type build struct {
 	files                storage.Datasets
 	directory, tableUUID string
 	snapshotID, sequence int64
+	began                time.Time
 	// previous is what can be reused. Its manifests stand only if sameDefinition; its footers always do.
 	previous       index
 	sameDefinition bool
@@ -45,7 +49,7 @@ type build struct {
 func (t *Tables) newBuild(d *definition, r *record, directory string) *build {
 	return &build{
 		Tables: t, files: t.files, layout: newLayout(d, r.FieldIDs, r.SchemaID), directory: directory, tableUUID: r.uuid,
-		snapshotID: 1 + rand.Int64N(math.MaxInt64), sequence: r.Sequence,
+		snapshotID: 1 + rand.Int64N(math.MaxInt64), sequence: r.Sequence, began: time.Now(),
 	}
 }
 
@@ -257,7 +261,7 @@ func (b *build) writeSnapshot(ctx context.Context, manifests []manifest, propert
 
 func (b *build) encodeMetadata(manifestList string, summary, properties map[string]string) ([]byte, error) {
 	type object = map[string]any
-	now := time.Now().UnixMilli()
+	now := b.began.Add(-backdating).UnixMilli()
 	return json.Marshal(object{
 		"format-version": formatVersion, "table-uuid": b.tableUUID, "location": b.Location, "last-updated-ms": now, "properties": properties,
 		"schemas": []any{b.schema}, "current-schema-id": b.schema.ID, "last-column-id": len(b.ids),

@@ -164,7 +164,11 @@ func collectionOf(group *schema.GroupNode, kind string, members ...string) field
 		repeated, isGroup := group.Field(0).(*schema.GroupNode)
 		if isGroup && repeated.RepetitionType() == parquet.Repetitions.Repeated && repeated.NumFields() == len(members) &&
 			repeated.Name() != "array" && !strings.HasSuffix(repeated.Name(), "_tuple") {
-			return field{Kind: kind, Fields: fieldsOf(repeated)}
+			fields := fieldsOf(repeated)
+			if kind == kindList && repeated.Name() != "list" {
+				fields[0].Wrapper = repeated.Name()
+			}
+			return field{Kind: kind, Fields: fields}
 		}
 	}
 	return field{Kind: kind + " in an older layout"}

@@ -141,8 +141,9 @@ func (l *layout) addMapping(siblings *[]iceberg.MappedField, path, name string, 
 		at, *siblings = len(*siblings), append(*siblings, iceberg.MappedField{FieldID: &id})
 	}
 	mapped := &(*siblings)[at]
-	for _, spelling := range []string{name, f.Name} {
-		if !slices.Contains(mapped.Names, spelling) {
+	// DuckDB looks an element up by its wrapper's name, and would read those of Hive's lists as nulls.
+	for _, spelling := range []string{name, f.Name, f.Wrapper} {
+		if spelling != "" && !slices.Contains(mapped.Names, spelling) {
 			mapped.Names = append(mapped.Names, spelling)
 		}
 	}

@@ -45,6 +45,8 @@ type field struct {
 	Scale  int     `json:"scale,omitzero"`
 	Fields []field `json:"fields,omitempty"`
 	Doc    string  `json:"doc,omitempty"`
+	// Wrapper is the name of the repeated group around a list's element in a file, unless that is the usual "list".
+	Wrapper string `json:"wrapper,omitempty"`
 	// ID is set only in a file that has field ids of its own.
 	ID *int `json:"id,omitempty"`
 }
