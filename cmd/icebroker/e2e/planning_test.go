@@ -145,7 +145,9 @@ func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
 			filters = []string{"region = 'eu'", "region = 'us' AND id > 9"}
 		}
 		for _, filter := range filters {
-			require.Equal(t, pyLocal.call("select", "planned.t", filter), pyRemote.call("select", "planned.t", filter), filter)
+			// When it plans for itself, PyIceberg counts rows of a null partition that it does not return.
+			rows := pyLocal.call("select", "planned.t", filter)[1:]
+			require.Equal(t, append([]string{strconv.Itoa(len(rows))}, rows...), pyRemote.call("select", "planned.t", filter), filter)
 		}
 		awaitPlans(2 * len(filters))
 	})
