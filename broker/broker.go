@@ -5,7 +5,7 @@
 // a Target and audits the outcome. Administration (admin), diagnosis (inspect) and the transports (api, console) are
 // built on Session in subpackages.
 //
-// It may import its admission, changes, events, history, idempotency and jobs, and the layers beneath it, but none of its
+// It may import its admission, changes, events, history, idempotency, jobs and trash, and the layers beneath it, but none of its
 // other subpackages.
 package broker
 
@@ -21,6 +21,7 @@ import (
 	"icebroker/broker/history"
 	"icebroker/broker/idempotency"
 	"icebroker/broker/jobs"
+	"icebroker/broker/trash"
 	"icebroker/cache"
 	"icebroker/internal/model"
 	"icebroker/internal/seal"
@@ -59,7 +60,7 @@ type Broker struct {
 	parsing   *admission.Budget
 	metrics   *metrics
 	jobs      *jobs.Queue
-	purges    *jobs.Kind
+	trash     *trash.Bin
 	passes    *jobs.Kind
 	inventory *locations.Inventory
 }
@@ -72,12 +73,17 @@ func New(options Options) *Broker {
 		admission: admission.NewRequests(options.MaxRequests), jobs: jobs.NewQueue(options.Store, jobLease, options.Metrics),
 	}
 	b.outbox = events.NewOutbox(b.store)
-	b.purges = &jobs.Kind{Name: "purges", Run: b.runPurge}
 	b.passes = &jobs.Kind{Name: "passes", Run: b.runPass}
 	b.inventory = &locations.Inventory{Store: b.store, Cache: b.cache, Host: inventoryHost{b}}
 	b.metrics = newMetrics(options.Metrics, b)
 	b.catalogs = registry.New(b.store, b.cache, b.metrics.observeUpstream)
 	options.Metrics.MustRegister(b.catalogs)
+	b.trash = trash.New(trash.Parts{
+		Inventory: b.inventory, Authority: b.authority, Catalogs: b.catalogs, Jobs: b.jobs, Keys: b.keys, Open: b.openByID,
+		Audit: func(ctx context.Context, realm, operation, object string, work func() error) error {
+			return b.asSystem(ctx, realm, operation, object, func(*Session) error { return work() })
+		},
+	})
 	return b
 }
 
@@ -86,7 +92,7 @@ func (b *Broker) StartJobs(ctx context.Context) error {
 	if err := b.startInventory(ctx); err != nil {
 		return err
 	}
-	b.jobs.Register(b.purges)
+	b.trash.StartJobs()
 	b.jobs.Tick("close old connections", time.Minute, b.closeSuperseded)
 	return b.scheduleSweeps(ctx)
 }

@@ -9,8 +9,14 @@ import (
 	"icebroker/policy"
 )
 
-// checkCatalogAllows refuses an operation that the catalog's properties turn off for everyone.
-func checkCatalogAllows(op *policy.Operation, permit policy.Permit) error {
+// checkCatalogAllows refuses an operation that the catalog turns off for everyone.
+func checkCatalogAllows(op *policy.Operation, permit policy.Permit, on model.Securable) error {
+	switch op {
+	case policy.DropTable, policy.PurgeTable, policy.UnregisterTable, policy.OverwriteTable, policy.DropView, policy.DropNamespace:
+		if permit.Catalog().Protects(on) {
+			return fault.Forbidden.New("%s is protected, so it cannot be dropped, purged or overwritten; take it out of the catalog's protected list first", on)
+		}
+	}
 	if op != policy.PurgeTable || permit.Catalog().AllowsPurge() {
 		return nil
 	}

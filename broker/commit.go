@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 
 	"icebroker/backends"
@@ -54,7 +55,9 @@ func commitOperation(kind model.Kind, commit *metadata.Commit) *policy.Operation
 // watchCommit runs a commit, which returns its result if it has only one, and tells the inventory what it needs to know.
 func (t *Target) watchCommit(ctx context.Context, ids []model.Ident, commit func(context.Context) (*backends.Object, error)) error {
 	ctx = backends.WithDiscarder(ctx, func(id model.Ident, committed *backends.Object, obsolete []string) {
-		t.discard(context.WithoutCancel(ctx), id, committed, obsolete)
+		if err := t.broker.trash.Discard(context.WithoutCancel(ctx), t.Inventoried, t.On.Kind, id, committed, obsolete); err != nil {
+			slog.WarnContext(ctx, "old metadata files are left behind", "request-id", t.request.ID, "table", id.String(), "error", err)
+		}
 	})
 	if !t.broker.inventory.WatchesCommits(t.Inventoried.Definition) {
 		_, err := commit(ctx)

@@ -63,7 +63,7 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 	}
 	permit, err := s.authorize(ctx, op, named, on)
 	if err == nil {
-		err = checkCatalogAllows(op, permit)
+		err = checkCatalogAllows(op, permit, on)
 	}
 	if err != nil {
 		return nil, err

@@ -1,45 +1,87 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"icebroker/backends"
+	"icebroker/broker/trash"
+	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
 	"icebroker/policy/locations"
 )
 
-// Drop forgets a table or view. With purge, a table's files are deleted soon after.
+// Drop forgets a table or view, which stays recoverable for a while. With purge, a table's files are deleted after that.
 func (s *Session) Drop(ctx context.Context, on model.Securable, purge bool) error {
-	if purge && on.Kind == model.KindTable {
-		return Perform(ctx, s, policy.PurgeTable, on, func(t *Target) error { return t.purge(ctx) })
+	op := operationsOn[on.Kind].drop
+	if purge = purge && on.Kind == model.KindTable; purge {
+		op = policy.PurgeTable
 	}
-	return Perform(ctx, s, operationsOn[on.Kind].drop, on, func(t *Target) error { return t.drop(ctx, false) })
+	return Perform(ctx, s, op, on, func(t *Target) error {
+		relays, err := t.Relays(ctx)
+		if err != nil {
+			return err
+		}
+		return t.broker.trash.Drop(ctx, trash.Drop{
+			Request: t.trashRequest(), Purge: purge, Relays: relays,
+			Vacate: func(ctx context.Context, recoverable bool, change func(context.Context) error) error {
+				return t.vacate(ctx, nil, recoverable, change)
+			},
+		})
+	})
 }
 
-func (t *Target) drop(ctx context.Context, upstreamPurges bool) error {
-	return t.vacate(ctx, nil, func(ctx context.Context) error { return t.Backend.Drop(ctx, t.On.Kind, t.On.Ident(), upstreamPurges) })
+func (t *Target) trashRequest() trash.Request {
+	return trash.Request{Catalog: t.Inventoried, Backend: t.Backend, On: t.On, Caller: t.caller, Change: t.Change(t.Operation())}
+}
+
+// ListDropped returns what the caller could undrop in a catalog, or in or beneath one of its namespaces.
+func (s *Session) ListDropped(ctx context.Context, in model.Securable) ([]trash.Item, error) {
+	return Dispatch(ctx, s, policy.ListDropped, model.NamespaceNamed(in.Catalog, in.Namespace), func(t *Target) ([]trash.Item, error) {
+		return t.broker.trash.List(ctx, t.trashRequest(), in.Name)
+	})
+}
+
+// Undrop brings back a dropped table or view, under a name in the same catalog. The UUID tells several drops apart.
+func (s *Session) Undrop(ctx context.Context, dropped model.Securable, uuid string, as model.Ident) error {
+	to := model.Securable{Kind: dropped.Kind, Catalog: dropped.Catalog, Namespace: as.Namespace, Name: as.Name}
+	return Perform(ctx, s, operationsOn[to.Kind].undrop, to, func(t *Target) error {
+		from := Resolve(t.caller.Directory(), dropped)
+		if err := cmp.Or(checkNames(dropped), t.CompletePendingMoves(ctx, from)); err != nil {
+			return err
+		}
+		if from.Catalog != t.On.Catalog {
+			return fault.BadRequest.New("%s can come back only in the catalog that it was dropped from", dropped)
+		}
+		return t.broker.trash.Restore(ctx, t.trashRequest(), from, uuid)
+	})
+}
+
+// Erase ends the recovery of a dropped table or view, and has a table's files deleted.
+func (s *Session) Erase(ctx context.Context, dropped model.Securable, uuid string) error {
+	op := policy.PurgeTable
+	if dropped.Kind == model.KindView {
+		op = policy.DropView
+	}
+	return Perform(ctx, s, op, dropped, func(t *Target) error { return t.broker.trash.Erase(ctx, t.trashRequest(), op, uuid) })
 }
 
 // Unregister forgets a table, and returns its last state.
 func (s *Session) Unregister(ctx context.Context, on model.Securable) (*Loaded, error) {
 	return Dispatch(ctx, s, policy.UnregisterTable, on, func(t *Target) (*Loaded, error) {
-		object, err := t.unregister(ctx)
+		var last *backends.Object
+		err := t.vacate(ctx, nil, false, func(ctx context.Context) (err error) {
+			last, err = t.Backend.Unregister(ctx, t.On.Ident())
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
-		return t.loaded(object), nil
+		return t.loaded(last), nil
 	})
-}
-
-func (t *Target) unregister(ctx context.Context) (object *backends.Object, err error) {
-	err = t.vacate(ctx, nil, func(ctx context.Context) error {
-		object, err = t.Backend.Unregister(ctx, t.On.Ident())
-		return err
-	})
-	return object, err
 }
 
 // Rename moves a table or view within its backend.
@@ -54,10 +96,13 @@ func (s *Session) Rename(ctx context.Context, from model.Securable, to model.Ide
 		if err != nil {
 			return err
 		}
+		if t.Settings().Protects(t.On) && !t.Settings().Protects(into.On) {
+			return fault.Forbidden.New("%s is protected, and would not be as %s", t.On, into.On)
+		}
 		if err := t.checkConfinement(ctx, into.On.Namespace); err != nil {
 			return err
 		}
-		err = t.vacate(ctx, &into.On, func(ctx context.Context) error {
+		err = t.vacate(ctx, &into.On, false, func(ctx context.Context) error {
 			return t.Backend.Rename(ctx, t.On.Kind, t.On.Ident(), into.On.Ident())
 		})
 		if taken, ok := errors.AsType[backends.DestinationTakenError](err); ok {
@@ -87,7 +132,7 @@ func (t *Target) checkConfinement(ctx context.Context, into model.Namespace) err
 }
 
 // vacate runs a rename, or a drop if to is nil, and has the object's grants and places follow.
-func (t *Target) vacate(ctx context.Context, to *model.Securable, change func(context.Context) error) error {
+func (t *Target) vacate(ctx context.Context, to *model.Securable, recoverable bool, change func(context.Context) error) error {
 	records, err := t.broker.inventory.Leaving(ctx, t.Settings().ID, t.On.Kind, t.On.Ident())
 	if err == nil {
 		err = t.move(ctx, to, change)
@@ -96,7 +141,7 @@ func (t *Target) vacate(ctx context.Context, to *model.Securable, change func(co
 		return err
 	}
 	if ctx = context.WithoutCancel(ctx); to == nil {
-		err = t.broker.inventory.Dropped(ctx, t.Inventoried.Definition, records)
+		err = t.broker.inventory.Dropped(ctx, t.Inventoried.Definition, records, recoverable)
 	} else {
 		err = t.broker.inventory.Renamed(ctx, records, to.Ident())
 	}

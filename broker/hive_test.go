@@ -3,6 +3,7 @@
 package broker_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,6 +19,13 @@ var hive = backend{"hive", func(t *testing.T, _ *fixture) string {
 }}
 
 func TestIntegrationHive(t *testing.T) { runScenarios(t, hive) }
+
+// lockFreeHive spares a test the minutes for which the lock of a replica that has died stays in the metastore.
+var lockFreeHive = backend{"hive", func(t *testing.T, f *fixture) string {
+	return strings.Replace(hive.connect(t, f), "type: hive", "type: hive, lock-free: true", 1)
+}}
+
+func TestIntegrationUndropSurvivesFaults(t *testing.T) { undropSurvivesFaults(t, lockFreeHive) }
 
 func (f *fixture) createPlain(name string) string {
 	table := testenv.ParquetTable(f.db, name, f.namespaceLocation()+"/"+name, "id bigint")

@@ -80,6 +80,7 @@ func aFileThatACommitNamesIsNoPlace(t *testing.T, b backend) {
 
 	require.NotContains(t, s3.policyOf(t, asking(maker).Get(f.table("t")).Want(200)), "payroll")
 	maker.Delete(f.table("t") + "?purgeRequested=true").Want(204)
+	f.sweepAfter(pastKeeping)
 	f.awaitPurges()
 	require.True(t, s3.has(stray))
 }

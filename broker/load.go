@@ -14,15 +14,15 @@ import (
 
 // operationsOn names the operations that tables and views have in common.
 var operationsOn = map[model.Kind]struct {
-	list, exists, load, create, register, drop, rename, renameInto *policy.Operation
+	list, exists, load, create, register, drop, rename, renameInto, undrop *policy.Operation
 }{
 	model.KindTable: {
 		policy.ListTables, policy.TableExists, policy.LoadTable, policy.CreateTable,
-		policy.RegisterTable, policy.DropTable, policy.RenameTable, policy.RenameTableInto,
+		policy.RegisterTable, policy.DropTable, policy.RenameTable, policy.RenameTableInto, policy.UndropTable,
 	},
 	model.KindView: {
 		policy.ListViews, policy.ViewExists, policy.LoadView, policy.CreateView,
-		policy.RegisterView, policy.DropView, policy.RenameView, policy.RenameViewInto,
+		policy.RegisterView, policy.DropView, policy.RenameView, policy.RenameViewInto, policy.UndropView,
 	},
 }
 

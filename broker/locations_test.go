@@ -122,6 +122,7 @@ func registering(t *testing.T, b backend) {
 
 func purge(t *testing.T, b backend) {
 	f := start(t, b)
+	f.purgeAtOnce()
 	foreign := writeFile(t, f.create("other")+"/stats.puffin", "x")
 	fill := func(name string, more ...string) (files []string) {
 		own := writeFile(t, f.create(name, more...)+"/stats.puffin", "x")
@@ -148,13 +149,14 @@ func purge(t *testing.T, b backend) {
 
 func TestAHangingPurgeDelaysNoOtherCatalogAndSurvivesARestart(t *testing.T) {
 	f, bucket := startOnS3(t, native, "none")
+	f.purgeAtOnce()
 	file := f.Root.Post(f.ns+"/tables", bt.Table("t")).Want(200).Get("metadata-location").Str
 	bucket.hangDeletes.Store(true)
 	f.Root.Delete(f.table("t") + "?purgeRequested=true").Want(204)
 	require.Eventually(t, bucket.hung.Load, time.Minute, time.Millisecond)
 	require.True(t, bucket.has(file))
 
-	f.Apply(f.config + `  local: {storage: {warehouse: "file://$DIR/local"}}` + "\n")
+	f.Apply(f.config + `  local: {keep-dropped: 0s, storage: {warehouse: "file://$DIR/local"}}` + "\n")
 	f.Root.CreateNamespace("local", "db")
 	other := f.Root.Post("local/namespaces/db/tables", bt.Table("t")).Want(200).Get("metadata-location").Str
 	f.Root.Delete("local/namespaces/db/tables/t?purgeRequested=true").Want(204)

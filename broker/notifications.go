@@ -31,7 +31,7 @@ func (s *Session) Notify(ctx context.Context, on model.Securable, notification N
 			_, err := locations.CheckAllowed(t.Settings(), t.On.Namespace, notification.MetadataLocation)
 			return err
 		case "DROP":
-			return t.drop(ctx, false)
+			return t.vacate(ctx, nil, false, func(ctx context.Context) error { return t.Backend.Drop(ctx, t.On.Kind, t.On.Ident(), false) })
 		case "CREATE", "UPDATE":
 			return t.mirrorFile(ctx, notification.MetadataLocation)
 		}

@@ -37,10 +37,14 @@ type world struct {
 	tenant *bt.Client
 	users  map[string]*bt.Client
 	tables []*modelTable
+	// dropped can still be brought back.
+	dropped []*modelTable
 	// strays are old files of no table.
 	strays []string
-	serial int64
-	steps  []string
+	// imitated are the tables whose UUID a writer has put into another's metadata.
+	imitated []*modelTable
+	serial   int64
+	steps    []string
 }
 
 type modelTable struct {
@@ -54,6 +58,8 @@ type modelTable struct {
 	forged bool
 	// isCopy marks a table that was registered directly, which need only read the files that it came with.
 	isCopy bool
+	// uuid is known once it is dropped, and droppedFrom is the catalog that keeps it.
+	uuid, droppedFrom string
 }
 
 var modelNames = []string{"t0", "t1", "t2", "t3", "t4"}
@@ -86,10 +92,6 @@ func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(ch
 
 func (w *world) note(format string, args ...any) {
 	w.steps = append(w.steps, fmt.Sprintf(format, args...))
-}
-
-func (w *world) ident(name string) model.Ident {
-	return model.Ident{Namespace: model.Namespace{w.db}, Name: name}
 }
 
 // direct reaches the metastore without any of the broker's rules.
@@ -252,7 +254,8 @@ func (w *world) registerAgain(table *modelTable) {
 	}
 	w.note("register %s as %s, in the tenant: %t", table.name, copied.name, copied.inTenant)
 	w.admin(copied).Post(w.ns+"/register", map[string]string{"name": copied.name, "metadata-location": file}).Want(403, "which is live")
-	if copied.inTenant || table.inTenant {
+	// A copy under an imitator's former name would inherit the doubts about it, and own nothing until it is adopted.
+	if copied.inTenant || table.inTenant || slices.Contains(w.imitated, table) {
 		return
 	}
 	w.note("and directly, with a commit that forks it")
@@ -267,10 +270,37 @@ func (w *world) dropTable(table *modelTable) {
 	if w.note("drop %s, in the tenant: %t %s", table.name, table.inTenant, how); how == "directly" && !table.inTenant {
 		require.NoError(w.t, w.direct().Backend.Drop(w.t.Context(), model.KindTable, w.ident(table.name), false))
 	} else {
-		w.admin(table).Delete(w.route(table) + strings.TrimPrefix(how, "directly")).Want(204)
+		route := w.route(table)
+		table.uuid, table.droppedFrom = w.admin(table).Get(route).Want(200).Get("metadata.table-uuid").Str, route[:1]
+		w.admin(table).Delete(route + strings.TrimPrefix(how, "directly")).Want(204)
+		// A copy's drop replaces that of its original under the same name.
+		w.dropped = append(slices.DeleteFunc(w.dropped, func(t *modelTable) bool {
+			return t.name == table.name && t.uuid == table.uuid && t.droppedFrom == table.droppedFrom && t.inTenant == table.inTenant
+		}), table)
 	}
 	w.tables = slices.DeleteFunc(w.tables, func(t *modelTable) bool { return t == table })
-	w.awaitPurges()
+}
+
+// endKeeping undrops or purges a dropped table.
+func (w *world) endKeeping(table *modelTable) {
+	name, body := w.freeName(table.inTenant), `"uuid":"`+table.uuid+`"`
+	if name == "" || w.random.IntN(3) == 0 {
+		w.note("purge %s, in the tenant: %t", table.name, table.inTenant)
+		w.admin(table).Post(ownAPI+table.droppedFrom+"/purge", w.fixture.dropped(table.name, body)).Want(200)
+		w.awaitPurges()
+	} else {
+		reply := w.admin(table).Post(ownAPI+table.droppedFrom+"/undrop", w.fixture.dropped(table.name, body, w.as(name)))
+		w.note("undrop %s as %s, in the tenant: %t: %d", table.name, name, table.inTenant, reply.Status)
+		hasTwin := slices.ContainsFunc(w.tables, func(t *modelTable) bool {
+			return w.admin(t).Get(w.route(t)).Get("metadata.table-uuid").Str == table.uuid
+		})
+		if reply.Status != 200 && (hasTwin || table.forged) {
+			return
+		}
+		reply.Want(200)
+		table.name, w.tables = name, append(w.tables, table)
+	}
+	w.dropped = slices.DeleteFunc(w.dropped, func(t *modelTable) bool { return t == table })
 }
 
 // forge does what a table's writer can do with a credential, and then tries to make the broker copy the lie.
@@ -290,6 +320,7 @@ func (w *world) forge(table *modelTable) {
 	case "location and UUID":
 		other := w.admin(victim).Get(w.route(victim)).Want(200).Get("metadata")
 		forged, place = strings.Replace(forged, state.Get("table-uuid").Str, other.Get("table-uuid").Str, 1), other.Get("location").Str
+		w.imitated = append(w.imitated, victim)
 		fallthrough
 	case "location":
 		forged = strings.Replace(forged, `"location":"`+state.Get("location").Str+`"`, at(place), 1)
@@ -330,18 +361,23 @@ func (w *world) opens(loaded *bt.Reply, action, file string) bool {
 func (w *world) check() {
 	system, err := w.Server().Broker.Authority().System(w.t.Context(), model.DefaultRealm)
 	require.NoError(w.t, err)
-	_, err = w.Server().Broker.Inventory().Report(w.t.Context(), w.direct().Inventoried, system)
-	require.NoError(w.t, err)
+	for token, more := "", true; more; more = token != "" {
+		page, err := w.Server().Broker.Inventory().Report(w.t.Context(), w.direct().Inventoried, system, token)
+		require.NoError(w.t, err)
+		token = page.Next
+	}
 	for _, file := range w.strays {
 		require.True(w.t, w.s3.has(file), "a file of no table was deleted: %s", file)
 	}
-	for _, table := range w.tables {
+	for _, table := range slices.Concat(w.tables, w.dropped) {
 		for _, file := range table.files {
 			require.True(w.t, w.s3.has(file), "a file that %s needs was deleted: %s", table.name, file)
 		}
+	}
+	for _, table := range w.tables {
 		w.checkAccess(w.admin(table), table, func(other *modelTable) bool { return other.inTenant == table.inTenant })
 		if !table.inTenant {
-			w.checkAccess(w.users[table.name], table, func(other *modelTable) bool { return other == table })
+			w.checkAccess(w.users[table.name], table, func(other *modelTable) bool { return other.name == table.name && !other.inTenant })
 		}
 	}
 }
@@ -349,7 +385,7 @@ func (w *world) check() {
 func (w *world) checkAccess(client *bt.Client, table *modelTable, mayUse func(*modelTable) bool) {
 	loaded := asking(client).Get(w.route(table))
 	isEntitled := !table.forged
-	for _, other := range w.tables {
+	for _, other := range slices.Concat(w.tables, w.dropped) {
 		shares := slices.ContainsFunc(other.directories, func(theirs string) bool {
 			return slices.ContainsFunc(table.directories, func(ours string) bool {
 				return strings.HasPrefix(ours+"/", theirs+"/") || strings.HasPrefix(theirs+"/", ours+"/")
@@ -371,7 +407,7 @@ func (w *world) checkAccess(client *bt.Client, table *modelTable, mayUse func(*m
 	for _, file := range w.strays {
 		closed[file] = true
 	}
-	for _, other := range w.tables {
+	for _, other := range slices.Concat(w.tables, w.dropped) {
 		for _, file := range other.files {
 			closed[file] = closed[file] || !mayUse(other)
 		}
@@ -399,6 +435,8 @@ func TestIntegrationOwnershipModel(t *testing.T) {
 			for range 40 {
 				if len(w.tables) < 2 || w.random.IntN(4) == 0 {
 					w.createTable()
+				} else if len(w.dropped) > 0 && w.random.IntN(4) == 0 {
+					w.endKeeping(pick(w, w.dropped...))
 				} else {
 					pick(w, w.appendTo, w.renameTable, w.renameTable, w.relocate, w.relocate, w.registerAgain, w.dropTable, w.dropTable, w.forge)(pick(w, w.tables...))
 				}
@@ -406,7 +444,9 @@ func TestIntegrationOwnershipModel(t *testing.T) {
 					w.check()
 				}
 			}
-			for len(w.tables) > 0 {
+			w.sweepAfter(pastKeeping)
+			w.awaitPurges()
+			for w.dropped = nil; len(w.tables) > 0; {
 				w.check()
 				w.dropTable(w.tables[0])
 			}

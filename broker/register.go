@@ -64,7 +64,9 @@ func (t *Target) register(ctx context.Context, request backends.RegisterRequest,
 	if err = t.checkAccess(ctx, access, choice.Location, reserved.Table, false); err == nil {
 		object, err = t.Backend.Register(ctx, t.On.Kind, t.On.Ident(), request)
 	}
-	t.finishCreating(ctx, reserved, object, err)
+	if t.finishCreating(ctx, reserved, object, err); err == nil {
+		t.warnOfInventory(ctx, t.broker.inventory.Reclaimed(context.WithoutCancel(ctx), object.MetadataLocation, object.Metadata))
+	}
 	return object, err
 }
 

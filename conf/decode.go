@@ -116,6 +116,15 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, path []string, a
 	switch kind := target.Kind(); {
 	case node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str":
 		d.fail(at, path, "YAML tags are not supported; quote a value that starts with !")
+	case kind == reflect.Pointer && isText(target.Type().Elem()):
+		if target.IsNil() {
+			target.Set(reflect.New(target.Type().Elem()))
+		}
+		if repeated {
+			d.decodeRepeated(node, target.Elem(), path, at, earlier)
+		} else {
+			d.decodeValue(node, target.Elem(), path, at)
+		}
 	case kind == reflect.Pointer && isNull(node):
 		d.fail(at, path, "it is empty; give it settings or remove it")
 	case kind == reflect.Pointer:

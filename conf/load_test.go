@@ -113,7 +113,7 @@ func TestAllMistakesAreReportedAtOnce(t *testing.T) {
 		{"server:"},
 		{"  listen: 0.0.0.0:8181", "allow-plain-http"},
 		{"  root-secret: ${NO_SUCH_VARIABLE}", "NO_SUCH_VARIABLE is not set"},
-		{"  token-lifetime: 60", "like 500ms, 30s or 1h"},
+		{"  token-lifetime: 60", "like 500ms, 30s, 1h or 7d"},
 		{"  secret-key: ${stored}", "must be given"},
 		{"principals:"},
 		{"  root: {}", "root-secret"},

@@ -71,6 +71,8 @@ var (
 	DropTable           = define("DROP_TABLE", onObject, "TABLE_DROP")
 	PurgeTable          = define("PURGE_TABLE", onObject, "TABLE_DROP TABLE_WRITE_DATA")
 	UnregisterTable     = define("UNREGISTER_TABLE", onObject, "TABLE_DROP TABLE_READ_PROPERTIES")
+	UndropTable         = define("UNDROP_TABLE", onParent, "TABLE_CREATE") // and DropTable on what was dropped
+	ListDropped         = define("LIST_DROPPED", ifVisible, "")
 	RenameTable         = define("RENAME_TABLE", onObject, "TABLE_DROP")
 	RenameTableInto     = define("RENAME_TABLE_INTO", onParent, "TABLE_CREATE TABLE_LIST")
 	ReadData            = define("READ_DATA", onObject, "TABLE_READ_DATA")
@@ -97,6 +99,7 @@ var (
 	RegisterView   = define("REGISTER_VIEW", onCatalog, "VIEW_CREATE TABLE_CREATE TABLE_WRITE_DATA")
 	ReplaceView    = define("REPLACE_VIEW", onObject, "VIEW_WRITE_PROPERTIES")
 	DropView       = define("DROP_VIEW", onObject, "VIEW_DROP")
+	UndropView     = define("UNDROP_VIEW", onParent, "VIEW_CREATE")
 	RenameView     = define("RENAME_VIEW", onObject, "VIEW_DROP")
 	RenameViewInto = define("RENAME_VIEW_INTO", onParent, "VIEW_CREATE VIEW_LIST")
 

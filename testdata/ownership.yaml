@@ -6,6 +6,7 @@ principals:
 
 catalogs:
   lake:
+    keep-dropped: 0s
     connection: &metastore {type: hive, uri: "${METASTORE}", timeout: 2m}
     storage: &vending
       <<: &minio
@@ -33,11 +34,13 @@ catalogs:
           - {namespace: [grab_top], table: mine, privileges: [TABLE_WRITE_DATA, TABLE_WRITE_PROPERTIES]}
           - {namespace: [sharing], table: mine, privileges: [TABLE_READ_DATA]}
           - {namespace: [forgery], table: mine, privileges: [TABLE_WRITE_DATA]}
-  twin: {connection: *metastore, storage: *vending, roles: *roles}
+  twin: {keep-dropped: 0s, connection: *metastore, storage: *vending, roles: *roles}
   copies:
+    keep-dropped: 0s
     storage: &copies {<<: *vending, warehouse: "s3://warehouse/copies", allowed-locations: ["s3://warehouse/lake"]}
     roles: {engineers: *engineers}
   unvended:
+    keep-dropped: 0s
     connection: *metastore
     storage: {<<: *minio, warehouse: "s3://warehouse/unvended"}
     roles: {engineers: *engineers}
@@ -46,4 +49,4 @@ realms:
   tenant:
     root-secret: ${ROOT_SECRET}
     catalogs:
-      copies: {storage: {<<: *copies, warehouse: "s3://warehouse/tenant"}}
+      copies: {keep-dropped: 0s, storage: {<<: *copies, warehouse: "s3://warehouse/tenant"}}

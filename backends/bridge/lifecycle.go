@@ -149,6 +149,9 @@ func (b *bridge) Drop(ctx context.Context, kind model.Kind, id model.Ident, purg
 	}
 	return b.inTurn(ctx, func() error {
 		base, err := b.readPointer(ctx, kind, id)
+		if err == nil {
+			err = backends.BeforeDrop(ctx, base.MetadataLocation)
+		}
 		if err != nil {
 			return err
 		}

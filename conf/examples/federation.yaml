@@ -37,6 +37,10 @@ catalogs:
           - {namespace: [sales], policy: compaction, privileges: [POLICY_READ]}
           - {namespace: [public, eu], privileges: [TABLE_READ_DATA, VIEW_READ_PROPERTIES]}
   legacy:
+    keep-dropped: 30d
+    protected:
+      - {namespace: finance, table: ledger}
+      - {namespace: finance, view: balances}
     connection: {type: hive, uri: "thrift://hms:9083", timeout: 30s}
     storage:
       <<: *minio

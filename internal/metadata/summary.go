@@ -69,6 +69,13 @@ func (s Summary) Locations() []string {
 	return append([]string{s.Location}, PropertyLocations(s.Properties)...)
 }
 
+// KeepsFiles reports whether a purge must leave the table's files. It reads gc.enabled as Iceberg Java does: anything
+// but "true" is false.
+func (s Summary) KeepsFiles() bool {
+	value, set := s.Properties["gc.enabled"]
+	return set && !isTrue(value)
+}
+
 // PropertyLocations returns the folders that table properties name.
 func PropertyLocations(props map[string]string) []string {
 	var locations []string

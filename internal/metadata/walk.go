@@ -42,6 +42,18 @@ func WalkFiles(ctx context.Context, doc []byte, metadataLocation string,
 	return w.visitAll(metadataLocation)
 }
 
+// WalkCurrent is WalkFiles for the files that a read of the current snapshot needs.
+func WalkCurrent(ctx context.Context, d *Document,
+	read func(ctx context.Context, location string) ([]byte, error), visit func(locations []string) error,
+) error {
+	current, exists := d.CurrentSnapshot()
+	if !exists {
+		return nil
+	}
+	w := walker{read: read, visit: visit, seen: map[[sha256.Size]byte]bool{}, liveOnly: true}
+	return w.walkSnapshot(ctx, objectOf(d.list("snapshots").get(current.ID)))
+}
+
 func (d *Document) statisticsFiles() []string {
 	return append(d.textOfEach("statistics", "statistics-path"), d.textOfEach("partition-statistics", "statistics-path")...)
 }

@@ -25,6 +25,9 @@ type CatalogSettings struct {
 	ScanPlanning string `json:"scan-planning,omitempty"`
 	// PlainTables, if set, serves the upstream's Parquet tables as read-only Iceberg tables.
 	PlainTables *PlainTables `json:"plain-tables,omitempty"`
+	// KeepDropped is nil for the default. See Retention.
+	KeepDropped *settings.Duration `json:"keep-dropped,omitempty"`
+	Protected   []Protection       `json:"protected,omitempty"`
 }
 
 // PlainTables says how tables that are not Iceberg's are served as if they were.

@@ -48,6 +48,9 @@ func (c *CatalogSettings) Check() settings.Problems {
 		seen[key] = true
 		problems.Nest(inner, "namespaces", strconv.Itoa(i))
 	}
+	for i, protection := range c.Protected {
+		problems.Nest(protection.check(), "protected", strconv.Itoa(i))
+	}
 	return problems
 }
 
@@ -116,6 +119,9 @@ func (c *CatalogSettings) checkMounts() settings.Problems {
 	var problems settings.Problems
 	if c.Connection != nil || c.PlainTables != nil || len(c.Storages())+len(c.Namespaces) > 0 {
 		problems.Add("mounts", "a catalog of mounts has no connection or storage of its own; declare those in another catalog and mount it")
+	}
+	if c.KeepDropped != nil || len(c.Protected) > 0 {
+		problems.Add("mounts", "set keep-dropped and protected on the catalogs that hold the tables")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Mounts)) {
 		var inner settings.Problems

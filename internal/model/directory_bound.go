@@ -41,6 +41,50 @@ func (d *Directory) MoveBound(from Securable, to *Securable) {
 	}
 }
 
+// Bound is a copy of what is bound to an object, which outlasts the object's name.
+type Bound struct {
+	Grants []BoundGrant `json:"grants,omitempty"`
+	// Attachments are by type of policy.
+	Attachments map[string]*Attachment `json:"attachments,omitempty"`
+}
+
+// BoundGrant has its role's id, so that a later role of the same name inherits nothing.
+type BoundGrant struct {
+	Role      string    `json:"role"`
+	RoleID    string    `json:"role-id"`
+	Privilege Privilege `json:"privilege"`
+}
+
+// BoundTo copies what is bound to an object.
+func (d *Directory) BoundTo(on Securable) Bound {
+	bound := Bound{Attachments: map[string]*Attachment{}}
+	for _, grant := range d.boundGrants(on) {
+		bound.Grants = append(bound.Grants, BoundGrant{grant.Role, d.CatalogRoles[grant.RoleName].ID, grant.Privilege})
+	}
+	for _, policyType := range PolicyTypes {
+		if held := d.Attachments[PolicySlot{Target: on.Key(), Type: policyType}]; held != nil {
+			bound.Attachments[policyType] = held
+		}
+	}
+	return bound
+}
+
+// Bind gives an object the grants and policies of a copy, except those whose role or policy is gone.
+func (d *Directory) Bind(on Securable, bound Bound) {
+	for _, saved := range bound.Grants {
+		grant := NewGrant(saved.Role, saved.Privilege, on)
+		role := d.CatalogRoles[grant.RoleName]
+		if _, held := d.Grants[grant]; !held && role != nil && role.ID == saved.RoleID {
+			d.Grants[grant] = ""
+		}
+	}
+	for policyType, held := range bound.Attachments {
+		if found := d.Policies[held.Policy]; found != nil && found.Type == policyType {
+			d.Attachments[PolicySlot{Target: on.Key(), Type: policyType}] = held
+		}
+	}
+}
+
 // PoliciesIn lists a namespace's policies by name: those of one type or, if that is empty, all.
 func (d *Directory) PoliciesIn(namespace Securable, ofType string) []string {
 	var names []string

@@ -3,6 +3,8 @@ package settings
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -23,8 +25,13 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d)
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
+	if number, inDays := strings.CutSuffix(string(text), "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		parsed = time.Duration(days) * 24 * time.Hour
+	}
 	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is not a duration; write it like 500ms, 30s or 1h", text)
+		return fmt.Errorf("%q is not a duration; write it like 500ms, 30s, 1h or 7d", text)
 	}
 	*d = Duration(parsed)
 	return nil

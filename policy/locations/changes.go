@@ -63,7 +63,17 @@ func (i *Inventory) LatestStaged(ctx context.Context, c *Catalog, id model.Ident
 // someone's work in progress, and stays.
 func (i *Inventory) Leaving(ctx context.Context, catalogID string, kind model.Kind, id model.Ident) ([]*Table, error) {
 	records, err := i.named(ctx, catalogID, id)
-	return slices.DeleteFunc(records, func(t *Table) bool { return t.Kind != kind || t.isStaged() || t.GoneMS != 0 }), err
+	return slices.DeleteFunc(records, func(t *Table) bool {
+		if t.Kind != kind || t.isStaged() || t.GoneMS != 0 {
+			return true
+		}
+		if t.Kept == nil {
+			return false
+		}
+		// An earlier drop may have landed unseen.
+		now, failure := i.current(ctx, t)
+		return now == nil && failure == nil
+	}), err
 }
 
 // Renamed moves records to their table's new name.
@@ -75,7 +85,7 @@ func (i *Inventory) Renamed(ctx context.Context, records []*Table, to model.Iden
 				return err
 			}
 			moved := old.clone()
-			moved.Ident, moved.Fingerprint, moved.Reservation = to, "", nil
+			moved.Ident, moved.Fingerprint, moved.Reservation, moved.Kept = to, "", nil, nil
 			// A load under the new name may have come first, and what it found out must not be lost.
 			if early, err := i.get(ctx, moved.key()); err != nil {
 				return err
@@ -93,11 +103,16 @@ func (i *Inventory) Renamed(ctx context.Context, records []*Table, to model.Iden
 }
 
 // Dropped marks records as those of a dropped table. They are kept for a while, so that its directory can be used again under
-// its name, and so that a table that is registered again has its former places.
-func (i *Inventory) Dropped(ctx context.Context, d Definition, records []*Table) error {
+// its name, and so that a table that is registered again has its former places. Unless this drop can be undone, what
+// an earlier attempt kept is out of date.
+func (i *Inventory) Dropped(ctx context.Context, d Definition, records []*Table, recoverable bool) error {
 	for _, record := range records {
 		// An upstream may have renamed the recorded table, and given its name to the one that was dropped.
-		_, err := i.amend(ctx, record, func(t *Table) { t.GoneMS, t.Dropped, t.Reservation = time.Now().UnixMilli(), d.isNative(), nil })
+		_, err := i.amend(ctx, record, func(t *Table) {
+			if t.GoneMS, t.Dropped, t.Reservation = time.Now().UnixMilli(), d.isNative(), nil; !recoverable {
+				t.Kept = nil
+			}
+		})
 		if err != nil {
 			return err
 		}

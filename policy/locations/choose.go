@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,7 +108,10 @@ func (i *Inventory) Reserve(ctx context.Context, c *Catalog, caller *policy.Call
 			reserved.superseded = append(reserved.superseded, t)
 		}
 	}
-	if err := ch.checkRivals(ctx, places, exclusive); err != nil {
+	if err = ch.checkRivals(ctx, places, exclusive); err == nil && choice.File != "" {
+		err = ch.lookForLive(ctx) // a rival may be registering the same table under another name
+	}
+	if err != nil {
 		reserved.Undo(ctx)
 		return nil, err
 	}
@@ -124,7 +128,7 @@ func (r *Reserved) Undo(ctx context.Context) {
 	// The record may have been used since, by a second attempt that succeeds.
 	if now != nil && now.Reservation.equals(r.Reservation) && slices.EqualFunc(now.Places, r.Places, opensAlike) {
 		if r.before != nil {
-			r.before.Exposed = r.before.Exposed || now.Exposed
+			r.before.Exposed, r.before.Kept = r.before.Exposed || now.Exposed, now.Kept
 		}
 		err = r.inventory.replace(ctx, now, r.before)
 	}
@@ -174,6 +178,14 @@ func (ch *chooser) checkNotLive(ctx context.Context) error {
 	if err := ch.refresh(ctx, location.Set{file}, freshness{realm: ch.catalog.Realm, since: time.Now()}); err != nil {
 		return err
 	}
+	return ch.lookForLive(ctx)
+}
+
+func (ch *chooser) lookForLive(ctx context.Context) error {
+	file, err := location.Parse(ch.File)
+	if err != nil || ch.Existing != nil && ch.Existing.UUID == ch.UUID {
+		return err
+	}
 	records, err := ch.above(ctx, file)
 	if err != nil {
 		return err
@@ -195,7 +207,7 @@ func (ch *chooser) checkNotLive(ctx context.Context) error {
 			return fault.Forbidden.New("File %s belongs to %s, which is live. Two names for one table would fork it, and let each delete the other's files. "+
 				"Unregister it first, or drop it without a purge", ch.File, describe(ctx, ch.caller, []holder{{t}}))
 		}
-		if !isUnread {
+		if !isUnread && !slices.ContainsFunc(ch.own, t.is) {
 			ch.own = append(ch.own, t)
 		}
 	}
@@ -302,11 +314,11 @@ func (ch *chooser) objectionToDefault(ctx context.Context, place *Place, namespa
 // fill puts the choice into the table's record.
 func (ch *chooser) fill(t *Table, places []Place) error {
 	isNew := ch.Existing == nil || ch.Existing.UUID != ch.UUID
-	if isNew && t.version != store.Absent && t.isLive() && !slices.ContainsFunc(ch.own, t.is) && (t.isStaged() || ch.File == "") {
+	if isNew && t.version != store.Absent && t.holdsPlaces() && !slices.ContainsFunc(ch.own, t.is) && (t.isStaged() || ch.File == "") {
 		return fault.Forbidden.New("Another table of this name has the UUID %s", ch.UUID)
 	}
 	if isNew {
-		if !t.isLive() && !slices.ContainsFunc(ch.own, t.is) {
+		if !t.holdsPlaces() && !slices.ContainsFunc(ch.own, t.is) {
 			t.Places = nil
 		}
 		for _, earlier := range ch.own {
@@ -379,6 +391,12 @@ func (ch *chooser) yields(t *Table) bool {
 	if ch.isOwn(t) {
 		return true
 	}
+	// A table may be made again where it was, also if it was renamed before its drop. Whoever uses the new one then needs
+	// rights on the dropped one's name.
+	isNamedAfterIt := func(p Place) bool { return p.isDirectory() && path.Base(p.at.Path) == ch.Ident.Name }
+	if !t.isLive() && t.Realm == ch.catalog.Realm && t.Ident.Namespace.Key() == ch.Ident.Namespace.Key() {
+		return t.Ident.Name == ch.Ident.Name || slices.ContainsFunc(t.Places, isNamedAfterIt)
+	}
 	if !t.hasName(ch.catalog.ID, ch.Ident) || !t.isReserved() {
 		return false
 	}
@@ -398,7 +416,7 @@ func (i *Inventory) CheckNamespace(ctx context.Context, c *Catalog, caller *poli
 	}
 	for tries := 1; ; tries++ {
 		records, err := i.above(ctx, place)
-		records = slices.DeleteFunc(records, func(t *Table) bool { return !t.isLive() || !t.placesWhere(Place.isDirectory).Contains(place) })
+		records = slices.DeleteFunc(records, func(t *Table) bool { return !t.holdsPlaces() || !t.placesWhere(Place.isDirectory).Contains(place) })
 		if len(records) == 0 {
 			return err
 		}

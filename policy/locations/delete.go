@@ -1,6 +1,7 @@
 package locations
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"slices"
@@ -17,6 +18,8 @@ import (
 // metadata files. It is stored as a job.
 type Deletion struct {
 	MetadataLocation string `json:"metadata-location"`
+	// UUID, if set, is that of the table that was to be purged. Another may have taken its name just before the drop.
+	UUID string `json:"uuid,omitempty"`
 	// Obsolete is empty for a purge.
 	Obsolete []string `json:"obsolete,omitempty"`
 	// Locations are the table's own places. Nothing outside them is read or deleted.
@@ -38,13 +41,18 @@ func (i *Inventory) PlanDeletion(ctx context.Context, c *Catalog, state *State, 
 	if err != nil {
 		return Deletion{}, err
 	}
-	deletion := Deletion{MetadataLocation: state.MetadataLocation}
-	for _, place := range usablePlaces(c.Definition, t) {
+	return t.Deletion(c.Definition, state.MetadataLocation), nil
+}
+
+// Deletion is that of all that one of the table's metadata files refers to.
+func (t *Table) Deletion(d Definition, metadataLocation string) Deletion {
+	deletion := Deletion{MetadataLocation: metadataLocation}
+	for _, place := range usablePlaces(d, t) {
 		if place.isOwn() {
 			deletion.Locations = append(deletion.Locations, place.Path)
 		}
 	}
-	return deletion, nil
+	return deletion
 }
 
 // IsAlone reports whether an upstream may purge a table by its own rules, which know nothing of other tables: whether all its
@@ -70,6 +78,9 @@ func (i *Inventory) IsAlone(ctx context.Context, c *Catalog, state *State) (bool
 		return false, err
 	}
 	for _, other := range slices.DeleteFunc(records, func(other *Table) bool { return !other.mayNeedFilesIn(places) }) {
+		if other.isRecoverable() {
+			return false, nil
+		}
 		// A copy that was registered stays after the drop. Only another name for this very table goes with it.
 		if other.UUID == t.UUID && isSpellingOf(other.Ident, t.Ident) && i.shareUpstream(ctx, c, other) {
 			if same, err := i.isSameTable(ctx, t, other); err != nil {
@@ -131,7 +142,7 @@ func (i *Inventory) Delete(ctx context.Context, c *Catalog, deletion Deletion) (
 	if err == nil {
 		document, err = metadata.Decode(document)
 	}
-	if err == nil {
+	if summary, _ := metadata.Summarize(document); err == nil && !summary.KeepsFiles() && cmp.Or(deletion.UUID, summary.UUID) == summary.UUID {
 		err = metadata.WalkFiles(ctx, document, deletion.MetadataLocation, func(ctx context.Context, text string) ([]byte, error) {
 			if at, err := location.Parse(text); err != nil || !own.Contains(at) {
 				return nil, fault.NotFound.New("File %s is not the table's", text)
@@ -180,6 +191,13 @@ func (n *neededFiles) add(ctx context.Context, t *Table) error {
 		return err
 	}
 	now, err := n.current(ctx, t)
+	if err == nil && now == nil && t.isRecoverable() && !t.isReserved() {
+		if now, err = c.lastState(ctx, t); fault.IsAbsent(err) && t.GoneMS != 0 {
+			return nil
+		} else if t.GoneMS == 0 {
+			now, err = nil, nil // the drop may have failed, and the table been renamed
+		}
+	}
 	switch {
 	case err == nil && now == nil && !t.isReserved():
 		// The table has left its name since the pass, and may be anywhere.

@@ -11,11 +11,11 @@ import (
 	"icebroker/policy"
 )
 
-// neighbors returns the live records, other than t's own, that have a place in or around one of the given ones. It leaves
-// out the places that their catalogs do not allow.
+// neighbors returns the live and recoverable records, other than t's own, that have a place in or around one of the given
+// ones. It leaves out the places that their catalogs do not allow.
 func (i *Inventory) neighbors(ctx context.Context, t *Table, places location.Set) ([]*Table, error) {
 	others, err := i.around(ctx, places...)
-	if others = slices.DeleteFunc(others, func(other *Table) bool { return !other.isLive() || other.is(t) }); len(others) == 0 {
+	if others = slices.DeleteFunc(others, func(other *Table) bool { return !other.holdsPlaces() || other.is(t) }); len(others) == 0 {
 		return nil, err
 	}
 	all, err := i.Host.Definitions(ctx)
@@ -98,7 +98,7 @@ func (i *Inventory) dismissStale(ctx context.Context, realm string, records []*T
 	var stale []*Table
 	var places location.Set
 	for _, record := range records {
-		if record.isReserved() {
+		if record.isReserved() || record.GoneMS != 0 {
 			continue
 		}
 		now, err := i.current(ctx, record)
@@ -135,7 +135,9 @@ func nameFor(ctx context.Context, caller *policy.Caller, t *Table) string {
 		exists = policy.ViewExists
 	}
 	if found {
-		if sees, _ := caller.Allows(ctx, exists, on); sees {
+		if sees, _ := caller.Allows(ctx, exists, on); sees && !t.isLive() {
+			return on.String() + " (dropped, and kept until icebroker purge or keep-dropped ends that)"
+		} else if sees {
 			return on.String()
 		}
 	}

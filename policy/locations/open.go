@@ -292,8 +292,12 @@ func (h holder) levelOf(ctx context.Context, caller *policy.Caller) (best level,
 		if t.Kind == model.KindView {
 			operations = []*policy.Operation{policy.LoadView, policy.ReplaceView}
 		}
+		judged := caller
+		if found && !t.isLive() && t.isRecoverable() && len(t.Kept.Bound.Grants) > 0 {
+			judged = caller.AsIfBound(on, t.Kept.Bound)
+		}
 		for ; found && best < writes; best++ {
-			if allowed, err := caller.Allows(ctx, operations[best], on); err != nil {
+			if allowed, err := judged.Allows(ctx, operations[best], on); err != nil {
 				return none, err
 			} else if !allowed {
 				break

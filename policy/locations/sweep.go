@@ -20,7 +20,7 @@ func (i *Inventory) Sweep(ctx context.Context, now time.Time) error {
 	}
 	for _, d := range all {
 		for t, err := range i.each(ctx, d.ID, "") {
-			if err == nil && (t.isStaged() && now.UnixMilli() > t.Reservation.UntilMS || t.GoneMS != 0 && now.Sub(time.UnixMilli(t.GoneMS)) > goneLifetime) {
+			if err == nil && (t.isStaged() && now.UnixMilli() > t.Reservation.UntilMS || t.GoneMS != 0 && t.Kept == nil && now.Sub(time.UnixMilli(t.GoneMS)) > goneLifetime) {
 				err = i.replace(ctx, t, nil)
 			}
 			if err != nil && !errors.Is(err, store.ErrConflict) {

@@ -35,6 +35,8 @@ type Table struct {
 	// GoneMS is when the name was found no longer to hold the table. Dropped is set if it was certainly not renamed.
 	GoneMS  int64 `json:"gone-ms,omitzero"`
 	Dropped bool  `json:"dropped,omitzero"`
+	// Kept is stored before a drop that can be undone.
+	Kept *Kept `json:"kept,omitempty"`
 
 	// Fingerprint and MetadataLocation are as of the last pass.
 	Fingerprint      string `json:"fingerprint,omitempty"`
@@ -104,6 +106,9 @@ func (t *Table) isStaged() bool { return t.Reservation != nil && t.Reservation.S
 
 // isLive reports whether the table exists, or is about to, as far as the inventory knows.
 func (t *Table) isLive() bool { return t.GoneMS == 0 && (!t.isStaged() || t.isReserved()) }
+
+// holdsPlaces reports whether other tables must respect the table's places: whether it is live, or can be again.
+func (t *Table) holdsPlaces() bool { return t.isLive() || t.isRecoverable() }
 
 func (t *Table) hasName(catalogID string, id model.Ident) bool {
 	return t.CatalogID == catalogID && t.Ident.Key() == id.Key()

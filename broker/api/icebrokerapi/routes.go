@@ -29,6 +29,7 @@ func Mount(mux *api.Mux, b *broker.Broker, planner *planning.Planner) {
 		return planner.Health(x.Context(), x.Session, icebergapi.Object(x, model.KindTable))
 	})})
 	api.Mount(mux, b, routes())
+	api.Mount(mux, b, droppedRoutes)
 	// DuckDB sends neither its extra headers nor a query to a token endpoint, so this one has the realm in its path.
 	mux.HandleFunc("POST "+base+"/realms/{realm}/tokens", func(w http.ResponseWriter, r *http.Request) {
 		usual := r.Clone(r.Context())

@@ -88,7 +88,7 @@ func lakeOn(s3 testenv.S3, provider string) string {
 	return "catalogs:\n  lake:\n    storage: " + storageOn(s3, "lake", provider) + "\n"
 }
 
-const localLake = "catalogs:\n  lake:\n    storage: {warehouse: \"file://${FILES}/lake\"}\n"
+const localLake = "catalogs:\n  lake:\n    keep-dropped: 0s\n    storage: {warehouse: \"file://${FILES}/lake\"}\n"
 
 // broker is `icebroker serve`, with its default settings and a metrics port.
 type broker struct {

@@ -84,6 +84,8 @@ func newRoot() *cobra.Command {
 		convertCommand(),
 		lsCommand(),
 		showCommand(),
+		undropCommand(),
+		purgeCommand(),
 		registerCommand(),
 		whoamiCommand(),
 		tokenCommand(),

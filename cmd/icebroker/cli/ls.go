@@ -15,18 +15,23 @@ import (
 )
 
 func lsCommand() *cobra.Command {
-	var recursive bool
+	var recursive, dropped bool
 	cmd := &cobra.Command{
 		Use:   "ls [PATH]",
 		Short: "List the catalogs, or what is in a catalog or namespace",
 		Long:  "List the catalogs, or what is in a catalog or namespace.\nA table that is not Iceberg's, such as a plain Hive table, is shown as generic.",
 		Example: `  icebroker ls
   icebroker ls -R lake
+  icebroker ls --dropped lake
   icebroker ls 'lake."a.b"' --json`,
 		Args: arguments(0, 1),
 	}
 	cmd.Flags().BoolVarP(&recursive, "recursive", "R", false, "also list all that lies beneath")
+	cmd.Flags().BoolVar(&dropped, "dropped", false, "list the tables and views at or beneath PATH that undrop can bring back")
 	cmd.ValidArgsFunction = clientCommand(cmd, func(ctx context.Context, c *client, args []string) (err error) {
+		if dropped {
+			return lsDropped(ctx, c, args)
+		}
 		var in path
 		if len(args) > 0 {
 			if in, err = parsePath(args[0]); err != nil {

@@ -371,6 +371,7 @@ func TestIntegrationOwnershipOutlastsADeletedCatalog(t *testing.T) {
 	apply(fmt.Sprintf(`catalogs:
   c:
     connection: {type: hive, uri: %q}
+    keep-dropped: 0s
     storage: {warehouse: %q, endpoint: %q, region: us-east-1, path-style-access: true, access-key-id: "${S3_KEY}", secret-access-key: "${S3_SECRET}"}
 `, testenv.SharedMetastore(t).URI, db.location, storage.URL))
 

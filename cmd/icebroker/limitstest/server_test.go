@@ -48,6 +48,7 @@ principals:
   nobody: {secret: "${ROOT_SECRET}"}
 catalogs:
   lake:
+    keep-dropped: 0s
     storage: {warehouse: "file://`+t.TempDir()+`"}
     roles:
       writers: {members: [writers], grants: [{privileges: [CATALOG_MANAGE_CONTENT]}]}
