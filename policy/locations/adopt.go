@@ -25,13 +25,20 @@ type UnownedPlace struct {
 
 var plainWord = regexp.MustCompile(`^[\w.-]+$`)
 
-// adoptCommand is safe to paste into a shell, whatever the table's maker called it.
-func adoptCommand(catalog string, id model.Ident) string {
-	name := slices.Concat(model.Namespace{catalog}, id.Namespace.Child(id.Name)).Quoted()
-	if !plainWord.MatchString(name) {
-		name = "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+// shellWord is safe to paste into a shell, whatever a table's maker called it.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
 	}
-	return "icebroker adopt " + name
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+func pathWord(catalog string, id model.Ident) string {
+	return shellWord(slices.Concat(model.Namespace{catalog}, id.Namespace.Child(id.Name)).Quoted())
+}
+
+func adoptCommand(catalog string, id model.Ident) string {
+	return "icebroker adopt " + pathWord(catalog, id)
 }
 
 func (p Place) awaitsAdoption() bool { return p.Unproven && p.UnusedMS == 0 }

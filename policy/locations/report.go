@@ -26,6 +26,7 @@ const (
 	Shared    Trouble = "shared"
 	Unadopted Trouble = "unadopted"
 	Unserved  Trouble = "unserved"
+	Outdated  Trouble = "outdated"
 )
 
 // Finding is something about one table that an administrator should know before its users do.
@@ -147,6 +148,11 @@ func (r *reporter) add(ctx context.Context, record store.Record) error {
 	}
 	found := func(trouble Trouble, place, detail, remedy string) {
 		r.page.Findings = append(r.page.Findings, Finding{t.Ident, trouble, place, detail, remedy, t.Kind != model.KindView || trouble == Broken})
+	}
+	if finding, err := r.catalog.outdated(ctx, t); err != nil {
+		return err
+	} else if finding != nil {
+		r.page.Findings = append(r.page.Findings, *finding)
 	}
 	// A table that could not be read because it lies outside needs only that remedy.
 	if t.Problem != "" && (t.UUID != "" || len(usablePlaces(r.catalog.Definition, t)) == len(t.Places)) {

@@ -126,7 +126,10 @@ func restore(cmd *cobra.Command, server *conf.Server, path string) (string, erro
 	if err == nil {
 		err = history.Suspend(cmd.Context(), db) // what happened after the backup is lost
 	}
-	return fmt.Sprintf("Restored %d records.\nTo start, the server needs the backup's secret key in:", records), err
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Restored %d records.\n%s\nTo start, the server needs the backup's secret key in:", records, reportOutdated(cmd.Context(), server, db)), nil
 }
 
 // countingStore counts the records that are scanned or written.
