@@ -59,7 +59,7 @@ linters:
         broker-itself:
           list-mode: lax
           files: ["${config-path}/broker/*.go", "!$test"]
-          allow: [icebroker/broker/admission, icebroker/broker/changes, icebroker/broker/events$, icebroker/broker/idempotency, icebroker/broker/history, icebroker/broker/jobs, icebroker/broker/trash]
+          allow: [icebroker/broker/admission, icebroker/broker/changes, icebroker/broker/events$, icebroker/broker/idempotency, icebroker/broker/history, icebroker/broker/jobs, icebroker/broker/moving, icebroker/broker/trash]
           deny: [{pkg: icebroker/broker/}]
         broker-history-and-jobs:
           list-mode: lax

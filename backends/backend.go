@@ -100,6 +100,8 @@ type Capabilities struct {
 	Endpoints EndpointSet
 	// Purges is set if the upstream deletes a purged table's files itself. Otherwise the broker does.
 	Purges bool
+	// OwnsHistory is set if the upstream keeps snapshots outside the metadata files, and deletes files by its own count.
+	OwnsHistory bool
 	// Relays is set if the backend can pass on to clients the storage credentials that its upstream vends.
 	Relays bool
 	// Restrictions are the upstream's settings that limit what a client may do in any table. They never change.

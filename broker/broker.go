@@ -5,7 +5,7 @@
 // a Target and audits the outcome. Administration (admin), diagnosis (inspect) and the transports (api, console) are
 // built on Session in subpackages.
 //
-// It may import its admission, changes, events, history, idempotency, jobs and trash, and the layers beneath it, but none of its
+// It may import its admission, changes, events, history, idempotency, jobs, moving and trash, and the layers beneath it, but none of its
 // other subpackages.
 package broker
 
@@ -21,6 +21,7 @@ import (
 	"icebroker/broker/history"
 	"icebroker/broker/idempotency"
 	"icebroker/broker/jobs"
+	"icebroker/broker/moving"
 	"icebroker/broker/trash"
 	"icebroker/cache"
 	"icebroker/internal/model"
@@ -61,6 +62,7 @@ type Broker struct {
 	metrics   *metrics
 	jobs      *jobs.Queue
 	trash     *trash.Bin
+	mover     *moving.Mover
 	passes    *jobs.Kind
 	inventory *locations.Inventory
 }
@@ -78,6 +80,7 @@ func New(options Options) *Broker {
 	b.metrics = newMetrics(options.Metrics, b)
 	b.catalogs = registry.New(b.store, b.cache, b.metrics.observeUpstream)
 	options.Metrics.MustRegister(b.catalogs)
+	b.mover = moving.New(moving.Parts{Store: b.store, Inventory: b.inventory, Authority: b.authority, Jobs: b.jobs, Open: b.openByID, Moved: b.recordMove})
 	b.trash = trash.New(trash.Parts{
 		Inventory: b.inventory, Authority: b.authority, Catalogs: b.catalogs, Jobs: b.jobs, Keys: b.keys, Open: b.openByID,
 		Audit: func(ctx context.Context, realm, operation, object string, work func() error) error {
@@ -93,6 +96,7 @@ func (b *Broker) StartJobs(ctx context.Context) error {
 		return err
 	}
 	b.trash.StartJobs()
+	b.mover.StartJobs()
 	b.jobs.Tick("close old connections", time.Minute, b.closeSuperseded)
 	return b.scheduleSweeps(ctx)
 }

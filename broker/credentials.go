@@ -145,7 +145,8 @@ func (t *Target) vend(ctx context.Context, places locations.Access, access Deleg
 
 // tableRoute is the table's path in the Iceberg API, in an encoding that every client leaves alone.
 func (t *Target) tableRoute() string {
-	return "v1/" + model.Escape(t.On.Catalog) + "/namespaces/" + model.Escape(t.On.Namespace.Key()) + "/tables/" + model.Escape(t.On.Name)
+	on := t.route.from // a moved table's users may have grants on its old name alone
+	return "v1/" + model.Escape(on.Catalog) + "/namespaces/" + model.Escape(on.Namespace.Key()) + "/tables/" + model.Escape(on.Name)
 }
 
 // Credentials renews storage access to a table, or to the caller's own staged one. It returns nil if the table's

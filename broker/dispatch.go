@@ -26,19 +26,28 @@ type Target struct {
 	entry *history.Entry
 	// staged is the record of the table that the request has staged, if it has.
 	staged *locations.Table
+	// route says whether On was reached through a forward.
+	route forwarded
 }
+
+// maxTries bounds how often a request starts again because its table was moved under it.
+const maxTries = 5
 
 // Dispatch resolves an object, authorizes an operation on it, opens its backend, runs do and audits the outcome.
 func Dispatch[T any](ctx context.Context, s *Session, op *policy.Operation, on model.Securable, do func(*Target) (T, error)) (T, error) {
 	var result T
 	err := s.Audit(ctx, op.Name, "", func(entry *history.Entry) error {
-		t, err := s.open(ctx, op, on, entry)
-		if err == nil {
+		for tries := 1; ; tries++ {
+			t, err := s.open(ctx, op, on, entry)
+			if err != nil {
+				return s.asNamed(on, err)
+			}
 			entry.Outcome = ""
-			result, err = do(t)
-			err = t.explainReadOnly(ctx, op, err)
+			if result, err = do(t); err == nil || tries == maxTries || !t.shouldRetry(ctx, op, err) || s.Refresh(ctx) != nil {
+				return s.asNamed(on, t.explainReadOnly(ctx, op, err))
+			}
+			s.checksForwards = true
 		}
-		return s.asNamed(on, err)
 	})
 	return result, err
 }
@@ -72,9 +81,12 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{Session: s, Catalog: catalog, Backend: catalog.Backend, permit: permit, On: on, entry: entry}
-	if !history.Reads(op.Name) {
-		t.watch(catalog.Backend)
+	t := &Target{Session: s, Catalog: catalog, permit: permit, On: on, entry: entry}
+	if err := t.follow(ctx, op); err != nil {
+		return nil, err
+	}
+	if t.Backend = t.Catalog.Backend; !history.Reads(op.Name) {
+		t.watch(t.Backend)
 	}
 	return t, nil
 }

@@ -25,12 +25,16 @@ func (s *Session) Drop(ctx context.Context, on model.Securable, purge bool) erro
 		if err != nil {
 			return err
 		}
-		return t.broker.trash.Drop(ctx, trash.Drop{
+		err = t.broker.trash.Drop(ctx, trash.Drop{
 			Request: t.trashRequest(), Purge: purge, Relays: relays,
 			Vacate: func(ctx context.Context, recoverable bool, change func(context.Context) error) error {
 				return t.vacate(ctx, nil, recoverable, change)
 			},
 		})
+		if err == nil && t.route.UUID != "" {
+			_ = t.removeForward(context.WithoutCancel(ctx)) // it leads nowhere now, and the next create removes it too
+		}
+		return err
 	})
 }
 
@@ -66,7 +70,12 @@ func (s *Session) Erase(ctx context.Context, dropped model.Securable, uuid strin
 	if dropped.Kind == model.KindView {
 		op = policy.DropView
 	}
-	return Perform(ctx, s, op, dropped, func(t *Target) error { return t.broker.trash.Erase(ctx, t.trashRequest(), op, uuid) })
+	return Perform(ctx, s, op, dropped, func(t *Target) error {
+		if t.route.UUID != "" {
+			return fault.BadRequest.New("The name %s is a forward now; remove that first", dropped)
+		}
+		return t.broker.trash.Erase(ctx, t.trashRequest(), op, uuid)
+	})
 }
 
 // Unregister forgets a table, and returns its last state.

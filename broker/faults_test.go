@@ -52,6 +52,9 @@ type saboteur struct {
 	store.Store
 	// beside runs before some of the writes to the store, as a direct writer would.
 	beside func()
+	// strikesJobs extends the mishap to the replica's background work.
+	strikesJobs bool
+	writing     sync.Mutex
 
 	mu     sync.Mutex
 	mishap mishap
@@ -84,14 +87,23 @@ func (s *saboteur) arm(armed bool) (struck bool) {
 	return s.steps > s.mishap.step
 }
 
+func (s *saboteur) isDead() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.mishap.fatal && s.steps > s.mishap.step
+}
+
+var leases = regexp.MustCompile(`^/(turns|passes|sweeps|moves)$|/move-reports$`)
+
 // Apply spares leases, which stands for waiting until a dead replica's have lapsed.
 func (s *saboteur) Apply(ctx context.Context, batch store.Batch) (store.Version, error) {
-	if scope := batch.Writes[0].Key.Scope; ctx.Value(sabotagedKey{}) == nil || strings.Contains(scope, "turns") || scope == "/passes" {
+	if ctx.Value(sabotagedKey{}) == nil && !s.strikesJobs || leases.MatchString(batch.Writes[0].Key.Scope) {
 		return s.Store.Apply(ctx, batch)
 	}
-	if s.beside != nil && s.random.IntN(2) == 0 {
+	if s.writing.Lock(); s.beside != nil && s.random.IntN(2) == 0 {
 		s.beside()
 	}
+	s.writing.Unlock()
 	applied, answered := s.next()
 	if !applied {
 		return store.Absent, fault.Unavailable.New("The store is cut off")
@@ -148,13 +160,15 @@ func (s *saboteur) run(f *fixture, do func(context.Context, *broker.Session) err
 		Store: s, Cache: memory, Keys: keys, Authority: policy.New(policy.Options{Store: s, Keys: keys}),
 		History: history.New(io.Discard), Metrics: prometheus.NewRegistry(), MaxRequests: 16,
 	})
-	defer replica.Close()
+	stop := sync.OnceFunc(replica.Close)
+	defer stop()
 	require.NoError(f.t, replica.StartJobs(f.t.Context()))
 	session, err := replica.Begin(f.t.Context(), broker.Request{ID: "doomed", Token: strings.TrimPrefix(f.Root.Header.Get("Authorization"), "Bearer ")})
 	require.NoError(f.t, err)
 	defer session.End()
 	s.arm(true)
 	outcome = do(context.WithValue(f.t.Context(), sabotagedKey{}, true), session)
+	stop()
 	if struck = s.arm(false); !struck {
 		require.NoError(f.t, outcome)
 	}

@@ -151,6 +151,8 @@ var scenarios = map[string]func(*testing.T, backend){
 	"undrop":                        undropRestoresTheLastState,
 	"a purge waits":                 aPurgeWaits,
 	"a dropped table holds places":  aDroppedTableHoldsItsPlaces,
+	"clients notice no move":        clientsNoticeNoMove,
+	"a namespace moves":             aNamespaceMoves,
 	"vending":                       vending,
 	"vending to a staged create":    vendingToAStagedCreate,
 	"policies":                      policies,

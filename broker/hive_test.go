@@ -3,6 +3,7 @@
 package broker_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -22,10 +23,36 @@ func TestIntegrationHive(t *testing.T) { runScenarios(t, hive) }
 
 // lockFreeHive spares a test the minutes for which the lock of a replica that has died stays in the metastore.
 var lockFreeHive = backend{"hive", func(t *testing.T, f *fixture) string {
+	// There are hundreds of these databases, and every pass over the shared metastore would read them all.
+	client := testenv.SharedMetastore(t).Client(t)
+	t.Cleanup(func() { require.NoError(t, client.DropDatabase(context.Background(), f.db, false, true)) })
 	return strings.Replace(hive.connect(t, f), "type: hive", "type: hive, lock-free: true", 1)
 }}
 
 func TestIntegrationUndropSurvivesFaults(t *testing.T) { undropSurvivesFaults(t, lockFreeHive) }
+
+func TestIntegrationMoveSurvivesFaults(t *testing.T) {
+	t.Run("out of a metastore", func(t *testing.T) { moveSurvivesFaults(t, lockFreeHive, "c", "n") })
+	t.Run("back into a metastore", func(t *testing.T) { moveSurvivesFaults(t, lockFreeHive, "n", "c") })
+}
+
+func TestIntegrationAMoveSkipsPlainAndManagedTables(t *testing.T) {
+	f := start(t, hive)
+	f.addNative("n")
+	f.createPlain("plain")
+	f.create("t")
+	file := f.metadataFile("t")
+	f.Root.Post(f.table("t")+"/unregister", nil).Want(200)
+	client := testenv.SharedMetastore(t).Client(t)
+	managed, err := client.GetTable(t.Context(), f.db, "plain")
+	require.NoError(t, err)
+	managed.TableName, managed.TableType, managed.Sd.Location = "managed", "MANAGED_TABLE", file[:strings.LastIndex(file, "/metadata/")]
+	managed.Parameters = map[string]string{"table_type": "ICEBERG", "metadata_location": file}
+	require.NoError(t, client.CreateTable(t.Context(), managed))
+
+	f.move("c.DB", "n.DB").Want(200, `"moved":0`, `"skipped":2`, "not an Iceberg table", "metastore manages it")
+	f.Root.Get(f.table("managed")).Want(200)
+}
 
 func (f *fixture) createPlain(name string) string {
 	table := testenv.ParquetTable(f.db, name, f.namespaceLocation()+"/"+name, "id bigint")

@@ -10,6 +10,7 @@ import (
 	"icebroker/backends/registry"
 	"icebroker/broker/events"
 	"icebroker/broker/jobs"
+	"icebroker/broker/moving"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy/locations"
@@ -52,7 +53,7 @@ func (h inventoryHost) SchedulePass(ctx context.Context, d locations.Definition)
 
 func (h inventoryHost) Drifted(ctx context.Context, d locations.Definition, found locations.Drift) error {
 	directory, err := h.authority.Directory(ctx, d.Realm)
-	if err != nil || !events.IsWatched(directory, d.Name) {
+	if err != nil || !events.IsWatched(directory, d.Name) || moving.IsHidden(found.Ident.Name) {
 		return err
 	}
 	catalog, err := h.openByID(ctx, d.Realm, d.ID)

@@ -37,7 +37,10 @@ func (s *Session) List(ctx context.Context, kind model.Kind, catalog string, par
 			if kind == model.KindView && errors.Is(err, fault.Unsupported) {
 				return listing, nil // a catalog of mounts advertises views, whichever of them have any
 			}
-			return listing, err
+			if err != nil {
+				return listing, err
+			}
+			return t.withForwards(ctx, kind, listing)
 		})
 	})
 }

@@ -99,6 +99,9 @@ func (t *Target) Load(ctx context.Context, options LoadOptions) (*Loaded, error)
 	if err == nil {
 		object, err = t.Backend.Load(ctx, t.On.Kind, t.On.Ident(), backends.LoadOptions{RefsOnly: options.RefsOnly, Relay: relay, Mechanism: options.Access.mechanism()})
 	}
+	if err == nil {
+		err = t.checkAssumed(object)
+	}
 	if err != nil {
 		return nil, t.viewsOptional(err)
 	}

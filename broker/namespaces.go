@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -79,6 +80,11 @@ func (s *Session) DropNamespace(ctx context.Context, catalog string, namespace m
 		}
 		if len(t.caller.Directory().PoliciesIn(t.On, "")) > 0 {
 			return fault.NamespaceNotEmpty.New("Namespace %s is not empty: it holds policies", namespace)
+		}
+		for _, kind := range []model.Kind{model.KindTable, model.KindView} {
+			if moved, err := t.withForwards(ctx, kind, backends.Listing{}); err != nil || len(moved.Names) > 0 {
+				return cmp.Or(err, fault.NamespaceNotEmpty.New("Namespace %s is not empty: it holds the old names of moved tables", namespace))
+			}
 		}
 		return t.move(ctx, nil, func(ctx context.Context) error { return t.Backend.DropNamespace(ctx, t.On.Namespace) })
 	})

@@ -39,11 +39,13 @@ func (r Request) entry(operation string) history.Entry {
 
 // Session is one authenticated request. It is not safe for concurrent use.
 type Session struct {
-	broker   *Broker
-	request  Request
-	caller   *policy.Caller
-	decided  bool
-	reserved []reservation
+	broker  *Broker
+	request Request
+	caller  *policy.Caller
+	decided bool
+	// checksForwards is set once a forward has not led to what the request expected.
+	checksForwards bool
+	reserved       []reservation
 }
 
 // Begin authenticates a request and admits it. The caller must End the session.

@@ -1,4 +1,4 @@
-.PHONY: bench bench-hive bench-inventory bench-baseline bench-plain
+.PHONY: bench bench-hive bench-inventory bench-baseline bench-plain bench-move
 
 # Times the broker, its peers and a bare server on loopback. BENCH takes icebench's flags: make bench BENCH='-groups load,commit'
 bench:
@@ -26,3 +26,8 @@ bench-baseline:
 FILES ?= 10000,100000
 bench-plain:
 	PLAIN_FILES=$(FILES) go test -tags integration -run '^$$' -bench PlainTable -benchtime 1x -timeout 60m ./cmd/icebroker/e2e
+
+# Moves 10,000 tables between native catalogs, and times commits during a move and loads through a forward.
+bench-move:
+	go test -run '^$$' -bench 'MoveNamespace|MoveThenLoad' -benchtime 10000x -timeout 20m ./broker
+	go test -run '^$$' -bench MoveBesideCommits -benchtime 1x ./broker

@@ -56,6 +56,7 @@ func (c *Caller) decide(ctx context.Context, op *Operation, on model.Securable, 
 	if c.system {
 		return decision{seesCatalog: true, seesAnchor: true, allowed: true, reads: true, writes: true}, nil
 	}
+	on = c.judgedAs(on)
 	d := c.byGrants(op, on)
 	if opa := c.opaFor(op); opa != nil {
 		return c.withOPA(ctx, opa, op, on, d)

@@ -27,6 +27,8 @@ type Caller struct {
 	whyNoGroups string
 	// system marks the broker itself.
 	system bool
+	// alias is set for a request that came through a forward.
+	alias *alias
 }
 
 func (a *Authority) newCaller(state *snapshot, name string, roles []string) *Caller {

@@ -125,6 +125,10 @@ var (
 	DeleteCatalog    = define("DELETE_CATALOG", administering, "CATALOG_DROP")
 	CheckTables      = define("CHECK_TABLES", administering, "CATALOG_MANAGE_ACCESS")
 
+	MoveObjects    = define("MOVE_OBJECTS", administering, "SERVICE_MANAGE_ACCESS")
+	ListForwards   = define("LIST_FORWARDS", administering, "SERVICE_MANAGE_ACCESS")
+	RemoveForwards = define("REMOVE_FORWARDS", administering, "SERVICE_MANAGE_ACCESS")
+
 	ListCatalogRoles  = define("LIST_CATALOG_ROLES", administering, "CATALOG_ROLE_LIST")
 	CreateCatalogRole = define("CREATE_CATALOG_ROLE", administering, "CATALOG_ROLE_CREATE")
 	GetCatalogRole    = define("GET_CATALOG_ROLE", administering, "CATALOG_ROLE_READ_PROPERTIES")

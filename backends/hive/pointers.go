@@ -124,12 +124,16 @@ func (d *driver) pointerMoved(ctx context.Context, c *exclusiveChange) bool {
 	return err == nil && now.pointer() != c.current.pointer()
 }
 
+func isManaged(table *hms.Table) bool {
+	return !strings.EqualFold(table.Parameters["EXTERNAL"], "true")
+}
+
 func (d *driver) Rename(ctx context.Context, from, to model.Ident, base bridge.Pointer) error {
 	if err := d.checkTarget(ctx, to); err != nil {
 		return err
 	}
 	return d.exclusively(ctx, from, base, func(ctx context.Context, c *exclusiveChange) error {
-		if base.Kind == model.KindTable && !strings.EqualFold(c.current.Parameters["EXTERNAL"], "true") {
+		if base.Kind == model.KindTable && isManaged(c.current.Table) {
 			return fault.BadRequest.New("Cannot rename %s: the metastore manages it and would move its files; any commit makes it external", from)
 		}
 		err := d.alterCurrent(ctx, c, func(table *hms.Table) {

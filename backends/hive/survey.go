@@ -86,6 +86,7 @@ func (r records) sightBatch(ctx context.Context, namespace model.Namespace, name
 			return false, err
 		}
 		sighting := (&tableEntry{Table: table}).pointer().Sighting(model.Ident{Namespace: namespace, Name: table.TableName}, directories...)
+		sighting.Managed = sighting.Kind == model.KindTable && isManaged(table)
 		if sighting.Kind != "" && !visit(sighting) {
 			return false, nil
 		}

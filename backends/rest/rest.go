@@ -67,7 +67,7 @@ func (b *backend) Capabilities(ctx context.Context) (backends.Capabilities, erro
 	if err != nil {
 		return backends.Capabilities{}, err
 	}
-	return backends.Capabilities{Endpoints: config.served, Purges: true, Relays: true, Restrictions: config.restrictions}, nil
+	return backends.Capabilities{Endpoints: config.served, Purges: true, OwnsHistory: config.isNessie, Relays: true, Restrictions: config.restrictions}, nil
 }
 
 func (b *backend) Close() error {

@@ -31,6 +31,8 @@ type Directory struct {
 	Attachments    map[PolicySlot]*Attachment
 	// Moves holds the renames and drops, by id, whose effect on grants is not recorded yet.
 	Moves map[string]*Move
+	// Forwarding holds the catalogs out of which something has been moved. Only their names can be forwards.
+	Forwarding map[string]bool
 	// Sources records, for each owner, which versions of its file have been applied.
 	Sources map[Owner]*Source
 }
@@ -40,7 +42,7 @@ func (d *Directory) Clone() *Directory {
 	return &Directory{
 		Settings: d.Settings, Principals: cloneMap(d.Principals), PrincipalRoles: cloneMap(d.PrincipalRoles),
 		Catalogs: cloneMap(d.Catalogs), CatalogRoles: cloneMap(d.CatalogRoles), Memberships: cloneMap(d.Memberships),
-		Assignments: cloneMap(d.Assignments), Grants: cloneMap(d.Grants), Moves: cloneMap(d.Moves),
+		Assignments: cloneMap(d.Assignments), Grants: cloneMap(d.Grants), Moves: cloneMap(d.Moves), Forwarding: cloneMap(d.Forwarding),
 		Sources: cloneMap(d.Sources), Policies: cloneMap(d.Policies), Attachments: cloneMap(d.Attachments),
 	}
 }

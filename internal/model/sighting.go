@@ -15,6 +15,8 @@ type Sighting struct {
 	// Directories are those that the record names, the table's location first: a metastore's copy of an Iceberg table's
 	// location and data paths, or a generic table's location and the partitions that lie outside it.
 	Directories []string
+	// Managed says that the upstream moves or deletes the files when the table is renamed or dropped.
+	Managed bool
 }
 
 // Changes is a stretch of an upstream's log.

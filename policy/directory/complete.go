@@ -66,6 +66,7 @@ func ensure[K comparable, V any](in map[K]V, key K, value V) {
 func removeDangling(d *model.Directory) {
 	maps.DeleteFunc(d.CatalogRoles, func(name model.RoleName, _ *model.CatalogRole) bool { return d.Catalogs[name.Catalog] == nil })
 	maps.DeleteFunc(d.Moves, func(_ string, move *model.Move) bool { return d.Catalogs[move.From.Catalog] == nil })
+	maps.DeleteFunc(d.Forwarding, func(catalog string, _ bool) bool { return d.Catalogs[catalog] == nil })
 	maps.DeleteFunc(d.Policies, func(key model.ObjectKey, _ *model.Policy) bool { return d.Catalogs[key.Catalog] == nil })
 	maps.DeleteFunc(d.Attachments, func(_ model.PolicySlot, held *model.Attachment) bool { return d.Policies[held.Policy] == nil })
 	maps.DeleteFunc(d.Grants, func(grant model.Grant, _ model.Owner) bool { return d.CatalogRoles[grant.RoleName] == nil })

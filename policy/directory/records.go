@@ -51,6 +51,7 @@ var sections = map[string]section{
 	"policy":         sectionOf(func(d *model.Directory) map[model.ObjectKey]*model.Policy { return d.Policies }),
 	"attachment":     sectionOf(func(d *model.Directory) map[model.PolicySlot]*model.Attachment { return d.Attachments }),
 	"move":           sectionOf(func(d *model.Directory) map[string]*model.Move { return d.Moves }),
+	"forwarding":     sectionOf(func(d *model.Directory) map[string]bool { return d.Forwarding }),
 	"source":         sectionOf(func(d *model.Directory) map[model.Owner]*model.Source { return d.Sources }),
 }
 

@@ -36,6 +36,7 @@ func everyKindOfRecord() *model.Directory {
 	d.Policies[policy] = &model.Policy{Type: "system.data-compaction", Content: `{"enable": true}`}
 	d.Attachments[model.PolicySlot{Target: table.Key(), Type: "system.data-compaction"}] = &model.Attachment{Policy: policy}
 	d.Moves["m"] = &model.Move{From: table, DeadlineMS: 1 << 60}
+	d.Forwarding["lake"] = true
 	d.Sources["(root secret)"] = &model.Source{}
 	return d
 }

@@ -205,7 +205,7 @@ func (ch *chooser) lookForLive(ctx context.Context) error {
 		}
 		if now != nil || err != nil || t.isLive() && t.isReserved() {
 			return fault.Forbidden.New("File %s belongs to %s, which is live. Two names for one table would fork it, and let each delete the other's files. "+
-				"Unregister it first, or drop it without a purge", ch.File, describe(ctx, ch.caller, []holder{{t}}))
+				"To put it into another catalog, use icebroker move", ch.File, describe(ctx, ch.caller, []holder{{t}}))
 		}
 		if !isUnread && !slices.ContainsFunc(ch.own, t.is) {
 			ch.own = append(ch.own, t)

@@ -218,3 +218,8 @@ func (c *Catalog) CheckFiles(ctx context.Context, t *Table) ([]byte, error) {
 	}
 	return state.Metadata, nil // a manifest that is damaged was so before the drop
 }
+
+// Lookup returns the record of a table under a name, whether it is live or not, or nil.
+func (i *Inventory) Lookup(ctx context.Context, c *Catalog, on model.Securable, uuid string) (*Table, error) {
+	return i.get(ctx, newTable(c.Definition, on.Kind, on.Ident(), uuid).key())
+}

@@ -30,6 +30,7 @@ func Mount(mux *api.Mux, b *broker.Broker, planner *planning.Planner) {
 	})})
 	api.Mount(mux, b, routes())
 	api.Mount(mux, b, droppedRoutes)
+	api.Mount(mux, b, moveRoutes)
 	// DuckDB sends neither its extra headers nor a query to a token endpoint, so this one has the realm in its path.
 	mux.HandleFunc("POST "+base+"/realms/{realm}/tokens", func(w http.ResponseWriter, r *http.Request) {
 		usual := r.Clone(r.Context())

@@ -86,6 +86,8 @@ func newRoot() *cobra.Command {
 		showCommand(),
 		undropCommand(),
 		purgeCommand(),
+		moveCommand(),
+		forwardsCommand(),
 		registerCommand(),
 		whoamiCommand(),
 		tokenCommand(),

@@ -43,6 +43,7 @@ func withRealAddresses(t *testing.T, page, broker string) string {
 		"http://minio:9000":                 func() string { return testenv.SharedMinIO(t).Endpoint },
 		"thrift://hms:9083":                 func() string { return metastoreWithTables(t) },
 		"thrift://legacy:9083":              func() string { return metastoreWithHistory(t) },
+		"thrift://old-hms:9083":             func() string { return metastoreToRetire(t) },
 		"http://partner:8181":               func() string { return restCatalogWithTables(t) },
 		"postgres://icebroker@db/icebroker": func() string { return testenv.SharedPostgres(t).NewDatabase(t) },
 		"redis://cache:6379":                func() string { return testenv.StartRedis(t).URL },
@@ -72,6 +73,13 @@ func metastoreWithHistory(t testenv.T) string {
 		{"append", "sales.archive", []any{1, "tea"}},
 		{"append", "web.clicks", []any{1, "tea"}},
 	})
+	return uri
+}
+
+// metastoreToRetire is one of its own, because other guides count what the shared one holds.
+func metastoreToRetire(t *testing.T) string {
+	uri := testenv.StartMetastore(t).URI
+	createTables(t, "hive", uri, "billing.invoices", "billing.refunds")
 	return uri
 }
 

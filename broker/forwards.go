@@ -1,0 +1,197 @@
+package broker
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"icebroker/backends"
+	"icebroker/broker/changes"
+	"icebroker/broker/history"
+	"icebroker/broker/moving"
+	"icebroker/internal/fault"
+	"icebroker/internal/model"
+	"icebroker/policy"
+	"icebroker/policy/locations"
+)
+
+// forwarded is what a request found out about a name that a move may have touched.
+type forwarded struct {
+	moving.Route
+	from model.Securable
+	// assumed says that the table at the route's end has not been checked to be the one that was moved.
+	assumed bool
+}
+
+// follow leads an authorized target through the forward of its name, if it has one. The old name's grants then count.
+func (t *Target) follow(ctx context.Context, op *policy.Operation) (err error) {
+	t.route.from = t.On
+	directory := t.caller.Directory()
+	if !directory.Forwarding[t.On.Catalog] || t.On.Name == "" || op.OnForward() == policy.Stays {
+		return nil
+	}
+	if moving.IsHidden(t.On.Name) {
+		return fault.BadRequest.New("The name %s is kept for tables that are being moved", t.On.Name)
+	}
+	if t.route.Route, err = t.broker.mover.Route(ctx, directory, t.On); err != nil || t.route.UUID == "" {
+		return err
+	}
+	to := t.route.To
+	session := *t.Session
+	session.caller = t.caller.Through(t.On, to)
+	to.Kind = t.On.Kind
+	there := Target{Session: &session, On: to, entry: t.entry, route: t.route}
+	leads := to.Catalog != ""
+	if leads {
+		if there.permit, err = session.caller.Authorize(ctx, op, to); err != nil {
+			return err
+		}
+		if there.Catalog, err = t.broker.catalogs.Open(there.permit); err != nil {
+			return err
+		}
+		// A load checks its own result.
+		if there.route.assumed = op == operationsOn[t.route.To.Kind].load && !t.checksForwards; !there.route.assumed {
+			if leads, err = there.isMovedTable(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case !leads:
+		return t.leaveDeadForward(ctx, op)
+	case op.OnForward() == policy.Clashes:
+		return model.Taken(t.On.Kind, t.route.To.Kind, t.On.Ident())
+	case op.OnForward() == policy.Refused:
+		return fault.BadRequest.New("%s has been moved; do that under its new name, %s", t.On, to)
+	}
+	t.entry.AddObject(&history.Entry{Object: to.String(), Subjects: []history.Subject{{Securable: to}}})
+	*t = there
+	return checkCatalogAllows(op, t.permit, t.On)
+}
+
+func (t *Target) isMovedTable(ctx context.Context) (bool, error) {
+	state, err := t.Inventoried.Load(ctx, t.route.To.Kind, t.On.Ident())
+	if fault.IsAbsent(err) {
+		return false, nil
+	}
+	return err == nil && state.UUID == t.route.UUID, err
+}
+
+// leaveDeadForward treats a name as the source's own, because the moved table has been dropped or renamed.
+func (t *Target) leaveDeadForward(ctx context.Context, op *policy.Operation) error {
+	t.route.UUID = ""
+	if op.OnForward() != policy.Clashes {
+		return nil
+	}
+	if t.hasMoved(ctx) {
+		return fault.AlreadyExists.New("The name %s is that of a table which is being moved", t.On)
+	}
+	return t.removeForward(ctx)
+}
+
+func (t *Target) removeForward(ctx context.Context) error {
+	source := t.caller.Directory().Catalogs[t.route.from.Catalog]
+	return t.broker.mover.Remove(ctx, t.Realm(), source.ID, t.Change(policy.RemoveForwards.Name), t.route.from)
+}
+
+// checkAssumed refuses the result of a load that has reached another table than the one that was moved.
+func (t *Target) checkAssumed(object *backends.Object) error {
+	if !t.route.assumed {
+		return nil
+	}
+	summary, err := object.Summary()
+	if err == nil && summary.UUID != t.route.UUID {
+		return model.Missing(t.On.Kind, t.On.Ident())
+	}
+	return err
+}
+
+// shouldRetry reports whether a request that changed nothing may have failed only because of a move.
+func (t *Target) shouldRetry(ctx context.Context, op *policy.Operation, err error) bool {
+	mayBeAMove := fault.IsAbsent(err) || fault.Is(err, fault.Forbidden) || fault.OutcomeOf(err) == fault.Transient
+	if !mayBeAMove || t.On.Name == "" || op.OnForward() != policy.Follows {
+		return false
+	}
+	return t.route.assumed && fault.IsAbsent(err) || t.hasMoved(ctx)
+}
+
+func (t *Target) hasMoved(ctx context.Context) bool {
+	directory, err := t.broker.authority.Directory(ctx, t.Realm())
+	if err != nil {
+		return false
+	}
+	now, err := t.broker.mover.Route(ctx, directory, t.route.from)
+	return err != nil || now.Stamp != t.route.Stamp
+}
+
+// withForwards puts the names that tables have left into the last page of a listing.
+func (t *Target) withForwards(ctx context.Context, kind model.Kind, listing backends.Listing) (backends.Listing, error) {
+	directory, err := t.broker.authority.Directory(ctx, t.Realm())
+	if err != nil || !directory.Forwarding[t.On.Catalog] {
+		return listing, err
+	}
+	names, err := t.broker.mover.Listed(ctx, t.Realm(), t.Settings().ID, kind, t.On.Namespace)
+	listing.Names = slices.DeleteFunc(slices.Clone(listing.Names), func(name string) bool { return names[name] || moving.IsHidden(name) })
+	if listing.Next == "" {
+		listing.Names = model.SortedSet(slices.AppendSeq(listing.Names, maps.Keys(names)))
+	}
+	return listing, err
+}
+
+// Move starts the move of a table, a view or a namespace to another catalog. Both are given as paths, in Namespace.
+func (s *Session) Move(ctx context.Context, from, to model.Securable, dryRun bool) (*moving.Report, error) {
+	return Dispatch(ctx, s, policy.MoveObjects, from, func(t *Target) (*moving.Report, error) {
+		var entry history.Entry
+		destination, err := t.open(ctx, policy.MoveObjects, to, &entry)
+		if t.entry.AddObject(&entry); err != nil {
+			return nil, err
+		}
+		return t.broker.mover.Start(ctx, t.Catalog, destination.Catalog, t.On.Namespace, destination.On.Namespace, dryRun, t.Change(t.Operation()))
+	})
+}
+
+// MoveReport returns the progress of a move out of a catalog.
+func (s *Session) MoveReport(ctx context.Context, catalog, id string) (*moving.Report, error) {
+	return Dispatch(ctx, s, policy.ListForwards, model.CatalogNamed(catalog), func(t *Target) (*moving.Report, error) {
+		return t.broker.mover.Report(ctx, t.Settings().ID, id)
+	})
+}
+
+// Forwards returns those at or beneath a path, and removes them if asked.
+func (s *Session) Forwards(ctx context.Context, path model.Securable, remove bool) ([]*moving.Forward, error) {
+	op := policy.ListForwards
+	if remove {
+		op = policy.RemoveForwards
+	}
+	return Dispatch(ctx, s, op, path, func(t *Target) ([]*moving.Forward, error) {
+		forwards, err := t.broker.mover.Beneath(ctx, t.Settings().ID, t.On.Namespace)
+		if err != nil || !remove {
+			return forwards, err
+		}
+		names := make([]model.Securable, len(forwards))
+		for i, f := range forwards {
+			names[i] = f.From
+		}
+		return forwards, t.broker.mover.Remove(ctx, t.Realm(), t.Settings().ID, t.Change(op.Name), names...)
+	})
+}
+
+// recordMove audits one object's move, and stores its event.
+func (b *Broker) recordMove(ctx context.Context, realm string, f *moving.Forward, state *locations.State) error {
+	system, err := b.authority.System(ctx, realm)
+	if err != nil {
+		return err
+	}
+	s := &Session{broker: b, request: Request{ID: f.Job, Realm: realm}, caller: system}
+	return s.Audit(ctx, "MOVE_"+strings.ToUpper(string(f.From.Kind)), f.From.String()+", "+f.To.String(), func(entry *history.Entry) error {
+		entry.Outcome, entry.Catalog = "", f.From.Catalog
+		change := changes.To(f.From, history.Moved, state.MetadataLocation, state.Metadata)
+		change.To, change.Before, change.Old, change.New = &f.To, change.After, change.New, nil
+		entry.Describe(change.Subject)
+		if announcer := b.outbox.Announcer(system.Directory(), entry, f.From.Catalog, f.To.Catalog); announcer != nil {
+			return announcer.Announce(ctx, []changes.Change{change})
+		}
+		return nil
+	})
+}

@@ -1,0 +1,58 @@
+package policy
+
+import (
+	"slices"
+
+	"icebroker/internal/model"
+)
+
+// Forwarding is what an operation does with the old name of a table that has been moved to another catalog.
+type Forwarding int
+
+const (
+	// Stays is for an operation on the name itself, or on what is bound to it.
+	Stays Forwarding = iota
+	// Follows reaches the table at its new name.
+	Follows
+	// Clashes finds the name taken.
+	Clashes
+	// Refused needs the new name.
+	Refused
+)
+
+var forwarding = map[Forwarding][]*Operation{
+	Follows: {
+		TableExists, LoadTable, UpdateTable, CommitTransaction, DropTable, PurgeTable, LoadCredentials, SignRequest, ReportScanMetrics,
+		ReportCommitMetrics, PlanScan, FetchPlan, FetchScanTasks, CancelPlan, DescribeFiles, ViewExists, LoadView, ReplaceView, DropView,
+	},
+	Clashes: {CreateTable, RegisterTable, RenameTableInto, UndropTable, CreateView, RegisterView, RenameViewInto, UndropView},
+	Refused: {RenameTable, RenameView, OverwriteTable, UnregisterTable},
+}
+
+// OnForward goes by the operation's name, because each commit has an operation of its own.
+func (o *Operation) OnForward() Forwarding {
+	for how, listed := range forwarding {
+		if slices.ContainsFunc(listed, func(other *Operation) bool { return other.Name == o.Name }) {
+			return how
+		}
+	}
+	return Stays
+}
+
+// alias has the decisions about a moved table made for its old name.
+type alias struct{ old, present model.Securable }
+
+// Through returns the caller as it comes through a forward: on the new name it has just the rights that it has on the old.
+func (c *Caller) Through(old, present model.Securable) *Caller {
+	through := *c
+	through.alias = &alias{old, present}
+	return &through
+}
+
+// judgedAs returns the name whose grants count for an object.
+func (c *Caller) judgedAs(on model.Securable) model.Securable {
+	if a := c.alias; a != nil && on.Name == a.present.Name && on.Catalog == a.present.Catalog && slices.Equal(on.Namespace, a.present.Namespace) {
+		on.Catalog, on.Namespace, on.Name = a.old.Catalog, a.old.Namespace, a.old.Name
+	}
+	return on
+}
