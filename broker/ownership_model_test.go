@@ -341,6 +341,11 @@ func (w *world) forge(table *modelTable) {
 	if w.note("forge the %s of %s: %s", how, table.name, place); w.random.IntN(3) > 0 {
 		w.note("and commit to %s", route)
 		user.Post(route, update(setProperty("laundered", uuid.NewString()))).Want(200)
+	} else if how != "manifest" {
+		w.note("and a direct writer commits")
+		w.commitDirectly(table, update(setProperty("laundered", uuid.NewString())))
+		// Renamed directly before any pass, it would look like a registered copy, and would share its victim's place.
+		w.check()
 	}
 }
 

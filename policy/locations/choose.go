@@ -388,7 +388,8 @@ func (ch *chooser) checkRivals(ctx context.Context, places []Place, exclusive lo
 
 // yields reports whether a record is no obstacle.
 func (ch *chooser) yields(t *Table) bool {
-	if ch.isOwn(t) {
+	// A record without a UUID stands in for the broken table that the request repairs.
+	if ch.isOwn(t) || ch.Existing != nil && t.UUID == "" && t.Kind == ch.Kind && t.Ident.Key() == ch.Ident.Key() {
 		return true
 	}
 	// A table may be made again where it was, also if it was renamed before its drop. Whoever uses the new one then needs

@@ -88,7 +88,8 @@ func (i *Inventory) Committed(ctx context.Context, c *Catalog, state *State) err
 	}
 	// Nearly every commit leaves a table where it was.
 	if known != nil && !slices.ContainsFunc(namedPlaces(state.Location, state.Locations()[1:]), func(p Place) bool { return known.place(p.at) == nil }) {
-		return nil
+		_, err = i.amend(ctx, known, func(t *Table) { t.Vetted = state.MetadataLocation })
+		return err
 	}
 	_, err = i.observe(ctx, c, state, committed, nil)
 	return err

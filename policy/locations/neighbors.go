@@ -76,8 +76,11 @@ type holder []*Table
 // holdersAmong groups records by the table that they stand for, and leaves out those that stand for t.
 func (i *Inventory) holdersAmong(ctx context.Context, t *Table, records []*Table) ([]holder, error) {
 	holders, byUUID := []holder{{t}}, map[string][]int{t.UUID: {0}}
+	// A table is named to the caller by its first record, which should be in the catalog that was asked.
+	elsewhere := slices.DeleteFunc(slices.Clone(records), func(r *Table) bool { return r.CatalogID == t.CatalogID })
+	here := slices.DeleteFunc(slices.Clone(records), func(r *Table) bool { return r.CatalogID != t.CatalogID })
 next:
-	for _, record := range records {
+	for _, record := range append(here, elsewhere...) {
 		for _, index := range byUUID[record.UUID] {
 			if same, err := i.isSameTable(ctx, holders[index][0], record); err != nil {
 				return nil, err

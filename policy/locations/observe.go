@@ -1,19 +1,12 @@
 package locations
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"time"
 
-	"icebroker/internal/fault"
 	"icebroker/internal/location"
-	"icebroker/internal/metadata"
 	"icebroker/internal/store"
 )
-
-// clockSlack is how far the storage's clock may be behind the broker's.
-const clockSlack = time.Minute
 
 // source says how a State came to the broker, and so how far its places can be believed.
 type source int
@@ -39,6 +32,9 @@ func (i *Inventory) observe(ctx context.Context, c *Catalog, state *State, from 
 		}
 		if err := i.admit(ctx, c, t, state, from); err != nil {
 			return err
+		}
+		if !c.isNative() {
+			t.Vetted = state.MetadataLocation
 		}
 		if also != nil {
 			also(t)
@@ -86,7 +82,7 @@ func (i *Inventory) admit(ctx context.Context, c *Catalog, t *Table, state *Stat
 			continue
 		}
 		if past != nil && past.isForgeable && !t.placesWhere(Place.isOwn).Contains(place.at) && !place.Unproven {
-			proven, err := i.corroborated(ctx, c, state, place, from)
+			proven, err := i.corroborated(ctx, c, state, place, past, from)
 			if place.Unproven = !proven; err != nil {
 				return err
 			}
@@ -129,6 +125,10 @@ type provenance struct {
 	hosts []*Table
 	// hadExposedName says that the name has held a table with another UUID, which had writers. The UUID too may be forged.
 	hadExposedName bool
+	// namesakePlaces are the own places of earlier tables of the name, where an upstream puts the next one too.
+	namesakePlaces location.Set
+	// related are the records that may stand for the table, under any of its names.
+	related []*Table
 }
 
 func (i *Inventory) provenanceOf(ctx context.Context, t *Table, state *State) (*provenance, error) {
@@ -138,6 +138,11 @@ func (i *Inventory) provenanceOf(ctx context.Context, t *Table, state *State) (*
 	}
 	past := &provenance{hadExposedName: slices.ContainsFunc(namesakes, func(other *Table) bool { return other.Exposed && !other.is(t) })}
 	past.isForgeable = t.Exposed || past.hadExposedName
+	for _, other := range namesakes {
+		if t.version == store.Absent {
+			past.namesakePlaces = append(past.namesakePlaces, other.placesWhere(Place.isDirectory)...)
+		}
+	}
 	// Writers of any table that shares a place with this one, its twin in another catalog included, had the same reach.
 	places := t.placesWhere(Place.isProven)
 	file, invalid := location.Parse(state.MetadataLocation)
@@ -145,6 +150,7 @@ func (i *Inventory) provenanceOf(ctx context.Context, t *Table, state *State) (*
 		places = append(places, file)
 	}
 	others, err := i.around(ctx, places...)
+	past.related = append(namesakes, others...)
 	for _, other := range others {
 		past.isForgeable = past.isForgeable || other.Exposed && overlap(other.placesWhere(Place.isOwn), places) || other.Exposed && other.UUID == t.UUID
 		if !other.is(t) && other.placesWhere(anyPlace).Contains(file) {
@@ -157,14 +163,14 @@ func (i *Inventory) provenanceOf(ctx context.Context, t *Table, state *State) (*
 // inherit gives a new record the places, and the doubts, of the same table under another name. An equal UUID alone does not
 // show that, because a writer can put any UUID into a file.
 func (i *Inventory) inherit(ctx context.Context, t *Table, state *State, past *provenance, from source) error {
-	var certain, likely []*Table
+	var certain, likely, forged []*Table
 	for _, host := range past.hosts {
 		if host.UUID != t.UUID || host.Dropped || host.isStaged() {
 			continue
 		}
 		// Another table's writer may have put this table's file in the place of its own. Its doubts must not shut this one.
 		if len(host.placesWhere(Place.isProven)) == 0 && !isSpellingOf(host.Ident, t.Ident) {
-			past.isForgeable = true
+			past.isForgeable, forged = true, append(forged, host)
 			continue
 		}
 		now, err := i.current(ctx, host)
@@ -177,8 +183,9 @@ func (i *Inventory) inherit(ctx context.Context, t *Table, state *State, past *p
 			likely = append(likely, host)
 		}
 	}
-	if certain == nil {
-		certain = likely
+	// The table whose UUID this is lives on elsewhere, so this may be the forgery under a new name.
+	if certain == nil && likely != nil {
+		certain = append(likely, forged...)
 	}
 	for _, kin := range certain {
 		t.takePlacesOf(kin)
@@ -196,59 +203,4 @@ func (t *Table) takePlacesOf(other *Table) {
 			t.Places = append(t.Places, place)
 		}
 	}
-}
-
-// corroborated reports whether something that no credential can write confirms a place that a forgeable file names.
-func (i *Inventory) corroborated(ctx context.Context, c *Catalog, state *State, place Place, from source) (proven bool, err error) {
-	others, err := i.above(ctx, place.at)
-	if err != nil {
-		return false, err
-	}
-	isKnown := false
-	for _, other := range others {
-		isKnown = isKnown || other.placesWhere(Place.isProven).Contains(place.at)
-		// The place was set, or found in doubt, through another catalog that shows the same table.
-		if entry := other.place(place.at); entry != nil && other.UUID == state.UUID && other.isLive() && !other.hasName(c.ID, state.Ident) {
-			if now, err := i.current(ctx, other); isPassing(ctx, err) || now != nil && now.MetadataLocation == state.MetadataLocation {
-				return err == nil && entry.isOwn(), err
-			}
-		}
-	}
-	if c.isNative() || from == registered || from == committed && !state.wasIn(place.at) {
-		return false, nil
-	}
-	// In the table's turn, any commit through the broker has ended, and has marked what it copied as unproven.
-	err = c.InTurn(ctx, state.Ident, func(ctx context.Context) error {
-		sighting, err := c.Sight(ctx, state.Ident)
-		if err != nil {
-			return err
-		}
-		file, _ := location.Parse(state.MetadataLocation)
-		proven = place.at.Contains(file) || slices.ContainsFunc(namedPlaces("", sighting.Directories), func(p Place) bool { return p.at.Contains(place.at) })
-		if !proven && cmp.Or(sighting.MetadataLocation, state.MetadataLocation) != state.MetadataLocation {
-			return fault.Unavailable.New("Table %s changed while its locations were checked; try again", state.Ident)
-		}
-		return nil
-	})
-	if err != nil || !proven || isKnown {
-		return proven, err
-	}
-	// A direct writer's commit also copies a forged location into the upstream's record. A table that has really moved
-	// since the last pass has no older files there. Those of known tables are safe anyway, under the rule for sharing.
-	progress, err := i.progress(ctx, c.ID)
-	if err != nil || progress.StartedMS == 0 || !c.allowed().Contains(place.at) {
-		return err == nil, err
-	}
-	hasOlder, err := c.Files.HasFileOlderThan(ctx, place.Path, time.UnixMilli(progress.StartedMS).Add(-clockSlack))
-	return !hasOlder, err
-}
-
-// wasIn reports whether the metadata file before a commit lay in a place, so that it was not the commit that led there.
-func (s *State) wasIn(place location.Location) bool {
-	document, err := metadata.Parse(s.Metadata)
-	if err != nil || len(document.MetadataLog()) == 0 {
-		return false
-	}
-	previous, err := location.Parse(document.MetadataLog()[len(document.MetadataLog())-1])
-	return err == nil && place.Contains(previous)
 }

@@ -207,7 +207,7 @@ func (i *Inventory) layoutOf(ctx context.Context, c *Catalog, t *Table) (*layout
 	for _, place := range usablePlaces(c.Definition, t) {
 		shared, isVouched := sharedPlace{Place: place}, place.isProven()
 		for _, h := range holders {
-			if slices.ContainsFunc(h, func(other *Table) bool { return overlap(other.placesWhere(Place.holdsFiles), location.Set{place.at}) }) {
+			if slices.ContainsFunc(h, func(other *Table) bool { return other.hasFilesIn(place.at) }) {
 				shared.holders = append(shared.holders, h)
 			}
 			// Files that the table only claims can still be opened to those who may read the table that they lie in.

@@ -41,6 +41,8 @@ type Table struct {
 	// Fingerprint and MetadataLocation are as of the last pass.
 	Fingerprint      string `json:"fingerprint,omitempty"`
 	MetadataLocation string `json:"metadata-location,omitempty"`
+	// Vetted is the last metadata file whose locations the broker has seen, in a federated catalog.
+	Vetted string `json:"vetted,omitempty"`
 	// Scanned is the metadata file whose manifests were last read, and ScanMark is how far. NeedsScan says that they may
 	// name a place that the record lacks.
 	Scanned   string            `json:"scanned,omitempty"`
@@ -156,6 +158,13 @@ func (p Place) holdsFiles() bool { return !p.Unproven && p.UnusedMS == 0 }
 
 func (p Place) hasLapsed() bool {
 	return p.UnusedMS != 0 && time.Since(time.UnixMilli(p.UnusedMS)) > unusedPlaceLifetime
+}
+
+// hasFilesIn leaves out the directories beneath one that files were added from: those files lie beside them.
+func (t *Table) hasFilesIn(at location.Location) bool {
+	return slices.ContainsFunc(t.Places, func(p Place) bool {
+		return p.holdsFiles() && (at.Contains(p.at) || p.at.Contains(at) && (p.Role != Added || partitions.ReplaceAllString(at.Path, "") == p.at.Path))
+	})
 }
 
 // securable names the table as grants do.
