@@ -269,6 +269,7 @@ func TestALocationFollowsChangesMadeDirectlyUpstream(t *testing.T) {
 	place := asking(f.Root).Get(f.table("u")).Want(200).Get("metadata.location").Str
 	f.Root.Post(f.ns+"/tables", bt.Table("v", at(place))).Want(403)
 	f.upstream.Root.Delete("lake/namespaces/" + f.db + "/tables/u").Want(204)
+	f.upstream.Root.Post(ownAPI+"lake/purge", f.dropped("u")).Want(200) // the upstream is a broker too, and keeps it
 	f.create("v", at(place))
 }
 

@@ -29,10 +29,16 @@ func TestAPassWithNoChangeReadsNoObject(t *testing.T) {
 			before := s3.reads.Load()
 			tables, _ := f.tableReport()
 			require.EqualValues(t, 2, tables)
+			if b.name == native.name {
+				before += 2 // the report lists each table's metadata directory, to look for newer files
+			}
 			assert.Equal(t, before, s3.reads.Load())
 
 			f.Root.Post(f.table("t"), appendIn(location, 2)).Want(200)
-			f.tableReport()
+			before = s3.reads.Load()
+			if f.tableReport(); b.name == native.name {
+				before += 2
+			}
 			assert.Greater(t, s3.reads.Load(), before, "a change is read")
 		})
 	}

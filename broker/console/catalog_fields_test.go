@@ -18,7 +18,7 @@ var notInTheForm = strings.Fields(`
 	connection.auth.role-session-name connection.auth.session-policy connection.auth.sts-endpoint
 	storage.tls storage.allowed-kms-keys storage.anonymous storage.authority-host storage.notes storage.vending.api-token
 	storage.hdfs.name-services storage.hdfs.use-datanode-hostname
-	more-storage namespaces keep-dropped protected`)
+	more-storage namespaces keep-dropped protected scan-planning plain-tables`)
 
 // shownOtherwise lists the settings whose inputs have other names: backend, and the rows of mountSection.
 var shownOtherwise = []string{"connection.type", "mounts"}
