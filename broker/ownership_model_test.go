@@ -235,6 +235,8 @@ func (w *world) relocate(table *modelTable) {
 	}
 	body, route := w.relocation(place), w.route(table)
 	if w.note("commit to %s %s: %s", route, by, body); by == "directly" {
+		// A table that is both renamed and moved unseen cannot be told from a forgery, and needs adoption.
+		asking(w.Root).Get(route)
 		w.commitDirectly(table, body)
 		// The metastore's record is proof only until the broker's next commit, so the broker has to see it first.
 		asking(w.Root).Get(route)
