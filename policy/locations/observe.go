@@ -27,11 +27,11 @@ const (
 func (i *Inventory) observe(ctx context.Context, c *Catalog, state *State, from source, also func(*Table)) (*Table, error) {
 	record := newTable(c.Definition, state.Kind, state.Ident, state.UUID)
 	before, after, err := i.update(ctx, record, func(t *Table) error {
-		if t.GoneMS, t.Dropped = 0, false; t.isStaged() {
-			t.Reservation = nil
-		}
 		if err := i.admit(ctx, c, t, state, from); err != nil {
 			return err
+		}
+		if t.GoneMS, t.Dropped = 0, false; t.isStaged() {
+			t.Reservation = nil
 		}
 		if !c.isNative() {
 			t.Vetted = state.MetadataLocation
@@ -62,13 +62,18 @@ func (i *Inventory) announce(ctx context.Context, before, after *Table) error {
 // admit gives a record the places that its metadata names, each either proven or not.
 func (i *Inventory) admit(ctx context.Context, c *Catalog, t *Table, state *State, from source) error {
 	claimed := namedPlaces(state.Location, state.Locations()[1:])
+	// A table that comes back to a name brings what it has gained under another. A forgery that had the name leaves nothing.
+	arrives := t.version == store.Absent || t.GoneMS != 0
+	if arrives && len(t.placesWhere(Place.isProven)) == 0 {
+		t.Places = nil
+	}
 	var past *provenance
-	if t.version == store.Absent || slices.ContainsFunc(claimed, func(p Place) bool { return t.place(p.at) == nil }) {
+	if arrives || slices.ContainsFunc(claimed, func(p Place) bool { return t.place(p.at) == nil }) {
 		var err error
 		if claimed, err = c.narrow(ctx, state.Ident.Namespace, claimed, t); err == nil && from != created {
 			past, err = i.provenanceOf(ctx, t, state)
 		}
-		if err == nil && past != nil && t.version == store.Absent {
+		if err == nil && past != nil && arrives {
 			t.NeedsScan = true
 			err = i.inherit(ctx, t, state, past, from)
 		}
