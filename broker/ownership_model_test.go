@@ -5,6 +5,7 @@ package broker_test
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -25,6 +26,7 @@ import (
 	bt "icebroker/broker/brokertest"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
+	"icebroker/internal/store"
 	"icebroker/internal/testenv"
 )
 
@@ -434,6 +436,12 @@ func TestIntegrationOwnershipModel(t *testing.T) {
 			t.Cleanup(func() {
 				if t.Failed() {
 					t.Log(strings.Join(w.steps, "\n"))
+					_ = w.Server().Store().Scan(context.Background(), func(record store.Record) error {
+						if strings.HasSuffix(record.Scope, "/tables") {
+							t.Log(gjson.GetBytes(record.Value, "[catalog-id,ident.name,uuid,exposed,gone-ms,places]"))
+						}
+						return nil
+					})
 					for _, name := range modelNames {
 						w.Root.Delete(w.table(name))
 					}

@@ -174,7 +174,7 @@ func (i *Inventory) inherit(ctx context.Context, t *Table, state *State, past *p
 			continue
 		}
 		// Another table's writer may have put this table's file in the place of its own. Its doubts must not shut this one.
-		if len(host.placesWhere(Place.isProven)) == 0 && !isSpellingOf(host.Ident, t.Ident) {
+		if len(host.placesWhere(Place.isProven)) == 0 && (host.GoneMS != 0 || !isSpellingOf(host.Ident, t.Ident)) {
 			past.isForgeable, forged = true, append(forged, host)
 			continue
 		}

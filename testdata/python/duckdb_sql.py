@@ -11,6 +11,9 @@ for name in ("httpfs", "avro", "iceberg"):
     (extension,) = Path(str(files(f"duckdb_extension_{name}"))).rglob("*.duckdb_extension")
     database.load_extension(str(extension))
 
+# A path that no credential covers would otherwise be looked for at Amazon.
+database.execute("SET s3_endpoint = '127.0.0.1:9'; SET s3_url_style = 'path'")
+
 for sql in sys.stdin:
     try:
         for row in database.execute(sql).fetchall():
