@@ -31,7 +31,7 @@ func kerberized(server *testenv.Metastore4, level, principal, keytab string) set
 	return settings.Connection{URI: "thrift://localhost:" + server.Ports[level], Auth: auth}
 }
 
-func plain(server *testenv.Metastore4, password string) settings.Connection {
+func plainAuth(server *testenv.Metastore4, password string) settings.Connection {
 	auth := &settings.Auth{Type: settings.AuthPlain, HiveAuth: settings.HiveAuth{User: server.User, Password: settings.Secret(password)}}
 	return settings.Connection{URI: uriOf(server, "plain"), Auth: auth}
 }
@@ -65,7 +65,7 @@ func TestIntegrationTransports(t *testing.T) {
 		"framed":         {settings.Connection{URI: uriOf(server, "framed"), HiveOptions: settings.HiveOptions{Transport: "framed"}}, "icebroker"},
 		"http":           {settings.Connection{URI: "http://" + testenv.Loopback(server.Ports["http"])}, "icebroker"},
 		"tls":            {settings.Connection{URI: uriOf(server, "tls"), TLS: &settings.TLS{CA: server.CA}}, "icebroker"},
-		"plain":          {plain(server, server.Password), server.User},
+		"plain":          {plainAuth(server, server.Password), server.User},
 		"authentication": {kerberized(server, "authentication", "transports@"+testenv.Realm, keytab), "transports"},
 		"integrity":      {kerberized(server, "integrity", "transports", keytab), "transports"},
 		"hive-site":      {viaSite, "transports"},
@@ -98,7 +98,7 @@ func TestIntegrationRefusedConnections(t *testing.T) {
 		"GSS initiate failed":        wrongService,
 		"signing in as stranger":     kerberized(server, "privacy", "stranger", keytab),
 		"not a keytab":               kerberized(server, "privacy", "refused", server.KDC.Krb5Conf),
-		"Error validating the login": plain(server, "wrong"),
+		"Error validating the login": plainAuth(server, "wrong"),
 		"certificate":                {URI: uriOf(server, "tls"), TLS: &settings.TLS{}},
 		"has no catalog":             {URI: server.URI, RemoteCatalog: "absent"},
 		"Hive 3 or later":            {URI: testenv.SharedMetastore(t).URI, RemoteCatalog: "hive"},

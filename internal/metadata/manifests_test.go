@@ -40,7 +40,7 @@ func entryRecord(path string) []byte {
 	return append(binary.AppendVarint(nil, int64(iceberg.EntryStatusADDED)), avroString(path)...)
 }
 
-func avroHeader(tb testing.TB, schema, codec string) []byte {
+func headerBytes(tb testing.TB, schema, codec string) []byte {
 	header, err := avroHeaderSchema.Encode(&avroHeader{Magic: avroMagic, Metadata: map[string][]byte{"avro.schema": []byte(schema), "avro.codec": []byte(codec)}})
 	require.NoError(tb, err)
 	return header
@@ -61,7 +61,7 @@ func blockOf(tb testing.TB, codecName string, count int, records []byte) []byte 
 
 // repeatedRecord is a container file with blocks times perBlock copies of a record.
 func repeatedRecord(tb testing.TB, schema, codec string, record []byte, perBlock, blocks int) []byte {
-	return append(avroHeader(tb, schema, codec), bytes.Repeat(blockOf(tb, codec, perBlock, bytes.Repeat(record, perBlock)), blocks)...)
+	return append(headerBytes(tb, schema, codec), bytes.Repeat(blockOf(tb, codec, perBlock, bytes.Repeat(record, perBlock)), blocks)...)
 }
 
 func walkList(tb testing.TB, files bucket, visit func([]string) error) error {
@@ -130,21 +130,21 @@ func TestAFilePastALimitOrOfAnotherKindIsRefused(t *testing.T) {
 		message  string
 	}{
 		"a large record":                      {repeatedRecord(t, plain, "snappy", entryRecord(strings.Repeat("a", maxAvroRecordSize)), 1, 1), fault.TooLarge, "a record is larger than 4 MiB"},
-		"a large schema":                      {avroHeader(t, plain+strings.Repeat(" ", maxAvroSchemaSize), "null"), fault.TooLarge, "larger than 256 KiB"},
-		"a large header":                      {avroHeader(t, strings.Repeat(" ", maxAvroHeaderSize), "null"), fault.IllegalArgument, "header of at most 16 MiB"},
+		"a large schema":                      {headerBytes(t, plain+strings.Repeat(" ", maxAvroSchemaSize), "null"), fault.TooLarge, "larger than 256 KiB"},
+		"a large header":                      {headerBytes(t, strings.Repeat(" ", maxAvroHeaderSize), "null"), fault.IllegalArgument, "header of at most 16 MiB"},
 		"a schema that doubles at each level": {withPartition(strings.Join(doubling, ",")), fault.TooLarge, "more than 2000 types"},
 		"a recursive schema":                  {withPartition(`{"name":"p","type":["null","r2"]}`), fault.TooLarge, "recursive"},
 		"a list as a partition value":         {withPartition(`{"name":"p","type":["null",{"type":"array","items":"int"}]}`), fault.IllegalArgument, "not of a primitive type"},
 		"a list of empty values":              {withPartition(`{"name":"p","type":{"type":"array","items":"null"}}`), fault.TooLarge, "take no bytes"},
 		"a list in place of a manifest":       {repeatedRecord(t, listSchema, "null", listRecord("f"), 1, 1), fault.IllegalArgument, "no data_file"},
 		"a file cut short":                    {whole[:len(whole)-1], fault.IllegalArgument, "cut short"},
-		"too high a count":                    {append(avroHeader(t, plain, "null"), blockOf(t, "null", 1<<30, entryRecord("f"))...), fault.IllegalArgument, someManifest},
-		"too low a count":                     {append(avroHeader(t, plain, "null"), blockOf(t, "null", 1, bytes.Repeat(entryRecord("f"), 2))...), fault.IllegalArgument, "count of records"},
-		"an unknown codec":                    {avroHeader(t, plain, "bzip2"), fault.IllegalArgument, `"bzip2" is not supported`},
+		"too high a count":                    {append(headerBytes(t, plain, "null"), blockOf(t, "null", 1<<30, entryRecord("f"))...), fault.IllegalArgument, someManifest},
+		"too low a count":                     {append(headerBytes(t, plain, "null"), blockOf(t, "null", 1, bytes.Repeat(entryRecord("f"), 2))...), fault.IllegalArgument, "count of records"},
+		"an unknown codec":                    {headerBytes(t, plain, "bzip2"), fault.IllegalArgument, `"bzip2" is not supported`},
 	}
 	for _, codec := range []string{"null", "deflate", "snappy", "zstandard"} {
 		test := tests["a file cut short"]
-		test.manifest, test.message = append(avroHeader(t, plain, codec), blockOf(t, codec, 1, make([]byte, maxAvroBlockSize+1))...), "more than 64 MiB"
+		test.manifest, test.message = append(headerBytes(t, plain, codec), blockOf(t, codec, 1, make([]byte, maxAvroBlockSize+1))...), "more than 64 MiB"
 		tests["a large block of "+codec] = test
 	}
 	for name, test := range tests {
@@ -182,7 +182,7 @@ func TestAWalkHoldsOneBlockAndOneBatch(t *testing.T) {
 func TestEveryEntryIsReadWithEveryCodec(t *testing.T) {
 	for _, codec := range []string{"null", "deflate", "snappy", "zstandard"} {
 		var want, got []string
-		manifest := avroHeader(t, manifestSchema(""), codec)
+		manifest := headerBytes(t, manifestSchema(""), codec)
 		for _, count := range []int{1, 0, 2*recordsPerBatch - 1, 7} {
 			var records []byte
 			for range count {
