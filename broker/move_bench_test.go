@@ -29,7 +29,7 @@ func startWithTables(b *testing.B, tables int) *bt.Broker {
 	return broker
 }
 
-func moveOrFail(b *testing.B, root *bt.Client, from, to string, levels ...string) {
+func moveOrFail(root *bt.Client, from, to string, levels ...string) {
 	body := map[string]any{"source": append([]string{from}, levels...), "destination": append([]string{to}, levels...)}
 	route := ownAPI + from + "/moves/" + root.Post("/api/icebroker/v1/moves", body).Want(200).Get("id").Str
 	for !root.Get(route).Want(200, `"skipped":0`).Get("done").Bool() {
@@ -41,7 +41,7 @@ func moveOrFail(b *testing.B, root *bt.Client, from, to string, levels ...string
 func BenchmarkMoveNamespace(b *testing.B) {
 	broker := startWithTables(b, b.N)
 	b.ResetTimer()
-	moveOrFail(b, broker.Root, "old", "new", "db")
+	moveOrFail(broker.Root, "old", "new", "db")
 }
 
 // Reports the longest that a commit took while its table moved there and back ten times.
@@ -60,8 +60,8 @@ func BenchmarkMoveBesideCommits(b *testing.B) {
 		}
 	}()
 	for range 10 {
-		moveOrFail(b, broker.Root, "old", "new", "db", "t0")
-		moveOrFail(b, broker.Root, "new", "old", "db", "t0")
+		moveOrFail(broker.Root, "old", "new", "db", "t0")
+		moveOrFail(broker.Root, "new", "old", "db", "t0")
 	}
 	stop()
 	b.ReportMetric(float64((<-longest).Milliseconds()), "ms-longest-commit")
@@ -70,7 +70,7 @@ func BenchmarkMoveBesideCommits(b *testing.B) {
 // Reports the rate of loads by the old name as a share of that by the new, over HTTP and in alternation.
 func BenchmarkMoveThenLoad(b *testing.B) {
 	broker := startWithTables(b, 1)
-	moveOrFail(b, broker.Root, "old", "new", "db")
+	moveOrFail(broker.Root, "old", "new", "db")
 	var spent [2]time.Duration
 	for b.Loop() {
 		for i, catalog := range []string{"new", "old"} {

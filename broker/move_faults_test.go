@@ -68,7 +68,7 @@ func moveSurvivesFaults(t *testing.T, b backend, from, to string) {
 		w.client = f.Root
 		require.True(t, w.append())
 		w.check(t, f.As("guest").Get(f.table("t")))
-		w.check(t, f.Root.Get(f.in("n", "t")))
+		w.check(t, f.Root.Get(f.inNative("t")))
 		return struck
 	})
 }

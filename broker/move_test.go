@@ -22,8 +22,8 @@ func (f *fixture) addNative(names ...string) {
 	f.Apply(f.config)
 }
 
-// in is the route of a table of the fixture's namespace in another catalog.
-func (f *fixture) in(catalog, name string) string { return catalog + f.table(name)[1:] }
+// inNative is the route of a table of the same namespace in the native catalog n.
+func (f *fixture) inNative(name string) string { return "n" + f.table(name)[1:] }
 
 // startMove takes paths in which DB stands for the fixture's namespace.
 func (f *fixture) startMove(c *bt.Client, from, to string, dryRun bool) *bt.Reply {
@@ -85,13 +85,13 @@ func clientsNoticeNoMove(t *testing.T, b backend) {
 	stop.Store(true)
 	clients.Wait()
 
-	w.check(t, f.Root.Get(f.in("n", "orders")))
+	w.check(t, f.Root.Get(f.inNative("orders")))
 	loaded := reader.Get(w.route).Want(200)
 	require.Contains(t, s3.policyOf(t, loaded), scopeOf(place))
 	require.NotContains(t, s3.policyOf(t, loaded), "PutObject")
 	reader.Get("/api/catalog/" + loaded.Get(`config.client\.refresh-credentials-endpoint`).Str).Want(200)
 	reader.Post(w.route, update(setProperty("k", "v"))).Want(403)
-	reader.Get(f.in("n", "orders")).Want(403)
+	reader.Get(f.inNative("orders")).Want(403)
 }
 
 func aNamespaceMoves(t *testing.T, b backend) {
@@ -150,7 +150,7 @@ func TestAForwardLeadsOnlyToTheTableThatMoved(t *testing.T) {
 	guest.Get(f.table("t")).Want(404)
 
 	maker.Delete(f.table("dropped") + withPurge).Want(204)
-	f.Root.Get(f.in("n", "dropped")).Want(404)
+	f.Root.Get(f.inNative("dropped")).Want(404)
 	require.Equal(t, []string{"t"}, maker.Get(f.ns+"/tables").Strings("identifiers.#.name"))
 	f.Root.Post(ownAPI+"n/undrop", f.dropped("dropped")).Want(200)
 }

@@ -170,7 +170,8 @@ func parquetOf(t testing.TB, column schema.Node, groups ...[]int64) []byte {
 				values, levels[i] = append(values, value), 1
 			}
 		}
-		group := writer.AppendRowGroup()
+		group, err := writer.AppendRowGroupChecked()
+		require.NoError(t, err)
 		chunk, err := group.NextColumn()
 		require.NoError(t, err)
 		_, err = chunk.(*file.Int64ColumnChunkWriter).WriteBatch(values, levels, nil)

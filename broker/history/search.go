@@ -52,7 +52,9 @@ type position struct {
 	id   string
 }
 
-func (p position) precedes(e *Entry) bool { return cmp.Or(e.Time.Compare(p.time), strings.Compare(p.id, e.ID)) < 0 }
+func (p position) precedes(e *Entry) bool {
+	return cmp.Or(e.Time.Compare(p.time), strings.Compare(p.id, e.ID)) < 0
+}
 
 func (p position) String() string {
 	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %s", p.time.UnixNano(), p.id))

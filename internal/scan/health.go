@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/iceberg-go"
+
 	"icebroker/internal/metadata"
 )
 
@@ -114,7 +116,7 @@ func (t *Table) partitionText(field partitionField, stored metadata.Optional) st
 	case !ok:
 		return upperHex(stored.Bytes)
 	case field.transform.isOfTime():
-		return field.transform.ToHumanStr(int32(v.number))
+		return field.transform.ToHumanStrType(iceberg.PrimitiveTypes.Int32, int32(v.number))
 	default:
 		return fmt.Sprint(result.jsonValue(v))
 	}

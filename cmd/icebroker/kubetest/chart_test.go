@@ -140,7 +140,9 @@ serviceAccount: {annotations: {example.com/role: broker}}
 	load(n.token("report", "icebroker")).Want(http.StatusOK, "s3.session-token")
 	load(n.token("report", "another-service")).Want(http.StatusUnauthorized)
 	load(other.token("report", "icebroker")).Want(http.StatusForbidden, "pods:system:serviceaccount:other:report")
-	eventually(t, func() bool { return strings.Contains(c.Log(), `"principal":"pods:system:serviceaccount:shared:report"`) })
+	eventually(t, func() bool {
+		return strings.Contains(c.Log(), `"principal":"pods:system:serviceaccount:shared:report"`)
+	})
 
 	// The API server gives its keys only to a caller with a token.
 	c.Stop(syscall.SIGTERM)
