@@ -78,3 +78,34 @@ func TestMoveSurvivesFaults(t *testing.T) {
 	t.Run("out of a REST catalog", func(t *testing.T) { moveSurvivesFaults(t, remote, "c", "n") })
 	t.Run("back into a REST catalog", func(t *testing.T) { moveSurvivesFaults(t, remote, "n", "c") })
 }
+
+func TestATableThatIsRenamedWhileItsMoveIsInterruptedDoesNotFork(t *testing.T) {
+	eachMishap(t, func(t *testing.T, m mishap) bool {
+		if !m.applied || !m.fatal {
+			return false
+		}
+		f, s, _ := startSabotaged(t, native, m)
+		f.addNative("n")
+		f.Root.CreateNamespace("n", f.db)
+		s.beside, s.strikesJobs = nil, true
+		struck, _ := s.run(f, func(ctx context.Context, session *broker.Session) error {
+			path := model.Namespace{f.db, "t"}
+			report, err := session.Move(ctx, model.NamespaceNamed("c", path), model.NamespaceNamed("n", path), false)
+			for err == nil && !report.Done && !s.isDead() {
+				time.Sleep(5 * time.Millisecond)
+				report, err = session.MoveReport(ctx, "c", report.ID)
+			}
+			return err
+		})
+		if len(f.heldBy("n")) == 0 {
+			return struck
+		}
+		opened, err := f.Server().Broker.OpenCatalog(t.Context(), model.DefaultRealm, "n")
+		require.NoError(t, err)
+		require.NoError(t, opened.Backend.Rename(t.Context(), model.KindTable, f.ident("t"), f.ident("u")))
+		f.Restart()
+		require.Eventually(t, func() bool { return f.stored("/moves") == 0 }, time.Minute, 5*time.Millisecond)
+		require.Equal(t, []string{"u"}, append(f.heldBy("n"), f.heldBy("c")...))
+		return struck
+	})
+}

@@ -103,6 +103,14 @@ func holder(ctx context.Context, c *registry.Catalog, f *Forward, id model.Ident
 
 func (p pair) register(ctx context.Context, f *Forward, last *locations.State) error {
 	earlier := f.SentMS
+	if earlier != 0 {
+		// That registration may have landed, and the table been renamed since. A second one would fork it.
+		if renamed, err := p.Inventory.FindRenamed(ctx, p.destination.Inventoried, last, f.To.Ident(), f.hidden()); err != nil {
+			return err
+		} else if renamed != nil {
+			return p.switchOver(ctx, f, nil, renamed)
+		}
+	}
 	reserved, refusal := p.reserve(ctx, f, last)
 	if refusal == nil {
 		f.SentMS = time.Now().UnixMilli()

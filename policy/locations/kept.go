@@ -223,3 +223,24 @@ func (c *Catalog) CheckFiles(ctx context.Context, t *Table) ([]byte, error) {
 func (i *Inventory) Lookup(ctx context.Context, c *Catalog, on model.Securable, uuid string) (*Table, error) {
 	return i.get(ctx, newTable(c.Definition, on.Kind, on.Ident(), uuid).key())
 }
+
+// FindRenamed returns a table that was registered in a catalog from a state, and now has none of the given names, or nil.
+func (i *Inventory) FindRenamed(ctx context.Context, c *Catalog, registered *State, except ...model.Ident) (*State, error) {
+	file, err := location.Parse(registered.MetadataLocation)
+	if err == nil {
+		err = i.refresh(ctx, location.Set{file}, freshness{realm: c.Realm, since: time.Now(), afterRename: true})
+	}
+	if err != nil {
+		return nil, err
+	}
+	records, err := i.above(ctx, file)
+	for _, t := range records {
+		if t.CatalogID != c.ID || t.UUID != registered.UUID || !t.isLive() || slices.ContainsFunc(except, func(id model.Ident) bool { return t.hasName(c.ID, id) }) {
+			continue
+		}
+		if now, err := i.current(ctx, t); now != nil || err != nil {
+			return now, err
+		}
+	}
+	return nil, err
+}
