@@ -15,7 +15,9 @@ services:
 
 # Runs the tests that need real servers. RUN and PACKAGES narrow it.
 RUN ?= ^TestIntegration
-PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestIntegration' .)))
+# The longest package goes first, so that the others run beside it.
+LONGEST = ./cmd/icebroker/e2e/
+PACKAGES ?= $(LONGEST) $(filter-out $(LONGEST),$(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestIntegration' .))))
 integration: services
 	go test -tags integration -count=1 -p 2 -timeout 60m -run '$(RUN)' $(PACKAGES)
 

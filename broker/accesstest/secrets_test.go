@@ -39,6 +39,9 @@ principals:
   etl: {secret: MARKER-etl, previous-secret: MARKER-former}
 oidc:
   corp: {issuer: "ECHO", audience: icebroker, client-id: console, client-secret: MARKER}
+events:
+  hook: {type: webhook, url: "ECHO", secret: MARKER-hook}
+  bus: {type: kafka, brokers: ["CLOSED"], topic: changes, sasl: {mechanism: scram-sha-256, user: broker, password: MARKER}, timeout: 2s}
 catalogs:
   oauth:
     connection:

@@ -110,10 +110,12 @@ func TestIntegrationNessie(t *testing.T) {
 			status, _ := direct.do(t, http.MethodGet, "iceberg/v1/"+path, "")
 			require.Equal(t, want, status, path)
 		}
-		for method, want := range map[string]int{http.MethodGet: 404, http.MethodDelete: 400} {
+		for _, method := range []string{http.MethodGet, http.MethodDelete} {
 			status, reply := etl.do(t, method, "keys/namespaces/branched/tables/t@dev", "")
-			require.Equal(t, want, status, "%s", reply)
+			require.Equal(t, http.StatusNotFound, status, "%s", reply)
 		}
+		left, _ := direct.do(t, http.MethodGet, "iceberg/v1/dev/namespaces/branched/tables/t", "")
+		require.Equal(t, http.StatusOK, left)
 		status, reply := etl.do(t, http.MethodPost, tablePath("dev", "branched.t"), `{"requirements":[],"updates":[
 			{"action":"add-snapshot","snapshot":{"snapshot-id":1,"sequence-number":1,"timestamp-ms":1,"manifest-list":"s3://warehouse/1.avro","summary":{"operation":"append"}}},
 			{"action":"set-snapshot-ref","ref-name":"audit","type":"branch","snapshot-id":1}]}`)
