@@ -201,7 +201,7 @@ func (s *Session) SignByLocation(ctx context.Context, request vending.SignReques
 			return nil, err
 		}
 		for _, entry := range entries {
-			catalog := catalogByID(s.caller.Directory(), entry.CatalogID)
+			catalog := s.caller.Directory().CatalogByID(entry.CatalogID)
 			if catalog == nil {
 				continue
 			}

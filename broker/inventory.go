@@ -12,7 +12,6 @@ import (
 	"icebroker/broker/jobs"
 	"icebroker/broker/moving"
 	"icebroker/internal/fault"
-	"icebroker/internal/model"
 	"icebroker/policy/locations"
 )
 
@@ -68,7 +67,7 @@ func (b *Broker) runPass(ctx context.Context, job *jobs.Job) error {
 	if err != nil {
 		return err
 	}
-	catalog := catalogByID(directory, job.CatalogID)
+	catalog := directory.CatalogByID(job.CatalogID)
 	if catalog == nil {
 		return nil
 	}
@@ -92,20 +91,11 @@ func (b *Broker) openByID(ctx context.Context, realm, id string) (*registry.Cata
 	if err != nil {
 		return nil, err
 	}
-	catalog := catalogByID(directory, id)
+	catalog := directory.CatalogByID(id)
 	if catalog == nil {
 		return nil, nil
 	}
 	return b.OpenCatalog(ctx, realm, catalog.Name)
-}
-
-func catalogByID(directory *model.Directory, id string) *model.Catalog {
-	for _, catalog := range directory.Catalogs {
-		if catalog.ID == id {
-			return catalog
-		}
-	}
-	return nil
 }
 
 // State loads the table or view for the inventory.

@@ -14,13 +14,10 @@ import (
 	"icebroker/policy/directory"
 )
 
-// changeDeadline is how long after it was sent a change can still land in a backend.
-const changeDeadline = 10 * time.Minute
-
 // move runs a rename, or a drop if to is nil, so that its policies and the grants made through the API follow it. The
 // backend and the store share no transaction, so the intent is stored first, and whoever meets it next completes it.
 func (t *Target) move(ctx context.Context, to *model.Securable, change func(context.Context) error) error {
-	id, move := rand.Text(), &model.Move{From: t.On, To: to, DeadlineMS: time.Now().Add(changeDeadline).UnixMilli()}
+	id, move := rand.Text(), &model.Move{From: t.On, To: to, DeadlineMS: time.Now().Add(model.ChangeDeadline).UnixMilli()}
 	announced := t.caller.Directory().HasBound(t.On)
 	if announced {
 		if err := t.announce(ctx, id, move); err != nil {

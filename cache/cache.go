@@ -146,6 +146,9 @@ func Build[T Sized](ctx context.Context, c *Cache, key string, build func(contex
 	})
 }
 
+// PutLocal is Put for a value that stays in this process, and has a size in bytes.
+func PutLocal[T any](c *Cache, key string, value T, bytes int) { c.keep(key, value, bytes) }
+
 // Peek returns the value of key if this process has it. It does not allocate.
 func Peek[T any](c *Cache, key string) (T, bool) {
 	found, _ := c.values.GetIfPresent(key)

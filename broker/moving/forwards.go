@@ -9,8 +9,6 @@ package moving
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"iter"
 	"strings"
 	"time"
@@ -73,13 +71,8 @@ type Forward struct {
 func (f *Forward) leads() bool   { return f.Phase == switched || f.Phase == done }
 func (f *Forward) inDoubt() bool { return f.Phase == leaving || f.Phase == returning }
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:16])
-}
-
 func forwardKey(catalogID string, id model.Ident) store.Key {
-	return store.Key{Scope: catalogID + "/forwards", Name: digest(id.Namespace.Key()) + digest(id.Name)}
+	return store.Key{Scope: catalogID + "/forwards", Name: store.Digest(id.Namespace.Key()) + store.Digest(id.Name)}
 }
 
 func decode(record store.Record) (*Forward, error) {
@@ -186,7 +179,7 @@ func sleep(ctx context.Context, pause time.Duration) bool {
 
 // In returns the forwards of a namespace's own names, those of moves under way included.
 func (m *Mover) In(ctx context.Context, catalogID string, namespace model.Namespace) ([]*Forward, error) {
-	return m.where(ctx, catalogID, digest(namespace.Key()), func(*Forward) bool { return true })
+	return m.where(ctx, catalogID, store.Digest(namespace.Key()), func(*Forward) bool { return true })
 }
 
 // Beneath returns the forwards at or beneath a folded path in a catalog.

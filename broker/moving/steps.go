@@ -15,9 +15,6 @@ import (
 	"icebroker/policy/locations"
 )
 
-// changeDeadline is how long after it was sent a change can still land in a backend.
-const changeDeadline = 10 * time.Minute
-
 // pair moves objects between two open catalogs. The destination is nil if it has been deleted.
 //
 // A move first renames the table at its source. That one atomic step shuts out direct writers and fixes the last state, and
@@ -134,7 +131,7 @@ func (p pair) register(ctx context.Context, f *Forward, last *locations.State) e
 		return p.enter(ctx, f, returning, refusal)
 	}
 	// An earlier registration may still land, unless it is too old or the name has gone to another table.
-	hasLapsed := time.Since(time.UnixMilli(earlier)) > changeDeadline
+	hasLapsed := time.Since(time.UnixMilli(earlier)) > model.ChangeDeadline
 	if arrived, taken, err := holder(ctx, p.destination, f, f.To.Ident()); err == nil && arrived == nil && (taken || hasLapsed) {
 		return p.enter(ctx, f, returning, refusal)
 	}

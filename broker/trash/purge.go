@@ -55,7 +55,7 @@ func (b *Bin) erase(ctx context.Context, c *locations.Catalog, t *locations.Tabl
 		switch {
 		case kept == nil || kept.DroppedMS != drop:
 			return nil, notKept(t.Ident)
-		case kept.RestoringAs != nil && now.Sub(time.UnixMilli(kept.RestoringMS)) <= changeDeadline:
+		case kept.RestoringAs != nil && now.Sub(time.UnixMilli(kept.RestoringMS)) <= model.ChangeDeadline:
 			return nil, beingRestored(t.Ident)
 		case !deletes && !kept.Erased:
 			return nil, nil

@@ -25,9 +25,6 @@ import (
 	"icebroker/policy/locations"
 )
 
-// changeDeadline is how long after it was sent a change can still land in a backend.
-const changeDeadline = 10 * time.Minute
-
 // Parts are what a Bin needs of the broker.
 type Parts struct {
 	Inventory *locations.Inventory
@@ -150,7 +147,7 @@ func notKept(id model.Ident) error {
 // settle completes a drop, an undrop or an erasure that was cut short. It returns nil unless the table is recoverable.
 func (b *Bin) settle(ctx context.Context, c *locations.Catalog, t *locations.Table, now time.Time) (_ *locations.Table, err error) {
 	seen := *t.Kept
-	hasLapsed := func(ms int64) bool { return now.Sub(time.UnixMilli(ms)) > changeDeadline }
+	hasLapsed := func(ms int64) bool { return now.Sub(time.UnixMilli(ms)) > model.ChangeDeadline }
 	isAt := func(id model.Ident) (bool, error) {
 		state, err := c.Load(ctx, t.Kind, id)
 		if fault.IsAbsent(err) {

@@ -2,10 +2,14 @@ package model
 
 import (
 	"strings"
+	"time"
 
 	"icebroker/internal/location"
 	"icebroker/internal/settings"
 )
+
+// ChangeDeadline is how long after it was sent a change can still land in a catalog's backend.
+const ChangeDeadline = 10 * time.Minute
 
 // Catalog is one warehouse that engines can name.
 type Catalog struct {

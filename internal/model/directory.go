@@ -223,3 +223,13 @@ type Move struct {
 	// DeadlineMS is the time after which a move that has not happened never will.
 	DeadlineMS int64 `json:"deadline-ms"`
 }
+
+// CatalogByID returns nil if the realm has no such catalog.
+func (d *Directory) CatalogByID(id string) *Catalog {
+	for _, catalog := range d.Catalogs {
+		if catalog.ID == id {
+			return catalog
+		}
+	}
+	return nil
+}

@@ -9,6 +9,8 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 )
 
@@ -21,6 +23,12 @@ type Key struct {
 
 // MaxKeyLength keeps a key within one PostgreSQL index entry.
 const MaxKeyLength = 2000
+
+// Digest stands for a text of any length in a Key. Stored keys depend on it.
+func Digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
 
 // Version is random and new at each write, so no version is seen twice, even after a restore from backup.
 type Version int64

@@ -20,8 +20,6 @@ import (
 const (
 	// maxChosen bounds the work that one request can cause.
 	maxChosen = 16
-	// creationDeadline is how long after it was sent a create can still land in a backend.
-	creationDeadline = 10 * time.Minute
 	// stagingLifetime is how long a staged create keeps its places after it last used its storage access.
 	stagingLifetime = 24 * time.Hour
 )
@@ -326,7 +324,7 @@ func (ch *chooser) fill(t *Table, places []Place) error {
 				t.takePlacesOf(earlier)
 			}
 		}
-		lifetime := creationDeadline
+		lifetime := model.ChangeDeadline
 		if ch.Staged {
 			lifetime = stagingLifetime
 		}

@@ -14,9 +14,10 @@ import (
 // one that lies outside the table's places makes the table's files as forgeable as a credential does.
 func (i *Inventory) BeforeCommit(ctx context.Context, c *Catalog, id model.Ident, commit *metadata.Commit, reserved *Reserved) error {
 	// A file outside the allowed locations can lead to no place.
+	allowed := c.allowed()
 	files := slices.DeleteFunc(commit.Files(), func(file string) bool {
 		at, err := location.Parse(file)
-		return err != nil || !c.allowed().Contains(at)
+		return err != nil || !allowed.Contains(at)
 	})
 	if len(files) == 0 {
 		return nil
@@ -30,8 +31,7 @@ func (i *Inventory) BeforeCommit(ctx context.Context, c *Catalog, id model.Ident
 		return nil
 	}
 	remember := func(places location.Set) {
-		i.Cache.Forget(key)
-		_, _ = cache.Local(i.Cache, key, func() (location.Set, int, error) { return places, len(places) * location.MaxLength / 4, nil })
+		cache.PutLocal(i.Cache, key, places, len(places)*location.MaxLength/4)
 	}
 	records, err := i.Leaving(ctx, c.ID, model.KindTable, id)
 	if err != nil {
@@ -45,7 +45,7 @@ func (i *Inventory) BeforeCommit(ctx context.Context, c *Catalog, id model.Ident
 	if err != nil {
 		return ignoreAbsence(err)
 	}
-	named := (&Table{Places: namedPlaces("", state.Locations())}).placesWhere(anyPlace)
+	named := directoriesOf(state.Locations())
 	if remember(named); holdsAll(named, files) {
 		return nil
 	}

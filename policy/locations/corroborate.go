@@ -45,7 +45,7 @@ func (i *Inventory) corroborated(ctx context.Context, c *Catalog, state *State, 
 			return err
 		}
 		file, _ := location.Parse(state.MetadataLocation)
-		proven = place.at.Contains(file) || slices.ContainsFunc(namedPlaces("", sighting.Directories), func(p Place) bool { return p.at.Contains(place.at) })
+		proven = place.at.Contains(file) || directoriesOf(sighting.Directories).Contains(place.at)
 		if !proven && cmp.Or(sighting.MetadataLocation, state.MetadataLocation) != state.MetadataLocation {
 			return fault.Unavailable.New("Table %s changed while its locations were checked; try again", state.Ident)
 		}
@@ -81,7 +81,7 @@ func (s *State) wasIn(place location.Location) bool {
 // whether that cannot be ruled out. It follows the metadata log back to the first file that names the place.
 func (c *Catalog) copiesForgery(ctx context.Context, file string, place Place, related []*Table) (bool, error) {
 	names := func(d *metadata.Document) bool {
-		return slices.ContainsFunc(namedPlaces("", d.Summary().Locations()), func(p Place) bool { return p.at.Contains(place.at) })
+		return directoriesOf(d.Summary().Locations()).Contains(place.at)
 	}
 	document, err := c.readDocument(ctx, file)
 	for range maxTraced {
@@ -111,14 +111,11 @@ func (c *Catalog) copiesForgery(ctx context.Context, file string, place Place, r
 // isWrittenBy reports whether a metadata file lies where a table with that metadata writes.
 func isWrittenBy(document *metadata.Document, file string) bool {
 	at, err := location.Parse(file)
-	return err == nil && slices.ContainsFunc(namedPlaces("", document.Summary().Locations()), func(p Place) bool { return p.at.Contains(at) })
+	return err == nil && directoriesOf(document.Summary().Locations()).Contains(at)
 }
 
 func (c *Catalog) readDocument(ctx context.Context, file string) (*metadata.Document, error) {
-	content, err := c.readAllowed(ctx, file)
-	if err == nil {
-		content, err = metadata.Decode(content)
-	}
+	content, err := c.readMetadata(ctx, file)
 	if err != nil {
 		return nil, err
 	}

@@ -135,12 +135,9 @@ func (i *Inventory) Delete(ctx context.Context, c *Catalog, deletion Deletion) (
 		err = remove(slices.DeleteFunc(deletion.Obsolete, func(file string) bool { return !strings.HasSuffix(strings.TrimSuffix(file, ".gz"), ".metadata.json") }))
 		return kept, err
 	}
-	document, err := c.readAllowed(ctx, deletion.MetadataLocation)
+	document, err := c.readMetadata(ctx, deletion.MetadataLocation)
 	if fault.IsAbsent(err) {
 		return 0, nil // it is deleted last
-	}
-	if err == nil {
-		document, err = metadata.Decode(document)
 	}
 	if summary, _ := metadata.Summarize(document); err == nil && !summary.KeepsFiles() && cmp.Or(deletion.UUID, summary.UUID) == summary.UUID {
 		err = metadata.WalkFiles(ctx, document, deletion.MetadataLocation, func(ctx context.Context, text string) ([]byte, error) {

@@ -78,7 +78,7 @@ func (p Progress) rested(least time.Duration) bool {
 
 // settingsDigest changes when the catalog may show other tables, or reach other files. It holds no secret.
 func (d Definition) settingsDigest() string {
-	return digest(fmt.Sprint(d.allowed(), d.upstreamAddress()))
+	return store.Digest(fmt.Sprint(d.allowed(), d.upstreamAddress()))
 }
 
 func (d Definition) upstreamAddress() string {

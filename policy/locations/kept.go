@@ -81,7 +81,7 @@ func (t *Table) WithoutKept() ([]store.Write, error) {
 func (i *Inventory) EachKept(ctx context.Context, catalogID string, name *model.Ident) iter.Seq2[*Table, error] {
 	prefix := ""
 	if name != nil {
-		prefix = digest(name.Key())
+		prefix = store.Digest(name.Key())
 	}
 	return func(yield func(*Table, error) bool) {
 		for t, err := range i.each(ctx, catalogID, prefix) {
@@ -123,7 +123,7 @@ func (i *Inventory) ReserveAgain(ctx context.Context, c *Catalog, principal stri
 			}
 			t.takePlacesOf(was)
 		}
-		t.Reservation = &Reservation{Principal: principal, UntilMS: time.Now().Add(creationDeadline).UnixMilli()}
+		t.Reservation = &Reservation{Principal: principal, UntilMS: time.Now().Add(model.ChangeDeadline).UnixMilli()}
 		t.GoneMS, t.Dropped, t.Listed, t.NeedsScan = 0, false, true, true
 		return nil
 	})
@@ -146,10 +146,7 @@ func (r *Reserved) CheckNotLive(ctx context.Context, c *Catalog, caller *policy.
 
 // lastState reads the metadata that a recoverable table was left with.
 func (c *Catalog) lastState(ctx context.Context, t *Table) (*State, error) {
-	document, err := c.readAllowed(ctx, t.Kept.MetadataLocation)
-	if err == nil {
-		document, err = metadata.Decode(document)
-	}
+	document, err := c.readMetadata(ctx, t.Kept.MetadataLocation)
 	if err != nil {
 		return nil, err
 	}

@@ -88,6 +88,15 @@ func (c *Catalog) readAllowed(ctx context.Context, text string) ([]byte, error) 
 	return c.Files.Read(ctx, text)
 }
 
+// readMetadata is readAllowed for a metadata file, and returns its JSON.
+func (c *Catalog) readMetadata(ctx context.Context, file string) ([]byte, error) {
+	content, err := c.readAllowed(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	return metadata.Decode(content)
+}
+
 // findings gathers the places of the files that a scan visits.
 type findings struct {
 	catalog *Catalog

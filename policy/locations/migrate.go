@@ -68,7 +68,7 @@ func (i *Inventory) convert(ctx context.Context, claims []store.Record, all []De
 			return nil, err
 		}
 		holder := old.Claim.Holder
-		index := store.Key{Scope: holder.CatalogID + "/locations/" + digest(holder.Ident.Key()), Name: record.Name}
+		index := store.Key{Scope: holder.CatalogID + "/locations/" + store.Digest(holder.Ident.Key()), Name: record.Name}
 		writes = append(writes, store.Write{Action: store.Delete, Key: record.Key, Expect: record.Version}, store.Write{Action: store.Delete, Key: index, Expect: store.Any})
 		at := slices.IndexFunc(all, func(d Definition) bool { return d.ID == holder.CatalogID })
 		if at < 0 {

@@ -42,8 +42,7 @@ func (i *Inventory) isSameTable(ctx context.Context, a, b *Table) (bool, error) 
 		return a.Ident.Key() == b.Ident.Key() && slices.Equal(a.placesWhere(anyPlace), b.placesWhere(anyPlace)), nil
 	case a.isStaged() || b.isStaged():
 		return false, nil
-	case !a.Listed && !b.Listed && a.CatalogID == b.CatalogID && isSpellingOf(a.Ident, b.Ident),
-		!a.Listed && isSpellingOf(a.Ident, b.Ident), !b.Listed && isSpellingOf(b.Ident, a.Ident):
+	case (!a.Listed || !b.Listed) && isSpellingOf(a.Ident, b.Ident):
 		return true, nil
 	}
 	// Of three looks in turn, two that follow each other agree unless commits come between both pairs.
@@ -149,10 +148,8 @@ func nameFor(ctx context.Context, caller *policy.Caller, t *Table) string {
 
 // securableFor returns false for a table outside the caller's realm.
 func securableFor(caller *policy.Caller, t *Table) (model.Securable, bool) {
-	for _, catalog := range caller.Directory().Catalogs {
-		if catalog.ID == t.CatalogID {
-			return t.securable(catalog.Name), true
-		}
+	if catalog := caller.Directory().CatalogByID(t.CatalogID); catalog != nil {
+		return t.securable(catalog.Name), true
 	}
 	return model.Securable{}, false
 }

@@ -123,6 +123,14 @@ func namedPlaces(directory string, dataPaths []string) (places []Place) {
 	return places
 }
 
+// directoriesOf parses locations, and leaves out any that no storage has.
+func directoriesOf(texts []string) (directories location.Set) {
+	for _, place := range namedPlaces("", texts) {
+		directories = append(directories, place.at)
+	}
+	return directories
+}
+
 // provenance is what the inventory knows of those who could have written a table's metadata file.
 type provenance struct {
 	isForgeable bool

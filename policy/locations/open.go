@@ -82,8 +82,7 @@ func (i *Inventory) Open(ctx context.Context, c *Catalog, state *State, caller *
 	}
 	access, built, err := i.openRecord(ctx, c, t, caller, write)
 	if err == nil {
-		i.Cache.Forget(key)
-		_, _ = cache.Local(i.Cache, key, func() (*layout, int, error) { return built, built.size(), nil })
+		cache.PutLocal(i.Cache, key, built, built.size())
 	}
 	return access, err
 }

@@ -150,7 +150,7 @@ func (p *pass) surveyNames(ctx context.Context, names []model.Ident) error {
 			continue
 		}
 		visited[id.Key()] = true
-		if err := errors.Join(p.limiter.Wait(ctx), p.recall(ctx, digest(id.Key()))); err != nil {
+		if err := errors.Join(p.limiter.Wait(ctx), p.recall(ctx, store.Digest(id.Key()))); err != nil {
 			return err
 		}
 		sighting, err := p.catalog.Sight(ctx, id)
@@ -177,7 +177,7 @@ func (p *pass) recall(ctx context.Context, prefix string) error {
 		if t.GoneMS != 0 || t.isStaged() {
 			continue
 		}
-		seen, name := glimpse{key: t.key()}, digest(t.Ident.Key())
+		seen, name := glimpse{key: t.key()}, store.Digest(t.Ident.Key())
 		if isIncomplete := t.Problem != "" || t.ScanMark.Incomplete; t.Listed && !t.NeedsScan && (!p.settingsChanged || !isIncomplete) {
 			seen.fingerprint = t.Fingerprint
 		}
@@ -192,7 +192,7 @@ func (p *pass) visit(ctx context.Context, sighting model.Sighting) error {
 	if sighting.Kind == model.KindGenericTable && p.catalog.isNative() {
 		return nil
 	}
-	name := digest(sighting.Ident.Key())
+	name := store.Digest(sighting.Ident.Key())
 	p.mu.Lock()
 	known := p.unseen[name]
 	p.mu.Unlock()

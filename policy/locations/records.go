@@ -3,8 +3,6 @@ package locations
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"iter"
 	"slices"
@@ -29,15 +27,10 @@ const (
 // epochKey is rewritten when tables come to share a place, or a table's places change. That outdates cached layouts.
 var epochKey = store.Key{Scope: "/inventory", Name: "epoch"}
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:16])
-}
-
 func tablesScope(catalogID string) string { return catalogID + "/tables" }
 
 func (t *Table) key() store.Key {
-	return store.Key{Scope: tablesScope(t.CatalogID), Name: digest(t.Ident.Key()) + digest(t.UUID)}
+	return store.Key{Scope: tablesScope(t.CatalogID), Name: store.Digest(t.Ident.Key()) + store.Digest(t.UUID)}
 }
 
 func markerKey(place location.Location) store.Key {
@@ -95,7 +88,7 @@ func (i *Inventory) each(ctx context.Context, catalogID, prefix string) iter.Seq
 
 // named returns the records under one name: of the present table, of earlier ones and of staged ones.
 func (i *Inventory) named(ctx context.Context, catalogID string, id model.Ident) (tables []*Table, _ error) {
-	for table, err := range i.each(ctx, catalogID, digest(id.Key())) {
+	for table, err := range i.each(ctx, catalogID, store.Digest(id.Key())) {
 		if err != nil {
 			return nil, err
 		}
