@@ -107,7 +107,9 @@ func (m *manifests) Deletes(ctx context.Context, key string, build func(context.
 	return cache.Build(ctx, m.planner.cache, "deletes/"+m.scope+string(digest[:]), build)
 }
 
-func fetch[T cache.Sized](ctx context.Context, m *manifests, key, text string, decode func(string, []byte) (T, error)) (none T, _ error) {
+// fetch may return while its read goes on for other plans, so the read shares no variable that fetch writes.
+func fetch[T cache.Sized](ctx context.Context, m *manifests, key, text string, decode func(string, []byte) (T, error)) (T, error) {
+	var none T
 	if !m.mayRead(text) {
 		return none, fault.Forbidden.New("Table %s names the manifest or manifest list %s, which is outside its places", m.target.On, text)
 	}
