@@ -115,6 +115,9 @@ func (s *Session) Rename(ctx context.Context, from model.Securable, to model.Ide
 			return t.Backend.Rename(ctx, t.On.Kind, t.On.Ident(), into.On.Ident())
 		})
 		if taken, ok := errors.AsType[backends.DestinationTakenError](err); ok {
+			if sameName(t.On, into.On) && !sameName(from, destination) && t.Settings().Connection.FoldsNames() {
+				return fault.AlreadyExists.New("Cannot rename %s to %s: the catalog keeps names in lower case, so both are the same name", from.Ident(), to)
+			}
 			// Clients look for the names as they sent them, before mounts and folding.
 			taken.From, taken.To = from.Ident(), to
 			return taken

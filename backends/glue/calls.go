@@ -64,7 +64,7 @@ func read[In, Out any](ctx context.Context, d *driver, call operation[In, Out], 
 // mutate sends a change again only if Glue has throttled it, and so has not applied it.
 func mutate[In, Out any](ctx context.Context, d *driver, call operation[In, Out], input *In) error {
 	_, err := send(ctx, d, call, input, 1)
-	return err
+	return backends.RefuseDenied(err)
 }
 
 func send[In, Out any](ctx context.Context, d *driver, call operation[In, Out], input *In, unansweredAttempts int) (*Out, error) {
@@ -109,7 +109,8 @@ func classify(err error) error {
 		case "ThrottlingException":
 			return fault.RateLimited.Wrap(err, "Glue is limiting the rate of the broker's calls; try again later")
 		case "AccessDeniedException":
-			return fault.Unavailable.Wrap(errors.Join(backends.ErrDenied, err), "Glue denies this to the broker's own identity; the server's log names the action")
+			call, _ := errors.AsType[*smithy.OperationError](err)
+			return fault.Unavailable.Wrap(errors.Join(backends.ErrDenied, err), "Glue denies glue:%s to the broker's own identity", call.Operation())
 		case "UnrecognizedClientException", "InvalidSignatureException", "IncompleteSignatureException", "ExpiredTokenException":
 			return fault.Unavailable.Wrap(err, "The broker could not sign in to Glue: %s", answer.ErrorCode())
 		}

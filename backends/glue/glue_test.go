@@ -46,7 +46,7 @@ func TestIntegrationOnlyAThrottledUpdateIsSentAgain(t *testing.T) {
 		outcome      fault.Outcome
 	}{
 		"ThrottlingException":       {400, 3, fault.Applied},
-		"AccessDeniedException":     {400, 1, fault.Transient},
+		"AccessDeniedException":     {400, 1, fault.Refused},
 		"OperationTimeoutException": {400, 1, fault.Unknown},
 		"InternalServiceException":  {500, 1, fault.Unknown},
 	} {

@@ -113,15 +113,16 @@ func (d *driver) CreateNamespace(ctx context.Context, namespace model.Namespace,
 	return err
 }
 
-// EditNamespace takes turns with this replica's other edits, because an update replaces the whole database and has no
-// condition.
+// inDatabaseTurn runs do while no other request, on any replica, changes a database or creates a table in it.
+func (d *driver) inDatabaseTurn(ctx context.Context, namespace model.Namespace, do func(context.Context) error) error {
+	return d.databaseTurns.Run(ctx, []model.Ident{{Namespace: namespace, Name: "*"}}, do)
+}
+
 func (d *driver) EditNamespace(ctx context.Context, namespace model.Namespace, edit func(map[string]string)) error {
-	select {
-	case d.namespaceEditTurn <- struct{}{}:
-		defer func() { <-d.namespaceEditTurn }()
-	case <-ctx.Done():
-		return fault.Unavailable.Wrap(ctx.Err(), "Gave up waiting for other changes to Glue's databases")
-	}
+	return d.inDatabaseTurn(ctx, namespace, func(ctx context.Context) error { return d.editDatabase(ctx, namespace, edit) })
+}
+
+func (d *driver) editDatabase(ctx context.Context, namespace model.Namespace, edit func(map[string]string)) error {
 	database, err := d.database(ctx, namespace)
 	if err != nil {
 		return err
@@ -135,14 +136,38 @@ func (d *driver) EditNamespace(ctx context.Context, namespace model.Namespace, e
 	return orMissing(mutate(ctx, d, d.client.UpdateDatabase, &sdk.UpdateDatabaseInput{CatalogId: d.catalogID, Name: input.Name, DatabaseInput: input}), namespace)
 }
 
-// DropNamespace looks for tables first, because Glue deletes a database with all that it holds.
+// DropNamespace looks inside first, because Glue deletes a database with all that it holds.
 func (d *driver) DropNamespace(ctx context.Context, namespace model.Namespace) error {
-	contents, err := d.list(ctx, namespace, backends.Page{Size: 1}, func(*entry) bool { return true })
-	if err != nil {
+	return d.inDatabaseTurn(ctx, namespace, func(ctx context.Context) error {
+		if err := d.checkNoFunctions(ctx, namespace); err != nil {
+			return err
+		}
+		contents, err := d.list(ctx, namespace, backends.Page{Size: 1}, func(*entry) bool { return true })
+		if err != nil {
+			return err
+		}
+		if len(contents.Names) > 0 {
+			return fault.NamespaceNotEmpty.New("Namespace %s is not empty", namespace)
+		}
+		return orMissing(mutate(ctx, d, d.client.DeleteDatabase, &sdk.DeleteDatabaseInput{CatalogId: d.catalogID, Name: &namespace[0]}), namespace)
+	})
+}
+
+func (d *driver) checkNoFunctions(ctx context.Context, namespace model.Namespace) error {
+	if _, err := d.database(ctx, namespace); err != nil {
 		return err
 	}
-	if len(contents.Names) > 0 {
-		return fault.NamespaceNotEmpty.New("Namespace %s is not empty", namespace)
+	input := &sdk.GetUserDefinedFunctionsInput{CatalogId: d.catalogID, DatabaseName: &namespace[0], Pattern: aws.String(".*")}
+	for more := true; more; more = aws.ToString(input.NextToken) != "" {
+		output, err := read(ctx, d, d.client.GetUserDefinedFunctions, input)
+		if err != nil {
+			return orMissing(backends.RefuseDenied(err), namespace)
+		}
+		if len(output.UserDefinedFunctions) > 0 {
+			return fault.NamespaceNotEmpty.New("Namespace %s is not empty: it holds the function %s in Glue",
+				namespace, aws.ToString(output.UserDefinedFunctions[0].FunctionName))
+		}
+		input.NextToken = output.NextToken
 	}
-	return orMissing(mutate(ctx, d, d.client.DeleteDatabase, &sdk.DeleteDatabaseInput{CatalogId: d.catalogID, Name: &namespace[0]}), namespace)
+	return nil
 }

@@ -20,11 +20,14 @@ import (
 
 	"icebroker/backends"
 	"icebroker/backends/bridge"
+	"icebroker/backends/turns"
 	"icebroker/cache"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
+	"icebroker/internal/store"
+	"icebroker/internal/store/storetest"
 	"icebroker/internal/testenv"
 )
 
@@ -38,10 +41,11 @@ type lake struct {
 	warehouse string
 	namespace model.Namespace
 	driver    *driver
+	store     store.Store
 }
 
 func open(t *testing.T) *lake {
-	l := &lake{Assertions: require.New(t), t: t, warehouse: "file://" + t.TempDir(), namespace: model.Namespace{"n" + strings.ToLower(rand.Text()[:10])}}
+	l := &lake{Assertions: require.New(t), t: t, store: storetest.New(t), warehouse: "file://" + t.TempDir(), namespace: model.Namespace{"n" + strings.ToLower(rand.Text()[:10])}}
 	l = l.replica(connectionTo(testenv.SharedGlue(t).Endpoint))
 	_, err := l.CreateNamespace(t.Context(), l.namespace, nil)
 	l.NoError(err)
@@ -58,7 +62,9 @@ func connectionTo(endpoint string) settings.Connection {
 func (l *lake) replica(connection settings.Connection) *lake {
 	l.Empty(connection.Check())
 	catalog := &model.Catalog{CatalogSettings: model.CatalogSettings{Connection: &connection, Storage: &settings.Storage{Warehouse: l.warehouse}}}
-	made, err := New(catalog)
+	replica := turns.NewReplica(l.store)
+	l.t.Cleanup(replica.Close)
+	made, err := New(catalog, replica)
 	l.NoError(err)
 	files, err := cache.New(cache.Options{})
 	l.NoError(err)

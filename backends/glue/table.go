@@ -89,7 +89,9 @@ func (d *driver) create(ctx context.Context, id model.Ident, input *types.TableI
 		return model.MissingNamespace(id.Namespace)
 	}
 	input.Name = &id.Name
-	err := mutate(ctx, d, d.client.CreateTable, &sdk.CreateTableInput{CatalogId: d.catalogID, DatabaseName: &id.Namespace[0], TableInput: input})
+	err := d.inDatabaseTurn(ctx, id.Namespace, func(ctx context.Context) error {
+		return mutate(ctx, d, d.client.CreateTable, &sdk.CreateTableInput{CatalogId: d.catalogID, DatabaseName: &id.Namespace[0], TableInput: input})
+	})
 	switch {
 	case hasCode(err, codeExists):
 		return bridge.ErrLostRace

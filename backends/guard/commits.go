@@ -45,15 +45,30 @@ func (g *Guarded) CommitAll(ctx context.Context, changes []backends.TableChange)
 	return err
 }
 
-// commitInTurn is mutate for a commit. It takes a slot only once it has the turn.
-func commitInTurn[T any](ctx context.Context, g *Guarded, operation string, changes []backends.TableChange, do func(context.Context) (T, error)) (value T, err error) {
+// commitInTurn is mutateInTurn for a commit.
+func commitInTurn[T any](ctx context.Context, g *Guarded, operation string, changes []backends.TableChange, do func(context.Context) (T, error)) (T, error) {
 	ids, bodies := make([]model.Ident, len(changes)), make([][]byte, len(changes))
 	for i, change := range changes {
 		ids[i], bodies[i] = change.Ident, change.Commit.Body
 	}
+	return mutateInTurn(ctx, g, operation, do, func(ctx context.Context, send func(context.Context) error) error {
+		return g.turns.Commit(ctx, ids, bodies, send)
+	})
+}
+
+// vacateInTurn is mutateInTurn for a change that frees a name. Some upstreams count a new table's versions from the start,
+// so a commit that is under way could land on the name's next table.
+func vacateInTurn[T any](ctx context.Context, g *Guarded, operation string, id model.Ident, do func(context.Context) (T, error)) (T, error) {
+	return mutateInTurn(ctx, g, operation, do, func(ctx context.Context, send func(context.Context) error) error {
+		return g.turns.Run(ctx, []model.Ident{id}, send)
+	})
+}
+
+// mutateInTurn is mutate, and takes a slot only once it has the turn.
+func mutateInTurn[T any](ctx context.Context, g *Guarded, operation string, do func(context.Context) (T, error), inTurn backends.Gate) (value T, err error) {
 	c := &upstreamCall{operation: operation, mutates: true, awaitsTurn: true}
 	err = g.run(ctx, c, func(ctx context.Context) error {
-		return g.turns.Commit(ctx, ids, bodies, func(ctx context.Context) error {
+		return inTurn(ctx, func(ctx context.Context) error {
 			c.awaitsTurn = false
 			value, err = sendChange(ctx, g, do)
 			return err

@@ -111,17 +111,19 @@ func (g *Guarded) Register(ctx context.Context, kind model.Kind, id model.Ident,
 
 // Rename implements backends.Backend.
 func (g *Guarded) Rename(ctx context.Context, kind model.Kind, from, to model.Ident) error {
-	return g.mutateWithoutResult(ctx, "rename", func(ctx context.Context) error { return g.inner.Rename(ctx, kind, from, to) })
+	_, err := vacateInTurn(ctx, g, "rename", from, withEmptyResult(func(ctx context.Context) error { return g.inner.Rename(ctx, kind, from, to) }))
+	return err
 }
 
 // Drop implements backends.Backend.
 func (g *Guarded) Drop(ctx context.Context, kind model.Kind, id model.Ident, purge bool) error {
-	return g.mutateWithoutResult(ctx, "drop", func(ctx context.Context) error { return g.inner.Drop(ctx, kind, id, purge) })
+	_, err := vacateInTurn(ctx, g, "drop", id, withEmptyResult(func(ctx context.Context) error { return g.inner.Drop(ctx, kind, id, purge) }))
+	return err
 }
 
 // Unregister implements backends.Backend.
 func (g *Guarded) Unregister(ctx context.Context, id model.Ident) (*backends.Object, error) {
-	return mutate(ctx, g, "unregister", func(ctx context.Context) (*backends.Object, error) { return g.inner.Unregister(ctx, id) })
+	return vacateInTurn(ctx, g, "unregister", id, func(ctx context.Context) (*backends.Object, error) { return g.inner.Unregister(ctx, id) })
 }
 
 // ReportMetrics implements backends.Backend. A read-only catalog accepts reports and sends none on.

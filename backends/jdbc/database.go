@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+
+	"icebroker/backends"
 )
 
 // database is a pool of connections.
@@ -112,7 +114,7 @@ func (db *database) transact(ctx context.Context, change func(session) error) er
 		err = change(inside)
 	}
 	if err != nil {
-		return err
+		return backends.RefuseDenied(err)
 	}
 	return commitError(tx.Commit())
 }

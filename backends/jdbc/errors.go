@@ -2,6 +2,7 @@ package jdbc
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -33,7 +34,7 @@ var mysqlStates = map[uint16]string{
 	1062: stateDuplicate, 1020: stateSerialization, 1213: stateDeadlock, 1406: stateTooLong,
 	1267: stateNoEquivalent, 1270: stateNoEquivalent, 1366: stateNoEquivalent, 3988: stateNoEquivalent,
 	1044: stateDenied, 1142: stateDenied, 1143: stateDenied, 1146: stateNoTable, 1049: stateNoDatabase,
-	1290: stateReadOnly, 1045: stateSignIn, 1698: stateSignIn,
+	1290: stateReadOnly, 1792: stateReadOnly, 1045: stateSignIn, 1698: stateSignIn,
 }
 
 // stateOf returns "" for an error that is not the database's own answer.
@@ -69,7 +70,10 @@ func notApplied(err error) error {
 	case state == stateNoDatabase:
 		return fault.Unavailable.Wrap(err, "The server has no database of the name in the connection's uri")
 	case strings.HasPrefix(state, classSignIn):
-		return fault.Unavailable.Wrap(err, "The broker could not sign in to the JDBC catalog's database; the server's log has the cause")
+		if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
+			err = answer // without the attempt at TLS, whose failure is not the cause
+		}
+		return fault.Unavailable.Wrap(fmt.Errorf("%w: %w", backends.ErrSignIn, err), "The broker could not sign in to the JDBC catalog's database; the server's log has the cause")
 	}
 	return fault.Unavailable.Wrap(err, "The JDBC catalog's database failed or cannot be reached; the server's log has the cause")
 }

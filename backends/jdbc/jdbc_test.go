@@ -251,10 +251,9 @@ func TestIntegrationFailuresNameTheirCause(t *testing.T) {
 		l.sql("CREATE USER " + user)
 		l.sql("GRANT SELECT ON iceberg_tables TO " + user)
 		for want, change := range map[string]func(*settings.Connection){
-			"could not sign in":               func(c *settings.Connection) { c.Auth.User = "nobody" },
-			"no database of the name":         func(c *settings.Connection) { c.URI += "x" },
-			"failed or cannot be reached":     func(c *settings.Connection) { c.URI += "?sslmode=require" }, // the server has no TLS
-			"denies this to the broker's own": func(c *settings.Connection) { c.Auth.User = "reader_" + l.database.Name },
+			"could not sign in":           func(c *settings.Connection) { c.Auth.User = "nobody" },
+			"no database of the name":     func(c *settings.Connection) { c.URI += "x" },
+			"failed or cannot be reached": func(c *settings.Connection) { c.URI += "?sslmode=require" }, // the server has no TLS
 		} {
 			connection := l.connection()
 			change(&connection)
@@ -262,5 +261,21 @@ func TestIntegrationFailuresNameTheirCause(t *testing.T) {
 			l.ErrorIs(err, fault.Unavailable)
 			l.Contains(fault.From(err).Message, want, "%v", err)
 		}
+
+		connection := l.connection()
+		connection.Auth.User = "reader_" + l.database.Name
+		reader := l.replica(connection)
+		_, denial := reader.Commit(t.Context(), model.KindTable, ident("db", "t"), l.setColour("blue"))
+		l.Equal(fault.Forbidden, fault.From(denial).Kind, "%v", denial)
+		for _, table := range []string{"iceberg_tables", "iceberg_namespace_properties"} {
+			l.sql("GRANT SELECT ON " + table + " TO " + user)
+			for _, privilege := range []string{"INSERT", "UPDATE", "DELETE"} {
+				l.ErrorContains(reader.driver.TryChanges(t.Context()), privilege+" on "+table)
+				l.sql("GRANT " + privilege + " ON " + table + " TO " + user)
+			}
+		}
+		before := l.load(ident("db", "t")).MetadataLocation
+		l.NoError(reader.driver.TryChanges(t.Context()))
+		l.Equal(before, l.load(ident("db", "t")).MetadataLocation)
 	})
 }

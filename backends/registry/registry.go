@@ -41,6 +41,8 @@ type Catalog struct {
 	Mirror  backends.Mirror
 	// Forwarder is nil for a backend whose upstream cannot plan scans or hold functions.
 	Forwarder backends.Forwarder
+	// Diagnoser is nil for an upstream whose mistakes all show as errors. It has no guard.
+	Diagnoser backends.Diagnoser
 	// Plain is nil unless the upstream can have plain tables. Backend serves them only if the settings say so.
 	Plain *plain.Tables
 

@@ -73,8 +73,8 @@ var Types = []BackendType{
 		Name: settings.ConnectionGlue, Label: "AWS Glue", Summary: "Iceberg tables in the Glue Data Catalog",
 		Federated: true, UsesEnvironmentProxy: true,
 		SignInAdvice: "Correct the connection's auth and remote-catalog, and allow its identity glue:GetDatabases in IAM and Lake Formation.",
-		open:         bridged(func(_ *Registry, c *Catalog) (bridge.Driver, error) { return glue.New(c.definition) }),
-		explore:      explorePointers(glue.New),
+		open:         bridged(func(r *Registry, c *Catalog) (bridge.Driver, error) { return glue.New(c.definition, r.turns) }),
+		explore:      explorePointers(glue.NewReader),
 	},
 	{
 		Name: settings.ConnectionJDBC, Label: "JDBC", Summary: "Iceberg's catalog tables in PostgreSQL, MySQL or MariaDB",
@@ -147,6 +147,7 @@ func bridged(newDriver func(*Registry, *Catalog) (bridge.Driver, error)) func(*R
 		}
 		c.Backend = bridge.New(driver, c.definition, c.Files, r.cache)
 		c.Generic, _ = driver.(backends.GenericTables)
+		c.Diagnoser, _ = driver.(backends.Diagnoser)
 		c.plainSource, _ = driver.(plain.Source)
 		return nil
 	}

@@ -23,21 +23,29 @@ const (
 	stepSignIn  = "authentication"
 	stepList    = "listing"
 	stepLoad    = "load a table"
+	stepChange  = "change a table"
 )
 
 // checkedNamespaces bounds the search for a table to load.
 const checkedNamespaces = 200
 
+const letList = "Let the broker's identity list the catalog's namespaces and tables."
+
 func (c *catalogCheck) checkUpstream(ctx context.Context) {
 	if !c.checkNetwork(ctx) {
 		c.skip("the upstream cannot be reached", stepSignIn, stepList, stepLoad)
-	} else if !c.checkSignIn(ctx) {
+		return
+	}
+	if !c.checkSignIn(ctx) {
 		c.skip("the broker is not signed in", stepList, stepLoad)
-	} else if table := c.findTable(ctx); table == nil {
+		return
+	}
+	if table := c.findTable(ctx); table == nil {
 		c.skip("no table was found", stepLoad)
 	} else if c.checkLoad(ctx, *table) {
 		c.checkRelay(ctx, *table)
 	}
+	c.checkChanges(ctx)
 }
 
 // dialedAddresses lists the addresses that a connection dials: its upstreams', or their proxy's.
@@ -121,7 +129,7 @@ func (c *catalogCheck) findTable(ctx context.Context) *model.Ident {
 			break // a catalog without nested namespaces
 		}
 		if err != nil {
-			c.fail(stepList, err, "Let the broker's identity list the catalog's namespaces and tables.")
+			c.fail(stepList, err, letList)
 			return nil
 		}
 		if len(listing.Names) > 0 {
@@ -133,8 +141,40 @@ func (c *catalogCheck) findTable(ctx context.Context) *model.Ident {
 			break
 		}
 	}
-	c.pass(stepList, "looked in %d namespaces, and found no Iceberg table", seen)
+	c.checkEmpty(ctx, seen)
 	return nil
+}
+
+func (c *catalogCheck) checkEmpty(ctx context.Context, namespaces int) {
+	var doubt *backends.Doubt
+	var err error
+	if c.Diagnoser != nil && namespaces < checkedNamespaces {
+		doubt, err = c.Diagnoser.ExplainEmpty(ctx)
+	}
+	switch {
+	case err != nil:
+		c.fail(stepList, err, letList)
+	case doubt == nil:
+		c.pass(stepList, "looked in %d namespaces, and found no Iceberg table", namespaces)
+	case doubt.Likely || c.readOnly() && namespaces == 0:
+		c.record(stepList, CheckFailed, doubt.Detail, doubt.Fix)
+	default:
+		c.record(stepList, CheckWarning, doubt.Detail, doubt.Fix)
+	}
+}
+
+func (c *catalogCheck) checkChanges(ctx context.Context) {
+	if c.Diagnoser == nil || c.readOnly() {
+		return
+	}
+	switch err := c.Diagnoser.TryChanges(ctx); {
+	case fault.Is(err, fault.Unsupported):
+		c.skip(fault.From(err).Message, stepChange)
+	case err != nil:
+		c.fail(stepChange, err, "Grant that to the connection's identity, or set read-only: true on the connection.")
+	default:
+		c.pass(stepChange, "the upstream lets the broker's identity make changes")
+	}
 }
 
 func (c *catalogCheck) checkLoad(ctx context.Context, table model.Ident) bool {

@@ -10,6 +10,7 @@ package fault
 import (
 	"errors"
 	"net/http"
+	"strings"
 )
 
 // Kind is an HTTP status with the exception name that Iceberg and Polaris clients branch on.
@@ -91,4 +92,9 @@ func Is(err error, kind Kind) bool { return err != nil && From(err).Kind == kind
 // IsAbsent reports whether err says that something does not exist.
 func IsAbsent(err error) bool {
 	return err != nil && From(err).Kind.Status == http.StatusNotFound
+}
+
+// InFull returns err's message with its cause, for a command that has no server's log to point to.
+func InFull(err error) string {
+	return strings.NewReplacer("; the server's log has the cause", "", ": the server's log has the cause", "").Replace(err.Error())
 }

@@ -1,5 +1,5 @@
-"""Serves moto on the loopback port that the argument names, with three things that Glue documents and moto lacks: an
-update fails if its VersionId is not the current one, listings come in pages, and a column has limits."""
+"""Serves moto on the loopback port that the argument names, with what Glue documents and moto lacks: an update fails
+if its VersionId is not the current one, listings come in pages, a column has limits, and a database holds functions."""
 
 import io
 import logging
@@ -40,6 +40,17 @@ def paged(whole, member):
     return call
 
 
+def functions_of(response):
+    return vars(response.glue_backend.get_database(response.parameters["DatabaseName"])).setdefault("functions", [])
+
+
+def create_function(self):
+    functions_of(self).append(self.parameters["FunctionInput"])
+    return ActionResult({})
+
+
+GlueResponse.create_user_defined_function = create_function
+GlueResponse.get_user_defined_functions = lambda self: ActionResult({"UserDefinedFunctions": functions_of(self)})
 GlueResponse.create_table = checked(GlueResponse.create_table)
 GlueResponse.update_table = checked(GlueResponse.update_table)
 GlueResponse.get_tables = paged(GlueResponse.get_tables, "TableList")

@@ -41,7 +41,7 @@ func (b *bench) jdbc() {
 }
 
 func (b *bench) glue() {
-	b.pointerLoads("Glue", glue.New, testenv.StartGlue(b).Addr, `AWSGlue\.GetTable\b`, func(addr string) settings.Connection {
+	b.pointerLoads("Glue", glue.NewReader, testenv.StartGlue(b).Addr, `AWSGlue\.GetTable\b`, func(addr string) settings.Connection {
 		return settings.Connection{Type: settings.ConnectionGlue, URI: "http://" + addr, Auth: &settings.Auth{
 			Type: settings.AuthSigV4, RESTAuth: settings.RESTAuth{SigningRegion: testenv.GlueRegion, AccessKeyID: "key", SecretAccessKey: "secret"},
 		}}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"icebroker/backends"
 	"icebroker/conf"
+	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
@@ -55,7 +58,12 @@ A database's password is read from $` + upstreamPasswordVariable + `.`,
   icebroker init --rest https://catalog.example.com/api/catalog --remote-catalog prod --upstream-client-id broker
   icebroker init --glue eu-west-1
   icebroker init --jdbc postgres://db:5432/iceberg --remote-catalog prod --upstream-user broker`,
-		Args: arguments(0, 0),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if region := s.auth.SigningRegion; cmd.Flags().Changed("glue") && (region == "" || region[0] == '-') {
+				return usageError(cmd, errors.New("--glue needs a region, as in --glue eu-west-1"))
+			}
+			return arguments(0, 0)(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.run(cmd.Context(), newPrinter(cmd.OutOrStdout()), newPrinter(cmd.ErrOrStderr()))
 		},
@@ -80,7 +88,7 @@ A database's password is read from $` + upstreamPasswordVariable + `.`,
 	flags.StringVar(&s.auth.Keytab, "keytab", "", "its keytab `file`")
 	flags.StringVar(&s.auth.ServicePrincipal, "service-principal", "", "the metastore's Kerberos `principal`")
 	flags.StringVar(&s.endpoint, "s3-endpoint", "", "the `URL` of an S3-compatible store")
-	flags.StringVar(&s.region, "s3-region", "", "the S3 `region`")
+	flags.StringVar(&s.region, "s3-region", "", "the S3 `region` (default: Glue's)")
 	flags.BoolVar(&s.asJSON, "json", false, "print what was found as JSON")
 	cmd.MarkFlagsOneRequired("hive", "rest", "glue", "jdbc")
 	cmd.MarkFlagsMutuallyExclusive("hive", "rest", "glue", "jdbc")
@@ -95,11 +103,11 @@ func (s *initOptions) run(ctx context.Context, out, status printer) error {
 	if err != nil {
 		return err
 	}
-	found := &survey{files: &surveyFiles{endpoint: s.endpoint, region: s.region, buckets: map[location.Location]*surveyedBucket{}}}
+	found := &survey{files: &surveyFiles{endpoint: s.endpoint, region: cmp.Or(s.region, s.auth.SigningRegion), buckets: map[location.Location]*surveyedBucket{}}}
 	stop := status.progress(found.progress)
 	err = found.scan(ctx, catalog)
 	if stop(); err != nil {
-		return err
+		return s.explainFailure(err)
 	}
 	text, err := s.file(catalog, found)
 	if err != nil {
@@ -133,6 +141,31 @@ func (s *initOptions) run(ctx context.Context, out, status printer) error {
 	return err
 }
 
+// explainFailure adds the cause, which a server would log.
+func (s *initOptions) explainFailure(err error) error {
+	switch {
+	case !errors.Is(err, backends.ErrSignIn):
+		return errors.New(fault.InFull(err))
+	case s.auth.Password == "":
+		return fmt.Errorf("%s\nSet %s to the password of %s", fault.InFull(err), upstreamPasswordVariable, s.auth.User)
+	}
+	return fmt.Errorf("%s\nCorrect --upstream-user, or the password in %s", fault.InFull(err), upstreamPasswordVariable)
+}
+
+// inFlags names each setting by the flag that gave it.
+func (s *initOptions) inFlags(problems settings.Problems) settings.Problems {
+	flags := map[string]string{"uri": "--" + s.connection.Type, "auth.signing-region": "--glue", "auth.role-arn": "--role-arn", "remote-catalog": "--remote-catalog"}
+	if s.connection.Type == settings.ConnectionGlue {
+		flags["uri"] = "--glue-endpoint"
+	}
+	for i, problem := range problems {
+		if flag := flags[strings.Join(problem.Path, ".")]; flag != "" {
+			problems[i].Path = []string{flag}
+		}
+	}
+	return problems
+}
+
 func (s *initOptions) catalog() (*model.Catalog, error) {
 	connection, auth := &s.connection, &s.auth
 	connection.Type, connection.URI, connection.ReadOnly = settings.ConnectionREST, s.rest, true
@@ -145,8 +178,8 @@ func (s *initOptions) catalog() (*model.Catalog, error) {
 	case auth.SigningRegion != "":
 		connection.Type, connection.URI, auth.Type = settings.ConnectionGlue, s.glueEndpoint, settings.AuthSigV4
 	case s.jdbc != "":
-		if auth.User == "" {
-			return nil, errors.New("--jdbc needs --upstream-user")
+		if uri, err := url.Parse(strings.TrimPrefix(s.jdbc, "jdbc:")); auth.User == "" || err == nil && (uri.User != nil || uri.Query().Has("password")) {
+			return nil, errors.New("--jdbc needs --upstream-user, and its password in " + upstreamPasswordVariable + "; neither goes in the URI")
 		}
 		connection.Type, connection.URI = settings.ConnectionJDBC, s.jdbc
 		auth.Type, auth.Password = settings.AuthPlain, settings.Secret(os.Getenv(upstreamPasswordVariable))
@@ -162,7 +195,7 @@ func (s *initOptions) catalog() (*model.Catalog, error) {
 	}
 	catalog := &model.Catalog{Entity: model.Entity{Name: cmp.Or(s.name, connection.Type)}}
 	catalog.Connection = connection
-	return catalog, errors.Join(model.CheckName(catalog.Name), problemsError(connection.Check()))
+	return catalog, errors.Join(model.CheckName(catalog.Name), problemsError(s.inFlags(connection.Check())))
 }
 
 func problemsError(problems settings.Problems) (err error) {
@@ -176,7 +209,7 @@ func (s *initOptions) file(catalog *model.Catalog, found *survey) (string, error
 	declared := conf.Catalog{CatalogSettings: catalog.CatalogSettings}
 	storages := storagesOf(found)
 	if len(storages) == 0 && catalog.Connection.NeedsStorage() {
-		return "", errors.New("the upstream has no table or namespace in a location that the broker can reach; is --remote-catalog right?")
+		return "", found.explainNoLocation()
 	}
 	if len(storages) == 0 {
 		storages = []settings.Storage{{Vending: &settings.Vending{Provider: settings.ProviderNone}}}

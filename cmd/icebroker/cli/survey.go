@@ -40,6 +40,8 @@ type survey struct {
 	Unread        int    `json:"unread,omitzero"`
 	UnreadBecause string `json:"unread-because,omitempty"`
 
+	// doubt is what the upstream says about its having no tables.
+	doubt  *backends.Doubt
 	files  *surveyFiles
 	mu     sync.Mutex
 	places []location.Location
@@ -100,7 +102,10 @@ func (s *survey) scan(ctx context.Context, catalog *model.Catalog) error {
 	}
 	s.Prefixes = commonPrefixes(s.places)
 	slices.Sort(s.Skipped)
-	return ctx.Err()
+	if diagnoser, ok := u.Lister.(backends.Diagnoser); ok && len(s.places) == 0 && len(s.Skipped) == 0 {
+		s.doubt, err = backends.Through(ctx, withDeadline, diagnoser.ExplainEmpty)
+	}
+	return cmp.Or(err, ctx.Err())
 }
 
 func (s *survey) scanNamespace(ctx context.Context, u upstream, namespace model.Namespace) (failure error) {
@@ -147,7 +152,7 @@ func (s *survey) visit(ctx context.Context, u upstream, sighting model.Sighting)
 	if invalid != nil || len(inUse) == 0 {
 		s.Skipped = append(s.Skipped, fmt.Sprintf("%s: %v", sighting.Ident, cmp.Or(invalid, unread)))
 	} else if unread != nil {
-		s.Unread, s.UnreadBecause = s.Unread+1, fmt.Sprintf("%s: %s", sighting.Ident, fault.From(unread).Message)
+		s.Unread, s.UnreadBecause = s.Unread+1, fmt.Sprintf("%s: %s", sighting.Ident, fault.InFull(unread))
 	}
 	if s.places = append(s.places, inUse...); len(inUse) > 0 && sighting.Kind != model.KindView {
 		s.Tables++
@@ -203,4 +208,14 @@ func commonPrefixes(tables []location.Location) []string {
 		texts = append(texts, prefixes[top].String())
 	}
 	return texts
+}
+
+func (s *survey) explainNoLocation() error {
+	switch {
+	case s.doubt != nil:
+		return fmt.Errorf("%s. %s", s.doubt.Detail, s.doubt.Fix)
+	case len(s.Skipped) > 0:
+		return fmt.Errorf("no table is in a location that the broker can reach; %s", s.Skipped[0])
+	}
+	return fmt.Errorf("found %s, and no table or location to take a warehouse from; correct --remote-catalog, or write the file yourself", count(s.Namespaces, "namespace"))
 }

@@ -31,6 +31,7 @@ catalogs:
 	etl := b.as(t, "etl")
 	etl.CreateNamespace("aws", "plain")
 	etl.Post("aws/namespaces/plain/tables", bt.Table("orders")).Want(200)
+	etl.Post("aws/tables/rename", bt.Rename([]string{"plain"}, "orders", "Orders")).Want(409, "keeps names in lower case")
 
 	client := glue.New(glue.Options{BaseEndpoint: &endpoint, Region: testenv.GlueRegion, Credentials: credentials.NewStaticCredentialsProvider("USER", "secret", "")})
 	stored := func(path string) *types.StorageDescriptor {
