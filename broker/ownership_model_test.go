@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/apache/iceberg-go"
+	hms "github.com/beltran/gohive/hive_metastore"
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -34,11 +35,12 @@ import (
 // principal of each table name has every right on that name alone. The world knows which table needs which file.
 type world struct {
 	*fixture
-	s3     *bucket
-	random *rand.Rand
-	tenant *bt.Client
-	users  map[string]*bt.Client
-	tables []*modelTable
+	s3        *bucket
+	random    *rand.Rand
+	metastore *hms.ThriftHiveMetastoreClient
+	tenant    *bt.Client
+	users     map[string]*bt.Client
+	tables    []*modelTable
 	// dropped can still be brought back.
 	dropped []*modelTable
 	// strays are old files of no table.
@@ -66,9 +68,10 @@ type modelTable struct {
 
 var modelNames = []string{"t0", "t1", "t2", "t3", "t4"}
 
-func newWorld(t *testing.T, metastore string, seed uint64) *world {
+func newWorld(t *testing.T, upstream *testenv.Metastore, seed uint64) *world {
+	metastore := upstream.URI
 	f, s3 := startOnS3(t, backend{"hive", func(*testing.T, *fixture) string { return `connection: {type: hive, uri: "` + metastore + `"}` }}, "sts")
-	w := &world{fixture: f, s3: s3, random: rand.New(rand.NewPCG(seed, 0)), users: map[string]*bt.Client{}}
+	w := &world{fixture: f, s3: s3, metastore: upstream.Client(t), random: rand.New(rand.NewPCG(seed, 0)), users: map[string]*bt.Client{}}
 	var principals, roles string
 	for _, name := range modelNames {
 		principals += fmt.Sprintf("  %[1]s: {secret: $SECRET, roles: [%[1]s]}\n", name)
@@ -124,11 +127,23 @@ func (w *world) freeName(inTenant bool) string {
 	return pick(w, append(free, "")[:max(len(free), 1)]...)
 }
 
+// commitDirectly copies every location into the metastore's entry, changed or not, as Iceberg's HiveCatalog does.
 func (w *world) commitDirectly(table *modelTable, body string) {
 	commit, err := metadata.ParseCommit([]byte(body))
 	require.NoError(w.t, err)
 	_, err = w.direct().Backend.Commit(w.t.Context(), model.KindTable, w.ident(table.name), commit)
 	require.NoError(w.t, err)
+	state, err := w.direct().Inventoried.Load(w.t.Context(), model.KindTable, w.ident(table.name))
+	require.NoError(w.t, err)
+	entry, err := w.metastore.GetTable(w.t.Context(), w.db, table.name)
+	require.NoError(w.t, err)
+	entry.Sd.Location = state.Location
+	for key, value := range state.Properties {
+		if metadata.IsPathProperty(key) {
+			entry.Parameters[key] = value
+		}
+	}
+	require.NoError(w.t, w.metastore.AlterTable(w.t.Context(), w.db, table.name, entry))
 }
 
 // snapshot writes a manifest that names one data file, and a list of it and the table's earlier ones.
@@ -428,7 +443,7 @@ func (w *world) checkAccess(client *bt.Client, table *modelTable, mayUse func(*m
 
 // ICEBROKER_MODEL_SEEDS runs more seeds than the usual three.
 func TestIntegrationOwnershipModel(t *testing.T) {
-	metastore := testenv.StartMetastore(t).URI
+	metastore := testenv.StartMetastore(t)
 	seeds, _ := strconv.Atoi(os.Getenv("ICEBROKER_MODEL_SEEDS"))
 	for seed := range cmp.Or(seeds, 3) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {

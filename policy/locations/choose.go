@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,9 +22,6 @@ const (
 	// stagingLifetime is how long a staged create keeps its places after it last used its storage access.
 	stagingLifetime = 24 * time.Hour
 )
-
-// generatedSuffix is the UUID that engines put after a table's name to make its directory unique.
-var generatedSuffix = regexp.MustCompile(`^[-_][0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$`)
 
 // Choice is the places that one request gives a table or view.
 type Choice struct {
@@ -284,13 +280,9 @@ func (ch *chooser) objectionToDefault(ctx context.Context, place *Place, namespa
 	if !ch.catalog.hasStorage() {
 		return "the catalog has no storage settings with which to see that it is empty", nil
 	}
-	name, _, _ := strings.Cut(strings.TrimPrefix(place.at.Path[len(base.Path):], "/"), "/")
-	suffix, found := strings.CutPrefix(ch.catalog.FoldName(name), ch.Ident.Name)
-	if !found {
-		suffix, found = strings.CutPrefix("/"+name, location.Join("", ch.Ident.Name))
-	}
-	// A metastore gives a database the directory NAME.db.
-	if !found || suffix != "" && !generatedSuffix.MatchString(suffix) || strings.HasSuffix(strings.ToLower(name), ".db") {
+	name := childToward(base, place.at)
+	suffix, isNamed := ch.catalog.suffixAfterName(name, ch.Ident.Name)
+	if !isNamed {
 		return "its directory does not have the table's name, so another table or a namespace could get it", nil
 	}
 	if suffix == "" {

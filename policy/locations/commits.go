@@ -88,7 +88,7 @@ func (i *Inventory) Committed(ctx context.Context, c *Catalog, state *State) err
 	}
 	// Nearly every commit leaves a table where it was.
 	if known != nil && !slices.ContainsFunc(namedPlaces(state.Location, state.Locations()[1:]), func(p Place) bool { return known.place(p.at) == nil }) {
-		_, err = i.amend(ctx, known, func(t *Table) { t.Vetted = state.MetadataLocation })
+		_, err = i.amend(ctx, known, func(t *Table) { t.vet(state.MetadataLocation, committed) })
 		return err
 	}
 	_, err = i.observe(ctx, c, state, committed, nil)

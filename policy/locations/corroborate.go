@@ -58,8 +58,12 @@ func (i *Inventory) corroborated(ctx context.Context, c *Catalog, state *State, 
 	if err != nil || progress.StartedMS == 0 || !c.allowed().Contains(place.at) {
 		return err == nil, err
 	}
+	isContested, err := c.isContested(ctx, state.Ident, place.at)
+	if err != nil {
+		return false, err
+	}
 	// A direct writer's commit also copies a forged location into the upstream's record.
-	if forged, err := c.copiesForgery(ctx, state.MetadataLocation, place, past.related); forged || err != nil || isKnown {
+	if forged, err := c.copiesForgery(ctx, state.MetadataLocation, place, past.related, isContested); forged || err != nil || isKnown {
 		return !forged && err == nil, err
 	}
 	// A table that has moved since the last pass has no older files there. Those of live tables are safe under the rule for sharing.
@@ -78,8 +82,9 @@ func (s *State) wasIn(place location.Location) bool {
 }
 
 // copiesForgery reports whether a direct writer's commit has only copied a place from a file that was overwritten, or
-// whether that cannot be ruled out. It follows the metadata log back to the first file that names the place.
-func (c *Catalog) copiesForgery(ctx context.Context, file string, place Place, related []*Table) (bool, error) {
+// whether that cannot be ruled out. It follows the metadata log back to the first file that names the place. For a contested
+// place every step must be beyond a forger's reach: the files lie in the place itself, and the one before them is authentic.
+func (c *Catalog) copiesForgery(ctx context.Context, file string, place Place, related []*Table, isContested bool) (bool, error) {
 	names := func(d *metadata.Document) bool {
 		return directoriesOf(d.Summary().Locations()).Contains(place.at)
 	}
@@ -87,6 +92,9 @@ func (c *Catalog) copiesForgery(ctx context.Context, file string, place Place, r
 	for range maxTraced {
 		// A file that did not name the place when the broker saw it has been overwritten since.
 		if err != nil || slices.ContainsFunc(related, func(t *Table) bool { return t.Vetted == file && !t.placesWhere(Place.isOwn).Contains(place.at) }) {
+			break
+		}
+		if isContested && !holdsAll(location.Set{place.at}, []string{file}) {
 			break
 		}
 		log := document.MetadataLog()
@@ -98,7 +106,8 @@ func (c *Catalog) copiesForgery(ctx context.Context, file string, place Place, r
 			// The forger may have put the old text back, which leaves a file newer than its successor.
 			older, err := c.modified(ctx, log[len(log)-1])
 			newer, failure := c.modified(ctx, file)
-			return older.After(newer) || !isWrittenBy(document, file), cmp.Or(err, failure)
+			isAuthentic := slices.ContainsFunc(related, func(t *Table) bool { return t.Vetted == log[len(log)-1] && older.UnixMilli() <= t.AuthenticMS })
+			return older.After(newer) || !isWrittenBy(document, file) || isContested && !isAuthentic, cmp.Or(err, failure)
 		}
 		document, file = previous, log[len(log)-1]
 	}

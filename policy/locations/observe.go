@@ -34,7 +34,7 @@ func (i *Inventory) observe(ctx context.Context, c *Catalog, state *State, from 
 			t.Reservation = nil
 		}
 		if !c.isNative() {
-			t.Vetted = state.MetadataLocation
+			t.vet(state.MetadataLocation, from)
 		}
 		if also != nil {
 			also(t)
@@ -153,7 +153,7 @@ func (i *Inventory) provenanceOf(ctx context.Context, t *Table, state *State) (*
 	past.isForgeable = t.Exposed || past.hadExposedName
 	for _, other := range namesakes {
 		if t.version == store.Absent {
-			past.namesakePlaces = append(past.namesakePlaces, other.placesWhere(Place.isDirectory)...)
+			past.namesakePlaces = append(past.namesakePlaces, other.placesWhere(Place.isOwn)...)
 		}
 	}
 	// Writers of any table that shares a place with this one, its twin in another catalog included, had the same reach.

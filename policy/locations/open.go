@@ -147,6 +147,9 @@ func (i *Inventory) openRecord(ctx context.Context, c *Catalog, t *Table, caller
 			return Access{}, nil, refusal
 		}
 		built.table, err = i.amend(ctx, t, func(t *Table) {
+			if access.Writes && !t.Exposed && !built.isShared() {
+				t.AuthenticMS = time.Now().UnixMilli()
+			}
 			t.Exposed = t.Exposed || access.Writes
 			for index, place := range t.Places {
 				t.Places[index].Cleared = place.Cleared || slices.ContainsFunc(opened, func(p Place) bool { return p.at == place.at })
@@ -230,6 +233,10 @@ func (a *Access) add(place Place, at level) {
 	}
 }
 
+func (l *layout) isShared() bool {
+	return slices.ContainsFunc(l.places, func(p sharedPlace) bool { return len(p.holders) > 0 })
+}
+
 func (l *layout) namesakes() (records []*Table) {
 	for _, place := range l.places {
 		for _, h := range place.holders {
@@ -246,7 +253,7 @@ func (l *layout) namesakes() (records []*Table) {
 // accessFor opens each place at the level that the caller has on all the tables in it. It also returns the records of those
 // that held the caller back.
 func (l *layout) accessFor(ctx context.Context, caller *policy.Caller, write bool) (access Access, obstacles []*Table, refusal error) {
-	if !slices.ContainsFunc(l.places, func(p sharedPlace) bool { return len(p.holders) > 0 }) {
+	if !l.isShared() {
 		access, access.Writes = l.access, write
 		return access, nil, nil
 	}

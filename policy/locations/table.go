@@ -43,6 +43,9 @@ type Table struct {
 	MetadataLocation string `json:"metadata-location,omitempty"`
 	// Vetted is the last metadata file whose locations the broker has seen, in a federated catalog.
 	Vetted string `json:"vetted,omitempty"`
+	// AuthenticMS is a time at which that file cannot have been forged, if there is one: when the broker wrote it, or gave
+	// out the table's first credential to write.
+	AuthenticMS int64 `json:"authentic-ms,omitzero"`
 	// Scanned is the metadata file whose manifests were last read, and ScanMark is how far. NeedsScan says that they may
 	// name a place that the record lacks.
 	Scanned   string            `json:"scanned,omitempty"`
@@ -118,6 +121,17 @@ func (t *Table) hasName(catalogID string, id model.Ident) bool {
 
 func (t *Table) is(other *Table) bool {
 	return t.UUID == other.UUID && t.hasName(other.CatalogID, other.Ident)
+}
+
+// vet notes the metadata file whose locations have just been seen.
+func (t *Table) vet(file string, from source) {
+	switch {
+	case from == committed || from == created:
+		t.AuthenticMS = time.Now().UnixMilli()
+	case file != t.Vetted:
+		t.AuthenticMS = 0
+	}
+	t.Vetted = file
 }
 
 func (t *Table) clone() *Table {
