@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -75,16 +76,22 @@ func encode(entries []*Entry) []byte {
 	return compressor.EncodeAll(lines.Bytes(), nil)
 }
 
-// decode reads the lines with the given numbers, or all if that is nil.
-func decode(record store.Record, numbers []byte) (entries []*Entry, _ error) {
+// unpacked holds buffers for decode, because a search may open a hundred blocks for one line of each.
+var unpacked = sync.Pool{New: func() any { return new([]byte) }}
+
+// decode reads the lines that are wanted, or all if that is nil.
+func decode(record store.Record, wanted func(number byte, line []byte) bool) (entries []*Entry, _ error) {
 	lines, err := record.Value, error(nil)
 	if !bytes.HasPrefix(lines, []byte("{")) {
-		lines, err = decompressor.DecodeAll(lines, nil)
+		buffer := unpacked.Get().(*[]byte)
+		defer unpacked.Put(buffer)
+		lines, err = decompressor.DecodeAll(lines, (*buffer)[:0])
+		*buffer = lines
 	}
-	for number := 0; len(lines) > 0 && err == nil; number++ {
+	for number := byte(0); len(lines) > 0 && err == nil; number++ {
 		var line []byte
 		line, lines, _ = bytes.Cut(lines, []byte("\n"))
-		if numbers == nil || slices.Contains(numbers, byte(number)) {
+		if wanted == nil || wanted(number, line) {
 			e := new(Entry)
 			entries, err = append(entries, e), json.Unmarshal(line, e)
 		}
@@ -116,6 +123,19 @@ const (
 )
 
 func (t term) prefix() string { return digest([]byte(t.realm + "\x00" + t.field + "\x00" + t.value)) }
+
+// trace is a text that the line of every entry with the term contains. It spares a search the parsing of most others.
+func (t term) trace() []byte {
+	value := t.value
+	switch t.field {
+	case byRealm:
+		value = t.realm
+	case byPath, byTenancy:
+		value = value[strings.LastIndexByte(value, '\x1f')+1:] // the last level of a Namespace's Key
+	}
+	quoted, _ := jsontext.AppendQuote(nil, value) // it replaces invalid UTF-8 as encode does
+	return quoted[1:]
+}
 
 // eachTerm may visit a term more than once.
 func (e *Entry) eachTerm(visit func(term)) {

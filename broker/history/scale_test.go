@@ -3,6 +3,7 @@
 package history
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -50,40 +51,71 @@ func openPostgres(t testing.TB) (*sqlstore.Store, *pgx.Conn) {
 	return db, conn
 }
 
-// BenchmarkSearch asks for the first page in 10 million records: 2,500 minutes across 87 days, in each of which 20 of 500
-// principals read 200 of 10,000 tables. PostgreSQL gets a copy of SQLite's rows.
-func BenchmarkSearch(b *testing.B) {
-	const minutes = 2500
-	sqlite, random := newStore(b), rand.New(rand.NewPCG(1, 2))
-	a, now := newReplica(b, sqlite), time.Now().Truncate(time.Minute)
-	for i := range minutes {
-		at := now.Add(time.Duration(i-minutes) * 50 * time.Minute)
-		journal := store.Write{Action: store.Delete, Key: store.Key{Scope: journalScope, Name: fmt.Sprint(i)}, Expect: store.Any}
-		require.NoError(b, a.pack(b.Context(), string(minuteOf(at)), busyMinute(random, at, 200, 20), store.Batch{Writes: []store.Write{journal}}))
-	}
-	postgres, conn := openPostgres(b)
-	var rows [][]any
-	size := 0
-	copyRows := func() error {
-		_, err := conn.CopyFrom(b.Context(), pgx.Identifier{"icebroker_records"}, []string{"scope", "name", "version", "value"}, pgx.CopyFromRows(rows))
-		rows = nil
-		return err
-	}
-	require.NoError(b, sqlite.Scan(b.Context(), func(r store.Record) error {
-		size += len(r.Scope) + len(r.Name) + len(r.Value)
-		if rows = append(rows, []any{[]byte(r.Scope), []byte(r.Name), int64(r.Version), r.Value}); len(rows) < 10_000 {
-			return nil
-		}
-		return copyRows()
-	}))
-	require.NoError(b, copyRows())
-	_, err := conn.Exec(b.Context(), "ANALYZE")
-	require.NoError(b, err)
+// gathered is a store that only collects what is put, so that it can be loaded in bulk.
+type gathered struct {
+	store.Store
+	puts []store.Write
+}
 
-	for name, archive := range map[string]*Archive{"SQLite": a, "PostgreSQL": newReplica(b, postgres)} {
+func (g *gathered) Apply(_ context.Context, batch store.Batch) (store.Version, error) {
+	for _, write := range batch.Writes {
+		if write.Action == store.Put {
+			write.Value = slices.Clone(write.Value) // the compressor's buffer is many times as large
+			g.puts = append(g.puts, write)
+		}
+	}
+	return store.Any, nil
+}
+
+const seededMinutes, seededRecords = 2500, seededMinutes * 200 * 20
+
+// seed stores 10 million records: 2,500 minutes across 87 days, in each of which 20 of 500 principals read 200 of 10,000
+// tables, and one of 20 jobs reads a table of its own. It returns their size.
+func seed(b *testing.B, random *rand.Rand, sqlite store.Store, postgres *pgx.Conn) (size int) {
+	all, now := &gathered{}, time.Now().Truncate(time.Minute)
+	for i := range seededMinutes {
+		at := now.Add(time.Duration(i-seededMinutes) * 50 * time.Minute)
+		entries := append(busyMinute(random, at, 200, 20), request(at, fmt.Sprint("job", i%20), "LOAD_TABLE", fmt.Sprint("lake.db0.own", i%20), Allowed))
+		journal := store.Write{Action: store.Delete, Key: store.Key{Name: fmt.Sprint(i)}}
+		require.NoError(b, (&Archive{store: all}).pack(b.Context(), string(minuteOf(at)), entries, store.Batch{Writes: []store.Write{journal}}))
+	}
+	// The rows are loaded in the order of time, which scatters one term's as real use does.
+	_, err := postgres.CopyFrom(b.Context(), pgx.Identifier{"icebroker_records"}, []string{"scope", "name", "version", "value"},
+		pgx.CopyFromSlice(len(all.puts), func(i int) ([]any, error) {
+			put := all.puts[i]
+			size += len(put.Key.Scope) + len(put.Key.Name) + len(put.Value)
+			return []any{[]byte(put.Key.Scope), []byte(put.Key.Name), 1, put.Value}, nil
+		}))
+	require.NoError(b, err)
+	_, err = postgres.Exec(b.Context(), "VACUUM ANALYZE")
+	require.NoError(b, err)
+	for puts := range slices.Chunk(all.puts, 50_000) {
+		_, err := sqlite.Apply(b.Context(), store.Batch{Writes: puts})
+		require.NoError(b, err)
+	}
+	return size
+}
+
+// BenchmarkSearch asks for the first 100 records. A job's are the hard case, because each lies in another block. As on a
+// server that is in use, the last two minutes are not packed yet.
+func BenchmarkSearch(b *testing.B) {
+	sqlite, random := newStore(b), rand.New(rand.NewPCG(1, 2))
+	postgres, conn := openPostgres(b)
+	size := seed(b, random, sqlite, conn)
+	table := func(path string) Query { return Query{Object: PathOf(tableNamed(path))} }
+	for name, archive := range map[string]*Archive{"SQLite": newReplica(b, sqlite), "PostgreSQL": newReplica(b, postgres)} {
+		for ago := range 2 {
+			for saved := range slices.Chunk(busyMinute(random, time.Now().Truncate(time.Minute).Add(-time.Duration(ago)*time.Minute), 200, 20), 33) {
+				_, err := archive.store.Apply(b.Context(), store.Batch{Writes: []store.Write{journalWrite(saved)}})
+				require.NoError(b, err)
+			}
+		}
 		for by, query := range map[string]func() Query{
-			"object":    func() Query { return Query{Object: PathOf(tableNamed(tableNumber(random.IntN(tableCount))))} },
-			"principal": func() Query { return Query{Principal: fmt.Sprint("user", random.IntN(principalCount))} },
+			"table":       func() Query { return table(tableNumber(random.IntN(tableCount))) },
+			"namespace":   func() Query { return Query{Object: model.Namespace{"lake", fmt.Sprint("db", random.IntN(10))}} },
+			"principal":   func() Query { return Query{Principal: fmt.Sprint("user", random.IntN(principalCount))} },
+			"job":         func() Query { return Query{Principal: fmt.Sprint("job", random.IntN(20))} },
+			"job's table": func() Query { return table(fmt.Sprint("lake.db0.own", random.IntN(20))) },
 		} {
 			b.Run(name+"/"+by, func(b *testing.B) {
 				var took []time.Duration
@@ -97,8 +129,8 @@ func BenchmarkSearch(b *testing.B) {
 				}
 				slices.Sort(took)
 				b.ReportMetric(took[len(took)/2].Seconds()*1000, "median-ms")
-				b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
-				b.ReportMetric(float64(size)/(minutes*200*20), "bytes/record")
+				b.ReportMetric(took[len(took)-1].Seconds()*1000, "slowest-ms")
+				b.ReportMetric(float64(size)/seededRecords, "bytes/record")
 			})
 		}
 	}

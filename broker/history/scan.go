@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -15,8 +16,9 @@ const indexPage = 128
 
 // scan reads the entries that have any of some terms, a minute at a time, from the newest.
 type scan struct {
-	store store.Store
-	terms []term
+	store  store.Store
+	terms  []term
+	traces [][]byte
 	// journal has the names that are yet to be read.
 	journal  []store.Record
 	postings []*postings
@@ -38,6 +40,9 @@ var errRepacked = errors.New("the journal was packed")
 
 func (a *Archive) scan(ctx context.Context, terms []term, since, until time.Time) (*scan, error) {
 	s := &scan{store: a.store, terms: terms, newest: minuteOf(until), oldest: minuteOf(since)}
+	for _, t := range terms {
+		s.traces = append(s.traces, t.trace())
+	}
 	return s, s.seek(ctx)
 }
 
@@ -106,7 +111,8 @@ func (s *scan) read(ctx context.Context, when minute) (entries []*Entry, _ error
 		if err != nil {
 			return nil, err
 		}
-		more, err := decode(block, numbers) // a block that is not written yet has none
+		// A block that is not written yet has no lines.
+		more, err := decode(block, func(number byte, _ []byte) bool { return slices.Contains(numbers, number) })
 		if err != nil {
 			return nil, err
 		}
@@ -133,7 +139,7 @@ func (s *scan) readJournal(ctx context.Context, when minute) (entries []*Entry, 
 			continue
 		}
 		delete(wanted, record.Name)
-		more, err := decode(record, nil)
+		more, err := decode(record, s.mayHaveTerms)
 		if err != nil {
 			return nil, err
 		}
@@ -143,6 +149,10 @@ func (s *scan) readJournal(ctx context.Context, when minute) (entries []*Entry, 
 		return nil, errRepacked
 	}
 	return entries, nil
+}
+
+func (s *scan) mayHaveTerms(_ byte, line []byte) bool {
+	return slices.ContainsFunc(s.traces, func(trace []byte) bool { return bytes.Contains(line, trace) })
 }
 
 func (s *scan) lacksTerms(e *Entry) bool {
