@@ -92,8 +92,10 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 }
 
 // watch has the changes that the request makes through a backend recorded.
-func (t *Target) watch(backend backends.Backend) {
-	t.Backend = &changes.Watcher{
+func (t *Target) watch(backend backends.Backend) { t.Backend = t.watcher(backend) }
+
+func (t *Target) watcher(backend backends.Backend) *changes.Watcher {
+	return &changes.Watcher{
 		Backend: backend, Catalog: t.Catalog, Definition: t.Settings(), Entry: t.entry, Archives: t.broker.history.Archive != nil,
 		Announcer: t.broker.outbox.Announcer(t.caller.Directory(), t.entry, t.On.Catalog),
 	}

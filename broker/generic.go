@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"icebroker/backends"
+	"icebroker/broker/changes"
+	"icebroker/broker/history"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy"
@@ -50,14 +52,19 @@ func (s *Session) CreateGeneric(ctx context.Context, on model.Securable, table *
 		if len(table.Format)+len(table.Location)+len(table.Doc)+model.PropertiesSize(table.Properties) > maxGenericSize {
 			return nil, fault.BadRequest.New("A generic table may have at most %d MiB of text", maxGenericSize>>20)
 		}
-		return table, t.Generic.CreateGeneric(ctx, t.On.Namespace, table)
+		return table, t.watcher(t.Backend).Make(ctx, changes.OfGeneric(t.On, history.Created), func(ctx context.Context) error {
+			return t.Generic.CreateGeneric(ctx, t.On.Namespace, table)
+		})
 	})
 }
 
 // DropGeneric forgets a generic table, and leaves its files.
 func (s *Session) DropGeneric(ctx context.Context, on model.Securable) error {
 	_, err := withGeneric(ctx, s, policy.DropTable, on, func(t *Target) (any, error) {
-		return nil, t.move(ctx, nil, func(ctx context.Context) error { return t.Generic.DropGeneric(ctx, t.On.Ident()) })
+		drop := func(ctx context.Context) error { return t.Generic.DropGeneric(ctx, t.On.Ident()) }
+		return nil, t.move(ctx, nil, func(ctx context.Context) error {
+			return t.watcher(t.Backend).Make(ctx, changes.OfGeneric(t.On, history.Dropped), drop)
+		})
 	})
 	return err
 }

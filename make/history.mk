@@ -12,4 +12,4 @@ soak-history:
 	$(HISTORY_TEST) -run '^TestSoakRetention$$' ./broker/history
 
 faults-events:
-	ICEBROKER_EVENT_KILLS=60 $(HISTORY_TEST) -run '^TestIntegrationEventsArriveInOrderUnderKills$$' ./cmd/icebroker/replicatest
+	ICEBROKER_EVENT_KILLS=60 $(HISTORY_TEST) -run '^TestIntegrationEventsArriveInOrderUnderKills$$|^TestSoakEventsOnMongoDB$$' ./cmd/icebroker/replicatest

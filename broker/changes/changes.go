@@ -22,6 +22,8 @@ type Change struct {
 	Old, New *metadata.Document
 	// Commit is the request, if the change is known only by that and by the state that it led to.
 	Commit *metadata.Commit
+	// Generic says that the table is not Iceberg's.
+	Generic bool
 }
 
 // Announcer stores the events of one request's changes.
@@ -40,6 +42,11 @@ func VersionOf(file string, doc *metadata.Document) *history.Version {
 		version.SnapshotID, _ = doc.CurrentSnapshotID()
 	}
 	return version
+}
+
+// OfGeneric describes the create or drop of a generic table.
+func OfGeneric(on model.Securable, effect history.Effect) Change {
+	return Change{Subject: history.Subject{Securable: on, Effect: effect}, Generic: true}
 }
 
 // To describes the change that led to a state, by that state's own logs. content may be unreadable.

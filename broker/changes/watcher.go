@@ -224,9 +224,13 @@ func (w *Watcher) Unregister(ctx context.Context, id model.Ident) (object *backe
 	return object, err
 }
 
-func (w *Watcher) changeNamespace(ctx context.Context, namespace model.Namespace, effect history.Effect, do func(context.Context) error) error {
-	change := Change{Subject: history.Subject{Securable: model.NamespaceNamed(w.Definition.Name, namespace), Effect: effect}}
+// Make is run for a change that has no metadata, and so is known beforehand.
+func (w *Watcher) Make(ctx context.Context, change Change, do func(context.Context) error) error {
 	return (&call{Watcher: w, changes: []Change{change}, known: true}).run(ctx, []model.Ident{change.Ident()}, do, nil)
+}
+
+func (w *Watcher) changeNamespace(ctx context.Context, namespace model.Namespace, effect history.Effect, do func(context.Context) error) error {
+	return w.Make(ctx, Change{Subject: history.Subject{Securable: model.NamespaceNamed(w.Definition.Name, namespace), Effect: effect}}, do)
 }
 
 // CreateNamespace implements backends.Backend.

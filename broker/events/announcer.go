@@ -48,6 +48,9 @@ func IsWatched(directory *model.Directory, catalogs ...string) bool {
 func (a *announcer) Writes(ctx context.Context, all []changes.Change) ([]store.Write, error) {
 	d := a.draft(a.realm, a.directory)
 	for _, change := range all {
+		if change.Generic {
+			change.Kind = model.KindGenericTable
+		}
 		t := &telling{draft: d, Change: change, origin: a.origin}
 		var err error
 		if t.from, err = a.headOf(ctx, d, change.Securable); err == nil && change.To != nil {
@@ -66,7 +69,7 @@ func (a *announcer) headOf(ctx context.Context, d *draft, on model.Securable) (*
 	if catalog == nil {
 		return nil, fault.NoSuchCatalog.New("Catalog does not exist: %s", on.Catalog)
 	}
-	return d.head(ctx, headKey(catalog.ID, on.Ident()))
+	return d.head(ctx, headKey(catalog.ID, on.Kind, on.Ident()))
 }
 
 func (a *announcer) Stored() { a.wake(a.realm, a.directory) }

@@ -148,32 +148,27 @@ func TestChangesAtTheUpstreamAreObserved(t *testing.T) {
 	}
 	direct.Post(tables+"/orders", brokertest.Append("main", 0, 1, 1)).Want(http.StatusOK)
 	b := brokertest.Start(t, inFrontOf(upstream)+"events:\n"+hook.sink("hook", ""))
-	pass := func() {
-		catalog, err := b.Server().Broker.OpenCatalog(t.Context(), "", "lake")
-		require.NoError(t, err)
-		require.NoError(t, b.Server().Broker.Inventory().Pass(t.Context(), catalog.Inventoried.Definition))
-	}
 	require.Eventually(t, func() bool {
 		return b.Root.Get("/api/icebroker/v1/audit?operation=TAKE_INVENTORY").Get("records.#").Int() > 0
 	}, patience, tick, "a sink makes the passes run")
 
 	direct.Post(tables+"/orders", brokertest.Append("main", 1, 2, 2)).Want(http.StatusOK)
 	direct.Post(tables+"/orders", brokertest.Append("main", 2, 3, 3)).Want(http.StatusOK)
-	pass()
+	pass(t, b)
 	direct.Post(tables+"/orders", brokertest.Append("main", 3, 4, 4)).Want(http.StatusOK)
 	b.Root.Post(tables+"/orders", brokertest.Append("main", 4, 5, 5)).Want(http.StatusOK)
-	pass()
+	pass(t, b)
 	direct.Post(tables+"/orders", addColumn).Want(http.StatusOK)
-	pass()
+	pass(t, b)
 	direct.Delete(tables + "/orders").Want(http.StatusNoContent)
-	pass()
+	pass(t, b)
 	want := []string{
 		"committed 2 observed", "committed 3 observed", "committed 4 observed", "committed 5", "schema-changed observed", "committed observed", "dropped observed",
 	}
 	hook.want("table.", want...)
 	direct.Post(tables, brokertest.Table("new")).Want(http.StatusOK)
-	pass()
-	pass()
+	pass(t, b)
+	pass(t, b)
 	b.Root.Delete(tables + "/new").Want(http.StatusNoContent)
 	hook.want("table.", append(want, "created observed", "dropped")...)
 }

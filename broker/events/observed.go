@@ -18,10 +18,14 @@ import (
 // Observe stores the events of what the inventory has found at a federated catalog's upstream, unless they are told already.
 func (o *Outbox) Observe(ctx context.Context, directory *model.Directory, catalog *registry.Catalog, found locations.Drift) error {
 	definition := catalog.Inventoried.Definition
-	h, err := o.readHead(ctx, headKey(definition.ID, found.Ident))
+	h, err := o.readHead(ctx, headKey(definition.ID, found.Kind, found.Ident))
+	a := &announcer{Outbox: o, realm: definition.Realm, directory: directory}
+	on := model.Securable{Kind: found.Kind, Catalog: definition.Name, Namespace: found.Ident.Namespace, Name: found.Ident.Name}
 	switch {
 	case err != nil:
 		return err
+	case found.Kind == model.KindGenericTable:
+		return a.Announce(ctx, observedGeneric(on, h, found))
 	case found.State == nil:
 	case h.State != nil && h.State.UUID == found.State.UUID && h.State.Version.MetadataFile == found.State.MetadataLocation:
 		return nil
@@ -29,7 +33,6 @@ func (o *Outbox) Observe(ctx context.Context, directory *model.Directory, catalo
 		return o.startFrom(ctx, h, found.State)
 	}
 	// A request may have changed the table since the inventory looked. Within the turn, each such change has been told.
-	a := &announcer{Outbox: o, realm: definition.Realm, directory: directory}
 	return catalog.InTurn(ctx, []model.Ident{found.Ident}, func(ctx context.Context) error {
 		object, err := catalog.Backend.Load(ctx, found.Kind, found.Ident, backends.LoadOptions{})
 		if err != nil && !fault.IsAbsent(err) {
@@ -38,9 +41,19 @@ func (o *Outbox) Observe(ctx context.Context, directory *model.Directory, catalo
 		if h, err = o.readHead(ctx, h.key); err != nil {
 			return err
 		}
-		on := model.Securable{Kind: found.Kind, Catalog: definition.Name, Namespace: found.Ident.Namespace, Name: found.Ident.Name}
 		return a.Announce(ctx, observedChange(on, h, found, object))
 	})
+}
+
+// observedGeneric needs no second look at the upstream, because no request changes a generic table there.
+func observedGeneric(on model.Securable, h *head, found locations.Drift) []changes.Change {
+	switch {
+	case found.State == nil && !h.Vacant:
+		return []changes.Change{changes.OfGeneric(on, history.Dropped)}
+	case found.State != nil && !found.FirstPass && (h.Vacant || h.version == store.Absent):
+		return []changes.Change{changes.OfGeneric(on, history.Created)}
+	}
+	return nil
 }
 
 // observedChange compares the object, which is nil if it is absent, with what was known.
@@ -67,6 +80,10 @@ func observedChange(on model.Securable, h *head, found locations.Drift, object *
 	}
 	if change.New == nil {
 		return nil
+	}
+	// Only the inventory knows of a table that is older than the sinks, and whose name has passed to this one.
+	if h.version == store.Absent && found.LastUUID != "" && found.LastUUID != change.UUID {
+		return []changes.Change{{Subject: history.Subject{Securable: on, Effect: history.Dropped, UUID: found.LastUUID}}, change}
 	}
 	return []changes.Change{change}
 }

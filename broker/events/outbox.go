@@ -41,7 +41,11 @@ type head struct {
 
 func headsScope(catalogID string) string { return catalogID + "/event-heads" }
 
-func headKey(catalogID string, id model.Ident) store.Key {
+// headKey keeps a generic table apart, because its end may be found after an Iceberg table has taken its name.
+func headKey(catalogID string, kind model.Kind, id model.Ident) store.Key {
+	if kind == model.KindGenericTable {
+		return store.Key{Scope: headsScope(catalogID), Name: digest(id.Key(), kind)}
+	}
 	return store.Key{Scope: headsScope(catalogID), Name: digest(id.Key())}
 }
 

@@ -20,10 +20,14 @@ const (
 func (s Session) checkSinks(ctx context.Context, c *catalogCheck) {
 	sinks := events.SinksOf(s.Caller().Directory())
 	for _, name := range slices.Sorted(maps.Keys(sinks)) {
+		step, catalogs := "events "+name, sinks[name].Catalogs
+		if at := slices.IndexFunc(catalogs, func(catalog string) bool { return !s.holdsObjects(catalog) }); at >= 0 {
+			c.record(step+" filter", CheckWarning, fmt.Sprintf("No catalog %s holds tables, so that filter selects nothing", catalogs[at]),
+				"Under the sink's catalogs, name those that hold the tables, and not those that mount them.")
+		}
 		if !events.Watches(new(sinks[name]), c.definition.Name) {
 			continue
 		}
-		step := "events " + name
 		status, err := s.Broker().Outbox().Queue(s.Realm(), name).Status(ctx)
 		detail := fmt.Sprintf("The backlog is %d", status.Backlog)
 		if status.Backlog > 0 {
@@ -46,4 +50,8 @@ func (s Session) checkSinks(ctx context.Context, c *catalogCheck) {
 			c.pass(step, "%s", detail)
 		}
 	}
+}
+
+func (s Session) holdsObjects(catalog string) bool {
+	return s.Caller().Directory().Catalogs[catalog] != nil && !s.HasMounts(catalog)
 }

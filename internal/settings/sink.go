@@ -26,7 +26,7 @@ const (
 var EventTypes = []string{
 	"table.created", "table.committed", "table.schema-changed", "table.renamed", "table.moved", "table.dropped",
 	"view.created", "view.committed", "view.schema-changed", "view.renamed", "view.moved", "view.dropped",
-	"namespace.created", "namespace.dropped", "access.changed",
+	"generic-table.created", "generic-table.dropped", "namespace.created", "namespace.dropped", "access.changed",
 }
 
 // Sink is a place to which a realm's events are sent.

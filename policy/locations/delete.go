@@ -201,7 +201,7 @@ func (n *neededFiles) add(ctx context.Context, t *Table) error {
 		if err := n.refresh(ctx, n.own, freshness{realm: c.Realm, since: time.Now(), strict: true, background: true}); err != nil {
 			return err
 		}
-		if err := n.markGone(ctx, []*Table{t}); err != nil {
+		if err := n.forgetNow(ctx, []*Table{t}); err != nil {
 			return err
 		}
 		return n.addNeighbors(ctx)

@@ -7,7 +7,7 @@ import (
 	"icebroker/internal/model"
 )
 
-// Drift is a table or view of a federated catalog that a pass has found to be new, changed or gone.
+// Drift is a table or view of a federated catalog that the inventory has found to be new, changed or gone.
 type Drift struct {
 	Kind  model.Kind
 	Ident model.Ident
@@ -21,10 +21,11 @@ type Drift struct {
 
 // tell reports whether the host has taken note. If it has not, the next pass is a whole one.
 func (p *pass) tell(ctx context.Context, drift Drift, last *Table) bool {
-	if p.catalog.isNative() || drift.Kind == model.KindGenericTable {
+	if p.catalog.isNative() {
 		return true
 	}
-	if last != nil {
+	// A record that no pass has listed was made by a load, and the table may still be news.
+	if last != nil && (last.Listed || drift.State == nil) {
 		drift.LastUUID, drift.LastFile = last.UUID, last.MetadataLocation
 	}
 	p.mu.Lock()
@@ -52,13 +53,32 @@ func (p *pass) tellState(ctx context.Context, state *State, last glimpse) bool {
 	return p.tell(ctx, Drift{Kind: state.Kind, Ident: state.Ident, State: state}, known)
 }
 
-// forget marks records as gone, once the host has been told. One without a UUID only stood in for a table.
+// isTold reports whether the host hears of a record's end. An Iceberg table's without a UUID only stood in for it.
+func (t *Table) isTold() bool {
+	return !t.isStaged() && (t.UUID != "" || t.Kind == model.KindGenericTable)
+}
+
+// forget marks records as gone, once the host has been told.
 func (p *pass) forget(ctx context.Context, gone []*Table) error {
 	var told []*Table
 	for _, t := range gone {
-		if t.UUID == "" || t.isStaged() || p.tell(ctx, Drift{Kind: t.Kind, Ident: t.Ident}, t) {
+		if !t.isTold() || p.tell(ctx, Drift{Kind: t.Kind, Ident: t.Ident}, t) {
 			told = append(told, t)
 		}
 	}
 	return p.markGone(ctx, told)
+}
+
+// forgetNow is forget outside a pass. No later pass looks at a record that is marked, so the host must hear of it now.
+func (i *Inventory) forgetNow(ctx context.Context, gone []*Table) error {
+	for _, t := range gone {
+		c, err := i.open(ctx, t)
+		if c != nil && !c.isNative() && t.isTold() && t.GoneMS == 0 {
+			err = i.Host.Drifted(ctx, c.Definition, Drift{Kind: t.Kind, Ident: t.Ident, LastUUID: t.UUID})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return i.markGone(ctx, gone)
 }

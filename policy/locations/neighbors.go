@@ -126,7 +126,7 @@ func (i *Inventory) dismissStale(ctx context.Context, realm string, records []*T
 		return false, err
 	}
 	// A pass has done this already, unless the catalog has no storage.
-	return true, i.markGone(ctx, stale)
+	return true, i.forgetNow(ctx, stale)
 }
 
 // nameFor names a table to a caller, or returns "" if the caller may not know of it.

@@ -236,6 +236,9 @@ func (p *pass) visit(ctx context.Context, sighting model.Sighting) error {
 // record returns nil if the table has not changed.
 func (p *pass) record(ctx context.Context, sighting model.Sighting, last glimpse) (*Table, error) {
 	if sighting.Kind == model.KindGenericTable {
+		if last.fingerprint == "" && !p.tellState(ctx, &State{Kind: sighting.Kind, Ident: sighting.Ident}, last) {
+			sighting.Fingerprint = ""
+		}
 		return p.recordDirectories(ctx, newTable(p.catalog.Definition, sighting.Kind, sighting.Ident, ""), sighting, sighting.Fingerprint, "")
 	}
 	if sighting.Fingerprint == "" {

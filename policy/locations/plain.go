@@ -15,7 +15,7 @@ func (i *Inventory) OpenPlain(ctx context.Context, c *Catalog, id model.Ident, d
 	reported := namedPlaces(directories[0], directories[1:])
 	before, t, err := i.update(ctx, newTable(c.Definition, model.KindGenericTable, id, ""), func(t *Table) error {
 		if !t.isLive() || t.Kind != model.KindGenericTable {
-			t.Kind, t.Places, t.GoneMS, t.Dropped = model.KindGenericTable, nil, 0, false
+			t.Kind, t.Places, t.GoneMS, t.Dropped, t.Fingerprint = model.KindGenericTable, nil, 0, false, ""
 		}
 		// Only a pass takes places away, because it may know better than this report.
 		added := slices.DeleteFunc(slices.Clone(reported), func(p Place) bool { return t.place(p.at) != nil })
@@ -23,7 +23,9 @@ func (i *Inventory) OpenPlain(ctx context.Context, c *Catalog, id model.Ident, d
 			return errUnchanged
 		}
 		added, err := c.narrow(ctx, id.Namespace, added, t)
-		t.Places, t.Listed, t.Fingerprint = append(t.Places, added...), true, ""
+		if t.Places, t.Listed = append(t.Places, added...), true; t.Fingerprint != "" {
+			t.Fingerprint = "outdated" // a pass takes a table without one for new
+		}
 		return err
 	})
 	if err == nil {

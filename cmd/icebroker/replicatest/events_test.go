@@ -63,7 +63,15 @@ func consume(t *testing.T, kafka *testenv.Kafka, topic string) *arrivals {
 // Each table's snapshots are numbered 1, 2, 3, so its events must be exactly that sequence, up to the last that was
 // acknowledged. A writer resends a commit whose outcome it does not know.
 func TestIntegrationEventsArriveInOrderUnderKills(t *testing.T) {
-	postgres, kafka, dir := testenv.StartPostgres(t), testenv.StartKafka(t), testenv.TempDir(t)
+	eventsArriveInOrder(t, testenv.StartPostgres(t).NewDatabase(t))
+}
+
+func TestSoakEventsOnMongoDB(t *testing.T) {
+	eventsArriveInOrder(t, testenv.StartMongoDB(t).NewDatabase(t))
+}
+
+func eventsArriveInOrder(t *testing.T, store string) {
+	kafka, dir := testenv.StartKafka(t), testenv.TempDir(t)
 	sinks := map[string]*arrivals{"hook": newArrivals()}
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
@@ -83,7 +91,9 @@ func TestIntegrationEventsArriveInOrderUnderKills(t *testing.T) {
 		return fmt.Sprintf("  %s: {type: kafka, brokers: [%q], topic: %[1]s, types: [table.committed], tls: {ca: \"${file:%[3]s}\"}, sasl: {mechanism: %s, user: %s, password: %s}}\n",
 			name, kafka.SecureAddr, kafka.CA, mechanism, testenv.KafkaUser, password)
 	}
-	config := configuration(dir+"/lake", "secret-key: "+secretKey, "store: "+postgres.NewDatabase(t)) +
+	config := configuration(dir+"/lake", "secret-key: "+secretKey, "store: "+store) +
+		// A killed replica would leave its lock in the metastore for minutes.
+		fmt.Sprintf("  hive: {connection: {type: hive, uri: %q, lock-free: true}, storage: {warehouse: \"file://%s/hive\"}}\n", testenv.SharedMetastore(t).URI, dir) +
 		fmt.Sprintf("  files: {connection: {type: hadoop}, storage: {warehouse: \"file://%s/files\"}}\nevents:\n", dir) +
 		fmt.Sprintf("  hook: {type: webhook, url: %q, secret: %q, types: [table.committed]}\n", hook.URL, secretKey) +
 		kafkaSink("locked-out", "scram-sha-512", "not-the-password")
@@ -96,12 +106,13 @@ func TestIntegrationEventsArriveInOrderUnderKills(t *testing.T) {
 	var stop atomic.Bool
 	var writers sync.WaitGroup
 	acknowledged := map[string]*atomic.Int64{}
-	for _, catalog := range []string{"lake", "files"} {
-		root.CreateNamespace(catalog, "db")
+	db := strings.ToLower(t.Name())
+	for _, catalog := range []string{"lake", "files", "hive"} {
+		root.CreateNamespace(catalog, db)
 		for _, table := range []string{"a", "b"} {
-			tables, last := "/api/catalog/v1/"+catalog+"/namespaces/db/tables", new(atomic.Int64)
+			tables, last := "/api/catalog/v1/"+catalog+"/namespaces/"+db+"/tables", new(atomic.Int64)
 			root.Post(tables, brokertest.Table(table)).Want(http.StatusOK)
-			acknowledged[catalog+".db."+table] = last
+			acknowledged[catalog+"."+db+"."+table] = last
 			writers.Go(func() {
 				for id := int64(1); !stop.Load(); id++ {
 					commit := brokertest.Append("main", id-1, id, id)
