@@ -1,13 +1,11 @@
 package admin
 
 import (
-	"cmp"
 	"context"
-	"slices"
-	"strings"
+	"errors"
+	"fmt"
 	"time"
 
-	"icebroker/backends"
 	"icebroker/broker"
 	"icebroker/broker/history"
 	"icebroker/internal/fault"
@@ -27,17 +25,97 @@ func (s Session) SearchHistory(ctx context.Context, query history.Query) (*histo
 		}
 		// An earlier catalog of that name was someone else's.
 		if catalog := directory.Catalogs[t.on.Catalog]; catalog != nil {
-			query.Catalog, query.Since = catalog.Name, later(query.Since, time.UnixMilli(catalog.CreatedMS))
+			query.Catalog, query.NotBefore = catalog.Name, time.UnixMilli(catalog.CreatedMS)
 		}
-		return archive.Search(ctx, query)
+		// The history has every rename in a native catalog, but of an upstream's only those that the broker made.
+		var lookupErr error
+		federated := isFederated(directory, query.Object)
+		if federated {
+			query.UUID, lookupErr = s.identify(ctx, query.Object)
+		}
+		page, err := archive.Search(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		nothing := len(page.Entries) == 0 && page.Next == "" && query.After == ""
+		if nothing && !federated {
+			_, lookupErr = s.identify(ctx, query.Object)
+		}
+		if absent := fault.IsAbsent(lookupErr); absent && nothing {
+			page.Notes = append(page.Notes, fmt.Sprintf("Nothing is named %s now; check the spelling.", query.Object.Quoted()))
+		} else if !absent && lookupErr != nil {
+			page.Notes = append(page.Notes, fmt.Sprintf("%s could not be looked up, so a rename that was made at its upstream may not be followed: %s",
+				query.Object.Quoted(), fault.From(lookupErr).Message))
+		}
+		if nothing {
+			err = noteUnheardOf(ctx, archive, query, page)
+		}
+		return page, err
 	})
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+// lookupPatience keeps a sick upstream from holding up a search.
+const lookupPatience = 2 * time.Second
+
+func isFederated(directory *model.Directory, path model.Namespace) bool {
+	return len(path) > 0 && directory.Catalogs[path[0]] != nil && directory.Catalogs[path[0]].Connection != nil
+}
+
+// identify returns the UUID of the table or view at a path, and "" for anything else that exists.
+func (s Session) identify(ctx context.Context, path model.Namespace) (string, error) {
+	if len(path) == 0 {
+		return "", nil
 	}
-	return b
+	if _, err := FindCatalog(s.Caller().Directory(), path[0]); err != nil || len(path) == 1 {
+		return "", err
+	}
+	// A path that names a mount has been resolved, and no backend may be asked for an invalid name.
+	last := len(path) - 1
+	if s.HasMounts(path[0]) || path[1:last].Check() != nil || path[last:].Check() != nil {
+		return "", fault.NotFound.New("Nothing is named %s", path.Quoted())
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupPatience)
+	defer cancel()
+	catalog, err := s.Broker().OpenCatalog(ctx, s.Realm(), path[0])
+	if err != nil {
+		return "", err
+	}
+	if last > 1 {
+		id := model.Ident{Namespace: path[1:last], Name: path[last]}
+		for _, kind := range []model.Kind{model.KindTable, model.KindView} {
+			state, err := catalog.Inventoried.Load(ctx, kind, id)
+			if err == nil {
+				return state.UUID, nil
+			}
+			if !fault.IsAbsent(err) && !errors.Is(err, fault.Unsupported) {
+				return "", err
+			}
+		}
+		if occupied, _ := catalog.Backend.Occupied(ctx, id); occupied { // a failure shows again below
+			return "", nil
+		}
+	}
+	_, err = catalog.Backend.LoadNamespace(ctx, path[1:])
+	return "", err
+}
+
+// noteUnheardOf tells a mistyped filter from one that selects nothing together with the others.
+func noteUnheardOf(ctx context.Context, archive *history.Archive, query history.Query, page *history.Page) error {
+	for _, filter := range []history.Query{{Principal: query.Principal}, {Operation: query.Operation}} {
+		name := filter.Principal + filter.Operation
+		if name == "" {
+			continue
+		}
+		filter.Realm, filter.Catalog, filter.NotBefore, filter.Limit = query.Realm, query.Catalog, query.NotBefore, 1
+		found, err := archive.Search(ctx, filter)
+		if err != nil {
+			return err
+		}
+		if len(found.Entries) == 0 && found.Next == "" {
+			page.Notes = append(page.Notes, fmt.Sprintf("No record that you may see has %q at all; check the spelling.", name))
+		}
+	}
+	return nil
 }
 
 // resolvePath follows mounts and folds case, as the requests in the history did.
@@ -60,85 +138,4 @@ func (s Session) archive() (*history.Archive, error) {
 		return archive, nil
 	}
 	return nil, fault.Unsupported.New("This server keeps no history, because server.disable-history is set")
-}
-
-// Unused lists what nobody has used since a given time.
-type Unused struct {
-	Since time.Time `json:"since"`
-	// CompleteSince is the time from which the history has every request. Nothing is known of use before it.
-	CompleteSince time.Time         `json:"complete-since"`
-	Grants        []UnusedGrant     `json:"grants"`
-	Tables        []model.Securable `json:"tables"`
-	// Unlisted says, by catalog, why its tables could not be listed.
-	Unlisted map[string]string `json:"unlisted,omitempty"`
-}
-
-// UnusedGrant is a grant that helped no request.
-type UnusedGrant struct {
-	Role      string          `json:"role"`
-	Privilege model.Privilege `json:"privilege"`
-	On        model.Securable `json:"on"`
-}
-
-// FindUnused reads the history of one catalog, or of all if catalog is empty, since a given time.
-func (s Session) FindUnused(ctx context.Context, catalog string, since time.Time) (*Unused, error) {
-	var path model.Namespace
-	if catalog != "" {
-		path = model.Namespace{catalog}
-	}
-	return Run(ctx, s, s.historyTask(ctx, path), func(directory *model.Directory) (*Unused, error) {
-		archive, err := s.archive()
-		if err == nil && catalog != "" {
-			_, err = FindCatalog(directory, catalog)
-		}
-		if err != nil {
-			return nil, err
-		}
-		used := newUsage(s.Caller())
-		unused := &Unused{Since: since.UTC(), Grants: []UnusedGrant{}, Tables: []model.Securable{}, Unlisted: map[string]string{}}
-		if unused.CompleteSince, err = archive.Each(ctx, history.Query{Realm: s.Realm(), Catalog: catalog, Since: since}, used.add); err != nil {
-			return nil, err
-		}
-		for grant := range directory.Grants {
-			if cmp.Or(catalog, grant.Catalog) == grant.Catalog && !grant.BuiltIn() && !used.grants[grant] {
-				unused.Grants = append(unused.Grants, UnusedGrant{grant.Role, grant.Privilege, grant.On()})
-			}
-		}
-		for name := range directory.Catalogs {
-			if cmp.Or(catalog, name) != name || s.HasMounts(name) {
-				continue
-			}
-			if err := s.listUnread(ctx, name, used, unused); err != nil {
-				unused.Unlisted[name] = fault.From(err).Message
-			}
-		}
-		slices.SortFunc(unused.Grants, func(a, b UnusedGrant) int {
-			return cmp.Or(strings.Compare(a.On.String(), b.On.String()), strings.Compare(a.Role, b.Role), cmp.Compare(a.Privilege, b.Privilege))
-		})
-		slices.SortFunc(unused.Tables, func(a, b model.Securable) int { return strings.Compare(a.String(), b.String()) })
-		return unused, nil
-	})
-}
-
-func (s Session) listUnread(ctx context.Context, name string, used *usage, unused *Unused) error {
-	catalog, err := s.Broker().OpenCatalog(ctx, s.Realm(), name)
-	if err != nil {
-		return err
-	}
-	for namespace, err := range backends.Namespaces(ctx, catalog.Backend) {
-		var listing backends.Listing
-		if err == nil {
-			listing, err = catalog.Backend.List(ctx, model.KindTable, namespace, backends.Page{})
-		}
-		if err != nil {
-			return err
-		}
-		for _, table := range listing.Names {
-			on := broker.Resolve(s.Caller().Directory(), model.Securable{Kind: model.KindTable, Catalog: name, Namespace: namespace, Name: table})
-			if !used.read[history.PathOf(on).Key()] {
-				unused.Tables = append(unused.Tables, on)
-			}
-		}
-	}
-	return nil
 }

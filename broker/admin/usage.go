@@ -14,8 +14,8 @@ type usage struct {
 	caller     *policy.Caller
 	operations map[string]*policy.Operation
 	grants     map[model.Grant]bool
-	// read has the tables by their present paths.
-	read map[string]bool
+	// read has the tables by their present paths, and readUUIDs by their UUIDs.
+	read, readUUIDs map[string]bool
 	// renamed gives the present name of what had a path at the time of the entry in hand.
 	renamed map[string]model.Securable
 	judged  map[use]bool
@@ -29,7 +29,7 @@ type use struct {
 func newUsage(caller *policy.Caller) *usage {
 	u := &usage{
 		caller: caller, operations: map[string]*policy.Operation{}, grants: map[model.Grant]bool{},
-		read: map[string]bool{}, renamed: map[string]model.Securable{}, judged: map[use]bool{},
+		read: map[string]bool{}, readUUIDs: map[string]bool{}, renamed: map[string]model.Securable{}, judged: map[use]bool{},
 	}
 	for _, op := range policy.Operations() {
 		u.operations[op.Name] = op
@@ -58,6 +58,9 @@ func (u *usage) add(e *history.Entry) {
 		}
 		if e.Outcome == history.Allowed && (op == policy.LoadTable || slices.Contains(op.Needs(), "TABLE_READ_DATA")) {
 			u.read[history.PathOf(present).Key()] = true
+			if subject.UUID != "" {
+				u.readUUIDs[subject.UUID] = true
+			}
 		}
 	}
 }

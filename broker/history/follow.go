@@ -34,9 +34,9 @@ type tenancyChange struct {
 	other   model.Namespace
 }
 
-// follow finds the earlier and later names of whatever has had a path.
-func (a *Archive) follow(ctx context.Context, realm string, path model.Namespace) (*names, error) {
-	known := &names{tenancies: []tenancy{{path: path, until: endOfTime}}}
+// follow finds the earlier and later names of whatever has had a path. uuid may be empty.
+func (a *Archive) follow(ctx context.Context, realm string, path model.Namespace, uuid string) (*names, error) {
+	known := &names{tenancies: []tenancy{{path: path, until: endOfTime}}, uuid: uuid}
 	if len(path) < 3 { // only tables and views are renamed
 		return known, nil
 	}
@@ -65,6 +65,9 @@ func (a *Archive) follow(ctx context.Context, realm string, path model.Namespace
 			}
 			known.add(tenancyAround(change, there))
 		}
+	}
+	if uuid != "" {
+		return known, nil
 	}
 	probes := 0
 	err := a.each(ctx, []term{{realm, byPath, path.Key()}}, time.Time{}, func(e *Entry) bool {

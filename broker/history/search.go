@@ -27,8 +27,12 @@ type Query struct {
 	Realm string
 	// Catalog confines the answer to what happened in one catalog, even if Object has been elsewhere.
 	Catalog string
+	// NotBefore confines it likewise, whatever Since says.
+	NotBefore time.Time
 	// Object is a path, as PathOf makes them. It selects that object and what lies beneath it.
 	Object model.Namespace
+	// UUID is that of the table or view that is at Object now, if the caller knows it.
+	UUID string
 	// Principal also selects what it did as an actor, and the sign-ins that failed with it as the client id.
 	Principal, Operation, Outcome string
 	Since, Until                  time.Time
@@ -44,6 +48,8 @@ type Page struct {
 	Entries       []*Entry  `json:"records"`
 	// Next is empty on the last page. A page that is short, or empty, can still have one.
 	Next string `json:"next,omitempty"`
+	// Notes say why the answer may not be what the reader takes it for.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // position is an entry's place in the order of a search. One with an empty id comes before every entry of its time.
@@ -81,6 +87,12 @@ func (a *Archive) Search(ctx context.Context, q Query) (_ *Page, err error) {
 	if q.Outcome != "" && !slices.Contains(Outcomes, q.Outcome) {
 		return nil, fault.BadRequest.New("outcome must be one of %s", strings.Join(Outcomes, ", "))
 	}
+	if !q.Since.Before(q.end()) {
+		return nil, fault.BadRequest.New("since must be before until")
+	}
+	if q.NotBefore.After(q.Since) {
+		q.Since = q.NotBefore
+	}
 	q.Limit, q.Operation = cmp.Or(q.Limit, defaultLimit), strings.ToUpper(strings.ReplaceAll(q.Operation, "-", "_"))
 	from := position{time: q.end()}
 	if q.After != "" {
@@ -90,7 +102,7 @@ func (a *Archive) Search(ctx context.Context, q Query) (_ *Page, err error) {
 	}
 	a.Sync()
 	page := &Page{Entries: []*Entry{}}
-	known, err := a.follow(ctx, q.Realm, q.Object)
+	known, err := a.follow(ctx, q.Realm, q.Object, q.UUID)
 	if err != nil {
 		return nil, err
 	}

@@ -103,7 +103,7 @@ func TestACatalogsAdministratorSeesOnlyThatCatalog(t *testing.T) {
 		owner.Get(audit + query).Want(http.StatusForbidden)
 	}
 	b.As("ann").Get(audit + orders).Want(http.StatusForbidden)
-	for _, query := range []string{"limit=1001", "limit=x", "outcome=maybe", "after=x", "since=yesterday"} {
+	for _, query := range []string{"limit=1001", "limit=x", "outcome=maybe", "after=x", "since=yesterday", "since=2021-01-01T00:00:00Z&until=2020-01-01T00:00:00Z"} {
 		b.Root.Get(audit + "?" + query).Want(http.StatusBadRequest)
 	}
 }
@@ -120,6 +120,38 @@ func TestUnusedGrantsAndTables(t *testing.T) {
 	assert.Equal(t, []string{"idle", "orders"}, unused.Strings("tables.#.name"))
 	assert.Equal(t, []string{"TABLE_DROP"}, unused.Strings(`grants.#(role=="readers")#.privilege`))
 	assert.Equal(t, []string{"TABLE_READ_DATA"}, unused.Strings(`grants.#(role=="writers")#.privilege`))
+}
+
+func TestARenameAtTheUpstreamHidesNoRead(t *testing.T) {
+	upstream := start(t, "")
+	upstream.Root.CreateNamespace("lake", "hr")
+	upstream.Root.Post("lake/namespaces/hr/tables", brokertest.Table("staff")).Want(http.StatusOK)
+	root := brokertest.Start(t, `catalogs:
+  lake:
+    connection: {type: rest, uri: "`+upstream.URL+`/api/catalog", remote-catalog: lake, auth: {type: oauth2, client-id: root, client-secret: $SECRET}}
+`).Root
+	root.Get(tables + "/orders").Want(http.StatusOK)
+	upstream.Root.Post("lake/tables/rename", brokertest.Rename([]string{"sales"}, "orders", "archive")).Want(http.StatusNoContent)
+	upstream.Root.Post(tables, brokertest.Table("idle")).Want(http.StatusOK)
+
+	assert.Equal(t, []string{"lake.sales.orders"}, root.Get(audit+"?path=lake&path=sales&path=archive").Strings("records.#.object"))
+	const unused = audit + "/unused?since=2020-01-01T00:00:00Z&path=lake"
+	assert.Equal(t, []string{"staff", "idle"}, root.Get(unused).Strings("tables.#.name"))
+	assert.Equal(t, []string{"idle"}, root.Get(unused+"&path=sales").Strings("tables.#.name"))
+	root.Get(unused + "&path=slaes").Want(http.StatusNotFound)
+}
+
+func TestAMistypedFilterDoesNotPassForNobody(t *testing.T) {
+	b := start(t, "")
+	b.Root.Post(tables, brokertest.Table("dropped")).Want(http.StatusOK)
+	b.Root.Delete(tables + "/dropped").Want(http.StatusNoContent)
+	b.As("ann").Get(tables + "/orders").Want(http.StatusOK)
+	for _, query := range []string{"path=laek", "path=lake&path=slaes", "path=all&path=shpo", "path=lake&path=sales&path=odrers", "principal=nan", "operation=LOAD_TABEL"} {
+		b.Root.Get(audit+"?"+query).Want(http.StatusOK, "check the spelling")
+	}
+	for _, query := range []string{orders + "&principal=ann&operation=DROP_TABLE", "?path=lake&path=sales&outcome=failed", "?path=lake&path=sales&path=dropped"} {
+		assert.Empty(t, b.Root.Get(audit+query).Want(http.StatusOK).Strings("notes"), query)
+	}
 }
 
 func TestATimeWithoutHistoryIsAdmitted(t *testing.T) {

@@ -33,11 +33,11 @@ func findUnused(r request) (any, error) {
 	values := r.Request.URL.Query()
 	var since time.Time
 	err := timeParameter(values, "since", &since)
-	if err == nil && (since.IsZero() || len(values["path"]) > 1) {
-		err = fault.BadRequest.New("Give since, and as path at most the name of a catalog")
+	if err == nil && since.IsZero() {
+		err = fault.BadRequest.New("since is required")
 	}
 	if err != nil {
 		return nil, refuseAccessQuery(r, err)
 	}
-	return r.Admin().FindUnused(r.Context(), values.Get("path"), since)
+	return r.Admin().FindUnused(r.Context(), values["path"], since)
 }

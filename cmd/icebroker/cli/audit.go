@@ -119,7 +119,7 @@ func (c *client) searchHistory(ctx context.Context, query url.Values, limit int)
 			return nil, err
 		}
 		all.CompleteSince, all.Entries, all.Next = page.CompleteSince, append(all.Entries, page.Entries...), page.Next
-		if page.Next == "" || len(all.Entries) >= limit {
+		if all.Notes = page.Notes; page.Next == "" || len(all.Entries) >= limit {
 			return all, nil
 		}
 		query.Set("after", page.Next)
@@ -144,6 +144,9 @@ func printHistory(out printer, page *history.Page) (err error) {
 				row.line(plain, "%s\t%s\t%s\t%s\t%s\t%d\t%s", clock(e.Time), who, cmp.Or(e.Address, "-"), e.Operation, e.Outcome, e.Count, e.Object)
 			}
 		})
+	}
+	for _, note := range page.Notes {
+		out.line(yellow, "%s", note)
 	}
 	if page.Next != "" {
 		out.line(plain, "For older records, add --after %s", page.Next)
