@@ -47,6 +47,7 @@ var groups = []group{
 	{"memory", (*bench).memory, false},
 	{"shapes", (*bench).shapes, true},
 	{"routes", (*bench).routes, false},
+	{"history", (*bench).history, false},
 	{"inventory", (*bench).inventory, false},
 	{"baseline", (*bench).baseline, false},
 }
