@@ -186,6 +186,8 @@ type RegisterRequest struct {
 	Mechanism        Mechanism
 	// Metadata is the file's JSON as the caller vetted it, or nil in a catalog without storage settings.
 	Metadata []byte
+	// Annotations are those that the table had. An upstream that has no place for them ignores them.
+	Annotations *model.Annotations
 }
 
 // TableChange is one table's part of a transaction.

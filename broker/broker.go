@@ -80,7 +80,7 @@ func New(options Options) *Broker {
 	b.metrics = newMetrics(options.Metrics, b)
 	b.catalogs = registry.New(b.store, b.cache, b.metrics.observeUpstream)
 	options.Metrics.MustRegister(b.catalogs)
-	b.mover = moving.New(moving.Parts{Store: b.store, Inventory: b.inventory, Authority: b.authority, Jobs: b.jobs, Open: b.openByID, Moved: b.recordMove})
+	b.mover = moving.New(moving.Parts{Store: b.store, Cache: b.cache, Inventory: b.inventory, Authority: b.authority, Jobs: b.jobs, Open: b.openByID, Moved: b.recordMove})
 	b.trash = trash.New(trash.Parts{
 		Inventory: b.inventory, Authority: b.authority, Catalogs: b.catalogs, Jobs: b.jobs, Keys: b.keys, Open: b.openByID,
 		Audit: func(ctx context.Context, realm, operation, object string, work func() error) error {

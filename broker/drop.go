@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"icebroker/backends"
+	"icebroker/broker/moving"
 	"icebroker/broker/trash"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -25,16 +26,13 @@ func (s *Session) Drop(ctx context.Context, on model.Securable, purge bool) erro
 		if err != nil {
 			return err
 		}
-		err = t.broker.trash.Drop(ctx, trash.Drop{
+		// A forward outlasts the drop, so that an undrop brings back the old name too. The next create there removes it.
+		return t.broker.trash.Drop(ctx, trash.Drop{
 			Request: t.trashRequest(), Purge: purge, Relays: relays,
 			Vacate: func(ctx context.Context, recoverable bool, change func(context.Context) error) error {
 				return t.vacate(ctx, nil, recoverable, change)
 			},
 		})
-		if err == nil && t.route.UUID != "" {
-			_ = t.removeForward(context.WithoutCancel(ctx)) // it leads nowhere now, and the next create removes it too
-		}
-		return err
 	})
 }
 
@@ -45,7 +43,19 @@ func (t *Target) trashRequest() trash.Request {
 // ListDropped returns what the caller could undrop in a catalog, or in or beneath one of its namespaces.
 func (s *Session) ListDropped(ctx context.Context, in model.Securable) ([]trash.Item, error) {
 	return Dispatch(ctx, s, policy.ListDropped, model.NamespaceNamed(in.Catalog, in.Namespace), func(t *Target) ([]trash.Item, error) {
-		return t.broker.trash.List(ctx, t.trashRequest(), in.Name)
+		within, directory := t.On.Namespace, t.caller.Directory()
+		if in.Name != "" {
+			within = within.Child(t.Settings().FoldName(in.Name))
+		}
+		var forwards []trash.Forward
+		err := t.broker.mover.Routes(ctx, directory, t.On.Catalog, within, func(name model.Securable, route moving.Route) error {
+			forwards = append(forwards, trash.Forward{From: name, To: route.To, UUID: route.UUID})
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		return t.broker.trash.List(ctx, t.trashRequest(), within, forwards)
 	})
 }
 
@@ -60,6 +70,20 @@ func (s *Session) Undrop(ctx context.Context, dropped model.Securable, uuid stri
 		if from.Catalog != t.On.Catalog {
 			return fault.BadRequest.New("%s can come back only in the catalog that it was dropped from", dropped)
 		}
+		there, err := t.keptBehind(ctx, operationsOn[to.Kind].undrop, from, uuid)
+		switch {
+		case err != nil:
+			return err
+		case there != nil && !sameName(from, t.On):
+			return fault.BadRequest.New("%s had been moved to %s; undrop it under its own name, and then rename it", dropped, there.On)
+		case there != nil:
+			there.auditAlso()
+			return t.broker.trash.Restore(ctx, there.trashRequest(), there.On, there.route.UUID)
+		case t.route.To.Kind != "" && !sameName(t.route.To, t.On): // a forward that leads nowhere
+			if err := t.removeForward(ctx); err != nil {
+				return err
+			}
+		}
 		return t.broker.trash.Restore(ctx, t.trashRequest(), from, uuid)
 	})
 }
@@ -73,6 +97,15 @@ func (s *Session) Erase(ctx context.Context, dropped model.Securable, uuid strin
 	return Perform(ctx, s, op, dropped, func(t *Target) error {
 		if t.route.UUID != "" {
 			return fault.BadRequest.New("The name %s is a forward now; remove that first", dropped)
+		}
+		if there, err := t.keptBehind(ctx, op, t.On, uuid); err != nil {
+			return err
+		} else if there != nil {
+			there.auditAlso()
+			if err := checkCatalogAllows(op, there.permit, there.On); err != nil {
+				return err
+			}
+			t, uuid = there, there.route.UUID
 		}
 		return t.broker.trash.Erase(ctx, t.trashRequest(), op, uuid)
 	})
@@ -108,12 +141,13 @@ func (s *Session) Rename(ctx context.Context, from model.Securable, to model.Ide
 		if t.Settings().Protects(t.On) && !t.Settings().Protects(into.On) {
 			return fault.Forbidden.New("%s is protected, and would not be as %s", t.On, into.On)
 		}
-		if err := t.checkConfinement(ctx, into.On.Namespace); err != nil {
-			return err
+		if t.route.UUID != "" {
+			err = t.broker.mover.Rename(ctx, t.Catalog, t.Change(t.Operation()), t.On, into.On, t.route.UUID)
+		} else if err = t.checkConfinement(ctx, into.On.Namespace); err == nil {
+			err = t.vacate(ctx, &into.On, false, func(ctx context.Context) error {
+				return t.Backend.Rename(ctx, t.On.Kind, t.On.Ident(), into.On.Ident())
+			})
 		}
-		err = t.vacate(ctx, &into.On, false, func(ctx context.Context) error {
-			return t.Backend.Rename(ctx, t.On.Kind, t.On.Ident(), into.On.Ident())
-		})
 		if taken, ok := errors.AsType[backends.DestinationTakenError](err); ok {
 			if sameName(t.On, into.On) && !sameName(from, destination) && t.Settings().Connection.FoldsNames() {
 				return fault.AlreadyExists.New("Cannot rename %s to %s: the catalog keeps names in lower case, so both are the same name", from.Ident(), to)

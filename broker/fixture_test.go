@@ -153,6 +153,7 @@ var scenarios = map[string]func(*testing.T, backend){
 	"a dropped table holds places":  aDroppedTableHoldsItsPlaces,
 	"clients notice no move":        clientsNoticeNoMove,
 	"a namespace moves":             aNamespaceMoves,
+	"a forward is renamed":          aForwardIsRenamed,
 	"vending":                       vending,
 	"vending to a staged create":    vendingToAStagedCreate,
 	"policies":                      policies,

@@ -37,17 +37,10 @@ func (t *Target) follow(ctx context.Context, op *policy.Operation) (err error) {
 	if t.route.Route, err = t.broker.mover.Route(ctx, directory, t.On); err != nil || t.route.UUID == "" {
 		return err
 	}
-	to := t.route.To
-	session := *t.Session
-	session.caller = t.caller.Through(t.On, to)
-	to.Kind = t.On.Kind
-	there := Target{Session: &session, On: to, entry: t.entry, route: t.route}
-	leads := to.Catalog != ""
+	var there *Target
+	leads := t.route.To.Catalog != ""
 	if leads {
-		if there.permit, err = session.caller.Authorize(ctx, op, to); err != nil {
-			return err
-		}
-		if there.Catalog, err = t.broker.catalogs.Open(there.permit); err != nil {
+		if there, err = t.behind(ctx, op, t.route); err != nil {
 			return err
 		}
 		// A load checks its own result.
@@ -60,14 +53,46 @@ func (t *Target) follow(ctx context.Context, op *policy.Operation) (err error) {
 	switch {
 	case !leads:
 		return t.leaveDeadForward(ctx, op)
-	case op.OnForward() == policy.Clashes:
+	case op.OnForward() == policy.Clashes || op.OnForward() == policy.Revives:
 		return model.Taken(t.On.Kind, t.route.To.Kind, t.On.Ident())
+	case op.OnForward() == policy.Renames:
+		return nil
 	case op.OnForward() == policy.Refused:
-		return fault.BadRequest.New("%s has been moved; do that under its new name, %s", t.On, to)
+		return fault.BadRequest.New("%s has been moved; do that under its new name, %s", t.On, there.On)
 	}
-	t.entry.AddObject(&history.Entry{Object: to.String(), Subjects: []history.Subject{{Securable: to}}})
-	*t = there
+	*t = *there
+	t.auditAlso()
 	return checkCatalogAllows(op, t.permit, t.On)
+}
+
+// behind authorizes an operation at the end of a route, by the grants on its start.
+func (t *Target) behind(ctx context.Context, op *policy.Operation, route forwarded) (_ *Target, err error) {
+	session := *t.Session
+	session.caller = t.caller.Through(route.from, route.To)
+	there := &Target{Session: &session, On: route.To, entry: t.entry, route: route}
+	there.On.Kind = route.from.Kind
+	if there.permit, err = session.caller.Authorize(ctx, op, there.On); err == nil {
+		there.Catalog, err = t.broker.catalogs.Open(there.permit)
+	}
+	return there, err
+}
+
+func (t *Target) auditAlso() {
+	t.entry.AddObject(&history.Entry{Object: t.On.String(), Subjects: []history.Subject{{Securable: t.On}}})
+}
+
+// keptBehind returns where a table that was dropped through the forward of a name would be kept, or nil. The UUID may be empty.
+func (t *Target) keptBehind(ctx context.Context, op *policy.Operation, name model.Securable, uuid string) (*Target, error) {
+	route, err := t.broker.mover.Route(ctx, t.caller.Directory(), name)
+	if err != nil || route.UUID == "" || route.To.Catalog == "" || route.To.Kind != name.Kind || uuid != "" && uuid != route.UUID {
+		return nil, err
+	}
+	there, err := t.behind(ctx, op, forwarded{Route: route, from: name})
+	if err != nil {
+		return nil, err
+	}
+	there.watch(there.Catalog.Backend)
+	return there, nil
 }
 
 func (t *Target) isMovedTable(ctx context.Context) (bool, error) {
@@ -110,7 +135,7 @@ func (t *Target) checkAssumed(object *backends.Object) error {
 // shouldRetry reports whether a request that changed nothing may have failed only because of a move.
 func (t *Target) shouldRetry(ctx context.Context, op *policy.Operation, err error) bool {
 	mayBeAMove := fault.IsAbsent(err) || fault.Is(err, fault.Forbidden) || fault.OutcomeOf(err) == fault.Transient
-	if !mayBeAMove || t.On.Name == "" || op.OnForward() != policy.Follows {
+	if !mayBeAMove || t.On.Name == "" || op.OnForward() != policy.Follows && op.OnForward() != policy.Renames {
 		return false
 	}
 	return t.route.assumed && fault.IsAbsent(err) || t.hasMoved(ctx)

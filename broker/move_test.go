@@ -2,6 +2,8 @@ package broker_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -121,7 +123,7 @@ func aNamespaceMoves(t *testing.T, b backend) {
 	f.As("maker").Get(f.ns + "/views/v").Want(200)
 	require.Equal(t, []string{"orders", "outside", "taken"}, f.Root.Get(f.ns+"/tables").Strings("identifiers.#.name"))
 	f.Root.Post(f.ns+"/tables", bt.Table("orders")).Want(409)
-	f.rename(f.Root, "orders", "other").Want(400, "has been moved")
+	f.Root.Post(f.table("orders")+"/unregister", nil).Want(400, "has been moved")
 	f.Root.Post(f.ns+"/register", map[string]string{"name": "copy", "metadata-location": before.Get("metadata-location").Str}).Want(403, "icebroker move")
 
 	f.As("maker").Delete(ownAPI + "c/forwards").Want(403)
@@ -153,6 +155,87 @@ func TestAForwardLeadsOnlyToTheTableThatMoved(t *testing.T) {
 	f.Root.Get(f.inNative("dropped")).Want(404)
 	require.Equal(t, []string{"t"}, maker.Get(f.ns+"/tables").Strings("identifiers.#.name"))
 	f.Root.Post(ownAPI+"n/undrop", f.dropped("dropped")).Want(200)
+	guest.Get(f.table("dropped")).Want(200)
+}
+
+// aForwardIsRenamed swaps in a new table as dbt does, with no rights at the destination.
+func aForwardIsRenamed(t *testing.T, b backend) {
+	f := start(t, b)
+	f.addNative("n")
+	guest, maker := f.As("guest"), f.As("maker")
+	f.create("t")
+	f.create("u")
+	f.grantThroughAPI("t")
+	uuid := f.Root.Get(f.table("t")).Want(200).Get("metadata.table-uuid").Str
+	f.move("c.DB", "n.DB").Want(200, `"moved":2`)
+	f.create("t_tmp")
+
+	f.rename(guest, "t", "t_backup").Want(403)
+	f.rename(maker, "t", "t_tmp").Want(409)
+	f.rename(maker, "t", "u").Want(409)
+	maker.Post("c/views/rename", bt.Rename([]string{f.db}, "t", "v")).Want(404)
+	f.rename(maker, "u", "w").Want(204)
+	f.rename(maker, "t", "t_backup").Want(204)
+	maker.Get(f.table("t")).Want(404)
+	f.rename(maker, "t_tmp", "t").Want(204)
+	require.Equal(t, []string{"t", "t_backup", "w"}, maker.Get(f.ns+"/tables").Want(200).Strings("identifiers.#.name"))
+	guest.Get(f.table("t_backup")).Want(200, uuid)
+	guest.Get(f.table("t")).Want(404)
+	maker.Post(f.table("t_backup"), update(setProperty("k", "v"))).Want(200)
+	f.Root.Get(f.inNative("t")).Want(200, uuid, `"k":"v"`)
+}
+
+func TestADropThroughAForwardIsUndoneUnderTheOldName(t *testing.T) {
+	f := start(t, native)
+	f.addNative("n")
+	guest, maker := f.As("guest"), f.As("maker")
+	place := f.create("t")
+	f.grantThroughAPI("t")
+	f.moveWhole("c.DB.t", "n.DB.new")
+	maker.Delete(f.table("t") + withPurge).Want(204)
+
+	require.Equal(t, []string{"t"}, f.listDropped(maker).Strings("dropped.#.name"))
+	require.Empty(t, f.listDropped(guest).Strings("dropped"))
+	f.undrop(guest, "t").Want(403)
+	f.grantToGuests(f.onNamespace(), "TABLE_CREATE")
+	f.undrop(guest, "t").Want(404)
+	f.undrop(maker, "t", f.as("other")).Want(400, "under its own name")
+	f.undrop(maker, "t").Want(200)
+	guest.Get(f.table("t")).Want(200)
+	f.Root.Get(f.inNative("new")).Want(200)
+	require.Empty(t, f.listDropped(maker).Strings("dropped"))
+
+	maker.Delete(f.table("t")).Want(204)
+	guest.Post(ownAPI+"c/purge", f.dropped("t")).Want(403)
+	maker.Post(ownAPI+"c/purge", f.dropped("t")).Want(200)
+	require.Eventually(t, func() bool {
+		left, _ := filepath.Glob(strings.TrimPrefix(place, "file://") + "/metadata/*")
+		return len(left) == 0
+	}, time.Minute, 5*time.Millisecond)
+	f.undrop(maker, "t").Want(404)
+}
+
+func TestAWholeCatalogMoves(t *testing.T) {
+	f := start(t, native)
+	f.addNative("n")
+	f.create("t")
+	f.Root.CreateNamespace("c", f.db, "inner")
+	f.Root.Post(f.ns+"%1Finner/tables", bt.Table("deep")).Want(200)
+	f.startMove(f.Root, "c", "n.DB", false).Want(400)
+	f.move("c", "n").Want(200, `"moved":2`, `"skipped":0`)
+	f.Root.Get("n" + f.ns[1:] + "%1Finner/tables/deep").Want(200)
+	require.Empty(t, f.heldBy("c"))
+}
+
+// Polaris deletes the metadata file of a view that is dropped, and a move can give up a view in no other way.
+func TestAMovedViewOutlivesItsSourcesFile(t *testing.T) {
+	f := start(t, remote)
+	f.addNative("n")
+	before := f.Root.Post(f.ns+"/views", bt.View("v")).Want(200)
+	f.moveWhole("c.DB.v", "n.DB.v")
+	require.NoError(t, os.Remove(strings.TrimPrefix(before.Get("metadata-location").Str, "file://")))
+	f.Restart()
+	require.Equal(t, before.Get("metadata").Raw, f.Root.Get(f.ns+"/views/v").Want(200).Get("metadata").Raw)
 }
 
 func TestAMoveCarriesATablesDoubts(t *testing.T) {

@@ -101,8 +101,12 @@ func (t *Target) vetNamespaceLocation(ctx context.Context, change backends.Prope
 		if name := strings.ToLower(key); name != "location" && name != "locationuri" && name != "location_uri" {
 			continue
 		}
-		if _, err := t.caller.Authorize(ctx, policy.ChooseLocation, model.CatalogNamed(t.On.Catalog)); err != nil {
-			return err
+		// Whoever manages the catalog's grants could give themselves the right, and is who sets up its first namespaces.
+		catalog := model.CatalogNamed(t.On.Catalog)
+		if _, err := t.caller.Authorize(ctx, policy.ChooseLocation, catalog); err != nil {
+			if manages, _ := t.caller.Allows(ctx, policy.GrantOn[model.KindCatalog], catalog); !manages {
+				return err
+			}
 		}
 		if text, set := change.Updates[key]; set {
 			if err := t.broker.inventory.CheckNamespace(ctx, t.Inventoried, t.caller, t.On.Namespace, text); err != nil {

@@ -16,6 +16,10 @@ const (
 	Follows
 	// Clashes finds the name taken.
 	Clashes
+	// Revives is Clashes, but leaves in place a forward whose table has been dropped.
+	Revives
+	// Renames gives the forward another name, and leaves the table where it is.
+	Renames
 	// Refused needs the new name.
 	Refused
 )
@@ -25,19 +29,25 @@ var forwarding = map[Forwarding][]*Operation{
 		TableExists, LoadTable, UpdateTable, CommitTransaction, DropTable, PurgeTable, LoadCredentials, SignRequest, ReportScanMetrics,
 		ReportCommitMetrics, PlanScan, FetchPlan, FetchScanTasks, CancelPlan, DescribeFiles, ViewExists, LoadView, ReplaceView, DropView,
 	},
-	Clashes: {CreateTable, RegisterTable, RenameTableInto, UndropTable, CreateView, RegisterView, RenameViewInto, UndropView},
-	Refused: {RenameTable, RenameView, OverwriteTable, UnregisterTable},
+	Clashes: {CreateTable, RegisterTable, RenameTableInto, CreateView, RegisterView, RenameViewInto},
+	Revives: {UndropTable, UndropView},
+	Renames: {RenameTable, RenameView},
+	Refused: {OverwriteTable, UnregisterTable},
 }
 
-// OnForward goes by the operation's name, because each commit has an operation of its own.
-func (o *Operation) OnForward() Forwarding {
+// forwardingOf goes by an operation's name, because each commit has an operation of its own.
+var forwardingOf = func() map[string]Forwarding {
+	byName := map[string]Forwarding{}
 	for how, listed := range forwarding {
-		if slices.ContainsFunc(listed, func(other *Operation) bool { return other.Name == o.Name }) {
-			return how
+		for _, op := range listed {
+			byName[op.Name] = how
 		}
 	}
-	return Stays
-}
+	return byName
+}()
+
+// OnForward says what the operation does with a forward.
+func (o *Operation) OnForward() Forwarding { return forwardingOf[o.Name] }
 
 // alias has the decisions about a moved table made for its old name.
 type alias struct{ old, present model.Securable }

@@ -100,6 +100,8 @@ type Swap struct {
 	AssertOnly bool
 	// Registers marks a file that was there before, and that the bridge has not written.
 	Registers bool
+	// Annotations come with some registrations under a free name, for a driver that is a backends.Annotator.
+	Annotations *model.Annotations
 	// Old and New are the documents at the two locations, for a driver that mirrors parts of them. Old is nil for a
 	// create, and for a register over a file that cannot be read.
 	Old, New *metadata.Document

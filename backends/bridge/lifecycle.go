@@ -82,6 +82,9 @@ func (b *bridge) Register(ctx context.Context, kind model.Kind, id model.Ident, 
 			return model.Taken(kind, base.Kind, id)
 		}
 		swap := Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: request.MetadataLocation, Registers: true, Old: b.documentIfReadable(ctx, base), New: doc}
+		if base.Kind == "" {
+			swap.Annotations = request.Annotations
+		}
 		return b.publish(ctx, plannedSwap{Swap: swap, result: result})
 	}, id)
 	if err != nil {

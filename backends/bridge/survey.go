@@ -113,6 +113,15 @@ func (s surveyor) Examine(ctx context.Context, sighting model.Sighting, known st
 	}
 }
 
+// Annotations implements backends.Annotator.
+func (s surveyor) Annotations(ctx context.Context, id model.Ident) (*model.Annotations, error) {
+	annotator, ok := s.bridge.driver.(backends.Annotator)
+	if !ok {
+		return nil, nil
+	}
+	return backends.Through(ctx, s.gate, func(ctx context.Context) (*model.Annotations, error) { return annotator.Annotations(ctx, id) })
+}
+
 // changedSince leaves out an object that is known. The file's content stands in for a fingerprint that the record lacks.
 func changedSince(known, fingerprint string, object *backends.Object) (*backends.Object, string, error) {
 	if fingerprint == "" {

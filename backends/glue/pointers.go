@@ -36,7 +36,7 @@ func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) (stamp string, 
 	}
 	swap := swaps[0]
 	if swap.Base.Kind == "" {
-		return "", writeMirrored(ctx, &entry{id: swap.Ident}, swap, func(input *tableInput) error { return d.create(ctx, swap.Ident, input) })
+		return "", writeMirrored(ctx, &entry{id: swap.Ident}, swap, func(input *tableInput) error { return d.create(ctx, swap.Ident, annotated(input, swap.Annotations)) })
 	}
 	current, err := d.holding(ctx, swap.Ident, swap.Base)
 	if err != nil {

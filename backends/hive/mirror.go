@@ -96,6 +96,9 @@ func applySwap(table *hms.Table, swap bridge.Swap, columns []*hms.FieldSchema, d
 		params.describeTable(swap.New)
 		setStorageHandler(table, old, summary.Properties)
 	}
+	if annotate(table, swap.Annotations); swap.Annotations != nil && detail == fullDetail {
+		maps.Copy(stored, swap.Annotations.Parameters) // a metastore has held them, however long
+	}
 	detail.leaveOutUnstorable(table, stored)
 }
 

@@ -30,6 +30,7 @@ func (d *driver) Swap(ctx context.Context, swaps ...bridge.Swap) (stamp string, 
 		return "", err
 	}
 	if swap.Base.Kind == "" {
+		annotateColumns(columns, swap.Annotations)
 		return d.create(ctx, swap, columns)
 	}
 	err = d.exclusively(ctx, swap.Ident, swap.Base, func(ctx context.Context, c *exclusiveChange) error {

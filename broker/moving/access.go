@@ -66,13 +66,24 @@ func (a *accessTally) add(from, to model.Securable) {
 				continue
 			}
 			key := strings.Join(append([]string{who, strconv.FormatBool(gains)}, privileges...), "\x00")
-			a.found[key] = cmp.Or(a.found[key], &AccessChange{Who: who, Gains: gains, Privileges: privileges, Example: to})
+			a.found[key] = cmp.Or(a.found[key], &AccessChange{Who: who, Gains: gains, Privileges: withoutImplied(privileges), Example: to})
 			a.found[key].Objects++
 		}
 	}
 	before, after := a.privileges(from), a.privileges(to)
 	tally(after, before, true)
 	tally(before, after, false)
+}
+
+// withoutImplied keeps the privileges that none of the others gives.
+func withoutImplied(privileges []string) []string {
+	var implied []string
+	for _, rule := range model.PrivilegeRules {
+		if slices.Contains(privileges, string(rule.Name)) {
+			implied = append(implied, strings.Fields(rule.Implies)...)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(privileges), func(name string) bool { return slices.Contains(implied, name) })
 }
 
 // changes returns nil for a nil tally.

@@ -1,6 +1,7 @@
 package moving
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"strings"
@@ -85,7 +86,7 @@ func (p pair) checkNames(ctx context.Context, f *Forward) error {
 	case err != nil:
 		return err
 	case held.Phase == done && held.UUID == f.UUID:
-		f.Replaces = held.version
+		f.Replaces, f.Annotations = held.version, held.Annotations
 	case held.Phase != void:
 		return fault.AlreadyExists.New("The name %s is a forward to %s", f.To, held.To)
 	}
@@ -111,6 +112,9 @@ func (p pair) checkFiles(ctx context.Context, f *Forward, state *locations.State
 		}
 	}
 	if len(destination.AllowedLocations(f.To.Namespace)) == 0 {
+		if copies, err := p.copiesMetadata(ctx, f); copies || err != nil {
+			return cmp.Or(err, fault.BadRequest.New("Catalog %s needs storage settings to copy the view's metadata file, which its source may delete", destination.Name))
+		}
 		if len(source.Storages()) > 0 {
 			return fault.BadRequest.New("Catalog %s needs storage settings, or the inventory could no longer protect the table's files", destination.Name)
 		}

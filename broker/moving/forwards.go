@@ -10,11 +10,13 @@ package moving
 import (
 	"context"
 	"iter"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/store"
@@ -61,6 +63,8 @@ type Forward struct {
 	SentMS   int64 `json:"sent-ms,omitzero"`
 	// Replaces is the version of the forward that the new name has from an earlier move of the same table.
 	Replaces store.Version `json:"replaces,omitzero"`
+	// Annotations are what only a metastore or Glue held. They stay here, for a destination that has no place for them.
+	Annotations *model.Annotations `json:"annotations,omitempty"`
 	// Problem says why the move was undone, or what it left behind.
 	Problem string `json:"problem,omitempty"`
 
@@ -92,23 +96,44 @@ func (m *Mover) get(ctx context.Context, key store.Key) (*Forward, error) {
 	return decode(record)
 }
 
+// getShared is get for the path of every request. Its result must not be changed.
+func (m *Mover) getShared(ctx context.Context, key store.Key) (*Forward, error) {
+	record, err := m.Store.Get(ctx, key)
+	if err != nil || record.Version == store.Absent {
+		return noForward, err
+	}
+	return cache.Local(m.Cache, key.Scope+key.Name+strconv.FormatInt(int64(record.Version), 36), func() (*Forward, int, error) {
+		f, err := decode(record)
+		return f, len(record.Value), err
+	})
+}
+
+var noForward = &Forward{Phase: void, version: store.Absent}
+
 // save stores forwards together, provided that none has changed since it was read.
 func (m *Mover) save(ctx context.Context, forwards ...*Forward) error {
-	var batch store.Batch
-	for _, f := range forwards {
-		value, err := json.Marshal(f)
-		if err != nil {
-			return err
-		}
-		batch.Writes = append(batch.Writes, store.Write{Key: f.key, Expect: f.version, Value: value})
+	writes, err := writesOf(forwards...)
+	if err != nil {
+		return err
 	}
-	version, err := m.Store.Apply(ctx, batch)
+	version, err := m.Store.Apply(ctx, store.Batch{Writes: writes})
 	for _, f := range forwards {
 		if err == nil {
 			f.version = version
 		}
 	}
 	return err
+}
+
+func writesOf(forwards ...*Forward) (writes []store.Write, _ error) {
+	for _, f := range forwards {
+		value, err := json.Marshal(f)
+		if err != nil {
+			return nil, err
+		}
+		writes = append(writes, store.Write{Key: f.key, Expect: f.version, Value: value})
+	}
+	return writes, nil
 }
 
 // each yields a catalog's forwards whose keys have a prefix.
@@ -153,7 +178,7 @@ func (m *Mover) Route(ctx context.Context, directory *model.Directory, from mode
 func (m *Mover) follow(ctx context.Context, directory *model.Directory, from model.Securable) (route Route, inDoubt bool, _ error) {
 	route.To = from
 	for hops := 0; hops < maxHops && directory.Forwarding[route.To.Catalog]; hops++ {
-		f, err := m.get(ctx, forwardKey(directory.Catalogs[route.To.Catalog].ID, route.To.Ident()))
+		f, err := m.getShared(ctx, forwardKey(directory.Catalogs[route.To.Catalog].ID, route.To.Ident()))
 		if err != nil || f.inDoubt() {
 			return route, err == nil, err
 		}

@@ -18,6 +18,7 @@ import (
 	"icebroker/backends"
 	"icebroker/backends/registry"
 	"icebroker/broker/jobs"
+	"icebroker/cache"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/store"
@@ -36,6 +37,7 @@ const (
 // Parts are what a Mover needs of the broker.
 type Parts struct {
 	Store     store.Store
+	Cache     *cache.Cache
 	Inventory *locations.Inventory
 	Authority *policy.Authority
 	Jobs      *jobs.Queue
@@ -61,7 +63,7 @@ func New(parts Parts) *Mover {
 // StartJobs starts the moves that are queued, and resumes those that were cut short.
 func (m *Mover) StartJobs() { m.Jobs.Register(m.moves) }
 
-// Order is a move of a table, a view, or a namespace with all that lies beneath it.
+// Order is a move of a table, a view, or a namespace or catalog with all that lies beneath it.
 type Order struct {
 	ID          string          `json:"id"`
 	Source      model.Securable `json:"source"`
@@ -115,7 +117,7 @@ func (m *Mover) Report(ctx context.Context, catalogID, id string) (*Report, erro
 	return &report, json.Unmarshal(record.Value, &report)
 }
 
-// Start queues the move of whatever has a folded path: a table, a view, or else a namespace.
+// Start queues the move of whatever has a folded path: a table, a view, or else a namespace. An empty path is the catalog.
 func (m *Mover) Start(ctx context.Context, source, destination *registry.Catalog, from, to model.Namespace, dryRun bool, change directory.Change) (*Report, error) {
 	c := source.Inventoried
 	order := Order{
@@ -123,8 +125,8 @@ func (m *Mover) Start(ctx context.Context, source, destination *registry.Catalog
 		Source: model.NamespaceNamed(c.Name, from), Destination: model.NamespaceNamed(destination.Inventoried.Name, to),
 	}
 	switch {
-	case len(from) == 0 || len(to) == 0:
-		return nil, fault.BadRequest.New("Name a namespace, a table or a view, not a whole catalog")
+	case (len(from) == 0) != (len(to) == 0):
+		return nil, fault.BadRequest.New("Name two whole catalogs, or give both names in full, as in: icebroker move old.sales new.sales")
 	case c.ID == order.DestinationID:
 		return nil, fault.BadRequest.New("Both names are in catalog %s; rename the table instead", c.Name)
 	}
@@ -137,7 +139,7 @@ func (m *Mover) Start(ctx context.Context, source, destination *registry.Catalog
 		sighting, err = c.Sight(ctx, identOf(from))
 	}
 	switch {
-	case err != nil:
+	case err != nil || len(from) == 0:
 	case sighting.Kind != "" && len(to) == 1:
 		err = fault.BadRequest.New("%s is a %s, so the destination needs a namespace and a name", order.Source, sighting.Kind)
 	case sighting.Kind != "":
@@ -263,6 +265,22 @@ func (j *job) moveNamespace(ctx context.Context, from, to model.Namespace) error
 	if err != nil {
 		return err
 	}
+	if len(from) > 0 {
+		if err := j.moveContents(ctx, p, from, to); err != nil {
+			return err
+		}
+	}
+	children, err := p.source.Backend.ListNamespaces(ctx, from, backends.Page{})
+	for _, name := range children.Names {
+		if err := j.moveNamespace(ctx, from.Child(name), to.Child(name)); err != nil {
+			j.count(ctx, model.NamespaceNamed(j.report.Source.Catalog, from.Child(name)), false, fault.From(err).Message)
+		}
+	}
+	return err
+}
+
+// moveContents moves a namespace's own tables and views.
+func (j *job) moveContents(ctx context.Context, p pair, from, to model.Namespace) error {
 	properties, err := p.source.Backend.LoadNamespace(ctx, from)
 	if err == nil {
 		err = j.createNamespace(ctx, p, to, properties)
@@ -280,7 +298,6 @@ func (j *job) moveNamespace(ctx context.Context, from, to model.Namespace) error
 			sightings = append(sightings, sighting)
 		}
 	}
-	children, err := p.source.Backend.ListNamespaces(ctx, from, backends.Page{})
 	var running errgroup.Group
 	running.SetLimit(workers)
 	for _, sighting := range sightings {
@@ -289,13 +306,7 @@ func (j *job) moveNamespace(ctx context.Context, from, to model.Namespace) error
 			return nil
 		})
 	}
-	_ = running.Wait()
-	for _, name := range children.Names {
-		if err := j.moveNamespace(ctx, from.Child(name), to.Child(name)); err != nil {
-			j.count(ctx, model.NamespaceNamed(j.report.Source.Catalog, from.Child(name)), false, fault.From(err).Message)
-		}
-	}
-	return err
+	return running.Wait()
 }
 
 // createNamespace makes a namespace and those above it, unless they exist. It gets the destination's default location.

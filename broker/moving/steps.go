@@ -108,14 +108,18 @@ func (p pair) register(ctx context.Context, f *Forward, last *locations.State) e
 			return p.switchOver(ctx, f, nil, renamed)
 		}
 	}
+	var request backends.RegisterRequest
 	reserved, refusal := p.reserve(ctx, f, last)
+	if refusal == nil {
+		request, refusal = p.registration(ctx, f, last)
+	}
 	if refusal == nil {
 		f.SentMS = time.Now().UnixMilli()
 		if err := p.save(ctx, f); err != nil {
 			return err
 		}
 		var object *backends.Object
-		object, refusal = p.destination.Backend.Register(ctx, f.To.Kind, f.To.Ident(), backends.RegisterRequest{MetadataLocation: last.MetadataLocation})
+		object, refusal = p.destination.Backend.Register(ctx, f.To.Kind, f.To.Ident(), request)
 		if refusal == nil {
 			state, err := registry.StateOf(f.To.Kind, f.To.Ident(), object)
 			if err != nil {

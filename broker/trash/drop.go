@@ -59,6 +59,9 @@ func (b *Bin) dropAndKeep(ctx context.Context, d Drop) error {
 	kept := locations.Kept{
 		Bound: d.Caller.Directory().BoundTo(d.On), By: d.Caller.Name(), DroppedMS: began.UnixMilli(), UntilMS: began.Add(d.Catalog.Retention()).UnixMilli(),
 	}
+	if kept.Annotations, err = backends.AnnotationsOf(ctx, d.Backend, d.On.Ident()); err != nil {
+		return err
+	}
 	announce := func(ctx context.Context, file string) error {
 		if file == kept.MetadataLocation {
 			return nil

@@ -90,7 +90,7 @@ func (b *Bin) register(ctx context.Context, r Request, t *locations.Table, docum
 	}
 	var object *backends.Object
 	if err = reserved.CheckNotLive(ctx, r.Catalog, r.Caller, file); err == nil {
-		object, err = r.Backend.Register(ctx, t.Kind, r.On.Ident(), backends.RegisterRequest{MetadataLocation: file, Metadata: document})
+		object, err = r.Backend.Register(ctx, t.Kind, r.On.Ident(), backends.RegisterRequest{MetadataLocation: file, Metadata: document, Annotations: t.Kept.Annotations})
 	}
 	if fault.NotApplied(err) {
 		reserved.Undo(ctx)

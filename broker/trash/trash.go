@@ -81,27 +81,45 @@ func nameOf(c *locations.Catalog, kind model.Kind, id model.Ident) model.Securab
 
 var dropOperation = map[model.Kind]*policy.Operation{model.KindTable: policy.DropTable, model.KindView: policy.DropView}
 
-// List returns, latest first, what was dropped in or beneath the request's namespace, and that the caller may drop. With a
-// name, it returns the drops of that name, and what is in or beneath the namespace of that name.
-func (b *Bin) List(ctx context.Context, r Request, name string) ([]Item, error) {
-	items, within := []Item{}, r.On.Namespace
-	if name != "" {
-		within = within.Child(r.Catalog.FoldName(name))
+// Forward leads from a name in the request's catalog to a table that was moved to another, and that is kept there if it is dropped.
+type Forward struct {
+	From, To model.Securable
+	UUID     string
+}
+
+// List returns, latest first, what the caller may drop among what was dropped at or beneath a folded path, or through the
+// forwards there.
+func (b *Bin) List(ctx context.Context, r Request, within model.Namespace, forwards []Forward) ([]Item, error) {
+	items := []Item{}
+	add := func(r Request, t *locations.Table, name model.Securable) error {
+		t, err := b.visible(ctx, r, t)
+		if err == nil && t != nil {
+			items = append(items, Item{
+				Securable: name, UUID: t.UUID, MetadataLocation: t.Kept.MetadataLocation, DroppedBy: t.Kept.By,
+				Dropped: time.UnixMilli(t.Kept.DroppedMS).UTC(), Until: time.UnixMilli(t.Kept.UntilMS).UTC(), Purge: t.Kept.Purge,
+			})
+		}
+		return err
 	}
 	for t, err := range b.Inventory.EachKept(ctx, r.Catalog.ID, nil) {
+		if err == nil && within.Contains(t.Ident.Namespace.Child(t.Ident.Name)) {
+			err = add(r, t, nameOf(r.Catalog, t.Kind, t.Ident))
+		}
 		if err != nil {
 			return nil, err
 		}
-		if !within.Contains(t.Ident.Namespace.Child(t.Ident.Name)) {
-			continue
+	}
+	for _, f := range forwards {
+		there, err := b.Inventory.Host.Open(ctx, locations.Definition{Realm: r.Catalog.Realm, Catalog: r.Caller.Directory().Catalogs[f.To.Catalog]})
+		var t *locations.Table
+		if err == nil {
+			t, err = b.Inventory.Lookup(ctx, there, f.To, f.UUID)
 		}
-		if t, err = b.visible(ctx, r, t); err != nil {
+		if err == nil && t != nil && t.Kept != nil {
+			err = add(Request{Catalog: there, Caller: r.Caller.Through(f.From, f.To)}, t, f.From)
+		}
+		if err != nil {
 			return nil, err
-		} else if t != nil {
-			items = append(items, Item{
-				Securable: nameOf(r.Catalog, t.Kind, t.Ident), UUID: t.UUID, MetadataLocation: t.Kept.MetadataLocation, DroppedBy: t.Kept.By,
-				Dropped: time.UnixMilli(t.Kept.DroppedMS).UTC(), Until: time.UnixMilli(t.Kept.UntilMS).UTC(), Purge: t.Kept.Purge,
-			})
 		}
 	}
 	slices.SortFunc(items, func(a, b Item) int { return b.Dropped.Compare(a.Dropped) })

@@ -22,6 +22,8 @@ type Kept struct {
 	By               string      `json:"by"`
 	DroppedMS        int64       `json:"dropped-ms"`
 	UntilMS          int64       `json:"until-ms"`
+	// Annotations are what only the upstream held.
+	Annotations *model.Annotations `json:"annotations,omitempty"`
 	// Confirmed says that the drop is known to have happened. Purge, which asks for the files to be deleted in the end, is
 	// set only with it.
 	Confirmed bool `json:"confirmed,omitzero"`

@@ -12,7 +12,7 @@ import (
 	"icebroker/policy"
 )
 
-// Move is the body of a request to move a table, a view or a namespace. Each path begins with a catalog's name.
+// Move is the body of a request to move a table, a view, a namespace or a catalog. Each path begins with a catalog's name.
 type Move struct {
 	Source      []string `json:"source"`
 	Destination []string `json:"destination"`
@@ -28,6 +28,8 @@ type ForwardList struct {
 type Forward struct {
 	From model.Securable `json:"from"`
 	To   model.Securable `json:"to"`
+	// Annotations are what only a metastore or Glue held when the table left it.
+	Annotations *model.Annotations `json:"annotations,omitempty"`
 }
 
 var moveRoutes = []api.Route{
@@ -51,7 +53,7 @@ func forwards(x *api.Exchange) (any, error) {
 	slices.SortFunc(found, func(a, b *moving.Forward) int { return strings.Compare(a.From.Ident().Key(), b.From.Ident().Key()) })
 	list := ForwardList{Forwards: []Forward{}}
 	for _, f := range found {
-		list.Forwards = append(list.Forwards, Forward{f.From, f.To})
+		list.Forwards = append(list.Forwards, Forward{f.From, f.To, f.Annotations.Masked()})
 	}
 	return list, err
 }

@@ -50,6 +50,7 @@ func purgeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "purge TABLE",
 		Short:   "Delete the files of a dropped table now, for good",
+		Long:    "Delete the files of a dropped table now, for good. A live table must be dropped first, by an engine.",
 		Example: `  icebroker purge lake.sales.orders`,
 		Args:    arguments(1, 1),
 	}
@@ -153,7 +154,7 @@ func printDropped(out printer, items []trash.Item) error {
 		for _, item := range items {
 			fate := "kept until"
 			if item.Purge {
-				fate = "purged at"
+				fate = "to be purged at"
 			}
 			row.line(plain, "%s\t%s\t%s\tdropped by %s at %s\t%s %s", pathOf(item.Securable), item.Kind, item.UUID,
 				item.DroppedBy, item.Dropped.Format(time.RFC3339), fate, item.Until.Format(time.RFC3339))

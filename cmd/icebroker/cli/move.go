@@ -22,12 +22,13 @@ import (
 func moveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "move SOURCE DESTINATION",
-		Short: "Move a table, a view or a namespace to another catalog, while its engines run",
-		Long: `Move a table, a view or a namespace to another catalog, while its engines run. No file is copied,
+		Short: "Move a table, a view, a namespace or all of a catalog to another, while engines run",
+		Long: `Move a table, a view, a namespace or all of a catalog to another, while engines run. No data is copied,
 and each old name goes on working as a forward. The move runs on the broker, and goes on if you
 interrupt this command. It exits with 1 if anything was skipped.`,
 		Example: `  icebroker move --dry-run legacy.sales lake.sales
-  icebroker move legacy.sales.orders lake.sales.orders`,
+  icebroker move legacy.sales.orders lake.sales.orders
+  icebroker move legacy lake`,
 		Args: arguments(2, 2),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "only check, and show who gains and loses access")
@@ -91,7 +92,7 @@ func printMove(out printer, report *moving.Report) {
 		if change.Gains {
 			out.line(green, "%s gains on %s: %s", change.Who, objects, privileges)
 		} else {
-			out.line(red, "%s has only through the old name of %s: %s", change.Who, objects, privileges)
+			out.line(red, "%s loses on %s, once the old names are removed: %s", change.Who, objects, privileges)
 		}
 	}
 	if report.DryRun {
