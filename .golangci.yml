@@ -52,9 +52,9 @@ linters:
           list-mode: lax
           files: ["${config-path}/broker/inspect/**", "!$test"]
           deny: [{pkg: icebroker/broker/server}, {pkg: icebroker/broker/console}, {pkg: icebroker/broker/api}]
-        broker-admin:
+        broker-admin-and-planning:
           list-mode: lax
-          files: ["${config-path}/broker/admin/**", "!$test"]
+          files: ["${config-path}/broker/admin/**", "${config-path}/broker/planning/**", "!$test"]
           deny: [{pkg: icebroker/broker/server}, {pkg: icebroker/broker/console}, {pkg: icebroker/broker/api}, {pkg: icebroker/broker/inspect}]
         broker-itself:
           list-mode: lax
@@ -78,11 +78,11 @@ linters:
         policy-itself:
           list-mode: lax
           files: ["${config-path}/policy/*.go", "!$test"]
-          allow: [icebroker/policy/directory]
+          allow: [icebroker/policy/directory, icebroker/policy/external, icebroker/policy/throttle]
           deny: [{pkg: icebroker/policy/}]
-        policy-directory:
+        beneath-policy:
           list-mode: lax
-          files: ["${config-path}/policy/directory/**", "!$test"]
+          files: ["${config-path}/policy/directory/**", "${config-path}/policy/external/**", "${config-path}/policy/throttle/**", "!$test"]
           deny: [{pkg: icebroker/policy}]
         # One JSON library.
         json:

@@ -13,6 +13,7 @@ import (
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/policy/directory"
+	"icebroker/policy/external"
 )
 
 const (
@@ -23,7 +24,6 @@ const (
 var (
 	errNoToken      = fault.Unauthenticated.New("Send a token as Authorization: Bearer; get one from /api/catalog/v1/oauth/tokens")
 	errInvalidToken = fault.Unauthenticated.New("The token is not valid in this realm")
-	errExpiredToken = fault.Unauthenticated.New("The token has expired")
 	errEndedToken   = fault.Unauthenticated.New("The token's principal was deleted, or its secret was changed")
 )
 
@@ -64,14 +64,14 @@ func (a *Authority) Authenticate(ctx context.Context, realm, bearer string) (*Ca
 	}
 	caller, known := state.callers().GetIfPresent(bearer)
 	now := time.Now()
-	if !known || now.Sub(caller.verified) > issuerRefresh {
+	if !known || now.Sub(caller.verified) > external.IssuerRefresh {
 		if caller, err = a.verify(ctx, state, bearer); err != nil {
 			return nil, err
 		}
 		state.callers().Set(bearer, caller)
 	}
 	if !now.Before(caller.expires) {
-		return nil, errExpiredToken
+		return nil, external.ErrExpiredToken
 	}
 	return caller, nil
 }
@@ -100,7 +100,7 @@ func (a *Authority) parse(state *snapshot, text string) (*claims, error) {
 	_, err := jwt.ParseWithClaims(text, token, func(*jwt.Token) (any, error) { return keys, nil },
 		jwt.WithValidMethods([]string{"HS256"}), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())
 	if errors.Is(err, jwt.ErrTokenExpired) {
-		return nil, errExpiredToken
+		return nil, external.ErrExpiredToken
 	} else if err != nil {
 		return nil, errInvalidToken
 	}
@@ -116,7 +116,7 @@ func (a *Authority) callerOf(state *snapshot, token *claims) (*Caller, error) {
 		if state.providers()[token.Provider].Issuer != token.Credential {
 			return nil, errInvalidToken
 		}
-		return a.externalCaller(state, token.Provider, identity{user: token.Subject, groups: token.Groups, expires: token.ExpiresAt.Time})
+		return a.externalCaller(state, token.Provider, external.Identity{User: token.Subject, Groups: token.Groups, Expires: token.ExpiresAt.Time})
 	}
 	principal := state.principalWithCredential(token.Subject, token.Credential)
 	if principal == nil {

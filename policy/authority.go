@@ -2,10 +2,10 @@
 //
 // An Authority turns a token into a Caller. A Caller, asked about an Operation on an object, gives a Permit, which no
 // other package can make, and without which no backend is opened and no credential is minted. The subpackages keep the
-// realms that these decisions rest on (directory), decide which files a table owns (locations), and mint storage
-// credentials (vending).
+// realms that these decisions rest on (directory), talk to identity providers and OPA (external), slow down the guessing
+// of secrets (throttle), decide which files a table owns (locations), and mint storage credentials (vending).
 //
-// It may import cache, internal and policy/directory.
+// It may import cache, internal, and its directory, external and throttle.
 package policy
 
 import (
@@ -18,6 +18,8 @@ import (
 	"icebroker/internal/seal"
 	"icebroker/internal/store"
 	"icebroker/policy/directory"
+	"icebroker/policy/external"
+	"icebroker/policy/throttle"
 )
 
 // Options are what an Authority works with.
@@ -37,8 +39,8 @@ type Authority struct {
 	*directory.Store
 	options   Options
 	snapshots sync.Map // realm → *snapshot
-	throttle  *throttle
-	external  *externalServices
+	throttle  *throttle.Guesses
+	external  *external.Services
 }
 
 // New returns an Authority. It does not touch the store.
@@ -46,7 +48,7 @@ func New(options Options) *Authority {
 	options.TokenLifetime = cmp.Or(options.TokenLifetime, time.Hour)
 	return &Authority{
 		Store:   directory.NewStore(options.Store, options.Cache, options.Keys),
-		options: options, throttle: newThrottle(), external: newExternalServices(),
+		options: options, throttle: throttle.New(), external: external.NewServices(),
 	}
 }
 

@@ -1,25 +1,14 @@
 package policy
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
 
-const (
-	defaultOPATimeout = 5 * time.Second
-	maxOPAAnswer      = 64 << 20
-)
+const defaultOPATimeout = 5 * time.Second
 
 // opaCheck is one question to OPA. Every call is a list of them, so one rule serves single decisions and listings.
 type opaCheck struct {
@@ -84,7 +73,7 @@ func (c *Caller) withOPA(ctx context.Context, opa *model.OPA, op *Operation, on 
 func (c *Caller) askOPA(ctx context.Context, opa *model.OPA, checks []opaCheck) ([]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, opa.Timeout.Or(defaultOPATimeout))
 	defer cancel()
-	indexes, err := c.authority.external.query(ctx, opa, map[string]any{
+	indexes, err := c.authority.external.AskOPA(ctx, opa, map[string]any{
 		"realm": c.state.realm, "principal": c.name, "actor": c.actor, "roles": c.roles, "checks": checks,
 	})
 	if err != nil {
@@ -98,51 +87,3 @@ func (c *Caller) askOPA(ctx context.Context, opa *model.OPA, checks []opaCheck) 
 	}
 	return allowed, nil
 }
-
-func (e *externalServices) query(ctx context.Context, opa *model.OPA, input any) ([]uint, error) {
-	client, err := e.client(opa.TLS)
-	if err != nil {
-		return nil, err
-	}
-	query, err := json.Marshal(map[string]any{"input": input}, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, opa.URL, bytes.NewReader(query))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header["Idempotency-Key"] = nil // lets net/http resend the query if a pooled connection turns out closed
-	if opa.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+string(opa.Token))
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("OPA answered %s", response.Status)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxOPAAnswer))
-	if err != nil {
-		return nil, err
-	}
-	var answer struct {
-		Result []*uint `json:"result"`
-	}
-	if err := json.Unmarshal(body, &answer); err != nil || answer.Result == nil {
-		return nil, errors.Join(errNoIndexes, err)
-	}
-	indexes := make([]uint, len(answer.Result))
-	for i, index := range answer.Result {
-		if index == nil {
-			return nil, errNoIndexes
-		}
-		indexes[i] = *index
-	}
-	return indexes, nil
-}
-
-var errNoIndexes = errors.New("the rule at opa.url is undefined, or is not a set of indexes into input.checks")

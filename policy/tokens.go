@@ -178,7 +178,7 @@ func (a *Authority) signIn(ctx context.Context, state *snapshot, request TokenRe
 		right = slices.IndexFunc(secrets, opens)
 	}
 	unguessable := right >= 0 && generatedSecret.MatchString(secrets[right])
-	if !unguessable && !a.throttle.admit(ctx, state.realm, id, request.RemoteAddr, right >= 0) {
+	if !unguessable && !a.throttle.Admit(ctx, state.realm, id, request.RemoteAddr, right >= 0) {
 		return nil, &OAuthError{http.StatusTooManyRequests, "invalid_client", "Too many wrong secrets for this client id from this address"}
 	}
 	if right < 0 {

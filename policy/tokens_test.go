@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"net/url"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/internal/model"
+	"icebroker/policy/throttle"
 )
 
 func withRoles(t *testing.T) fixture {
@@ -196,34 +196,9 @@ func TestGuessingIsRefusedAndTheRealClientIsNot(t *testing.T) {
 	f := withRoles(t)
 	guess, right := credentials("ann", ""), credentials("ann", "")
 	guess.ClientSecret, guess.RemoteAddr, right.RemoteAddr = "guess", "192.0.2.1:1000", "192.0.2.1:2000"
-	for range freeGuesses {
+	for range throttle.FreeGuesses {
 		assert.Equal(t, http.StatusUnauthorized, f.refuses(guess, "invalid_client").Status)
 	}
 	assert.Equal(t, http.StatusTooManyRequests, f.refuses(guess, "invalid_client").Status)
 	f.issue(right)
-}
-
-func TestThrottleBoundsWhatAGuesserLearns(t *testing.T) {
-	limits := newThrottle()
-	synctest.Test(t, func(t *testing.T) {
-		admit := func(address string, right bool) bool { return limits.admit(t.Context(), "r", "ann", address, right) }
-		for range freeGuesses {
-			require.True(t, admit("[2001:db8::1]:1", false))
-		}
-		start, told := time.Now(), make(chan bool, 100)
-		for range cap(told) {
-			go func() { told <- admit("[2001:db8::2]:2", true) }()
-		}
-		synctest.Wait()
-		assert.True(t, admit("192.0.2.9", true), "another address does not queue")
-		assert.Equal(t, start, time.Now())
-
-		answers := 0
-		for range cap(told) {
-			if <-told {
-				answers++
-			}
-		}
-		assert.InDelta(t, guessesPerSecond*longestGuessWait.Seconds(), answers, 1)
-	})
 }

@@ -1,4 +1,7 @@
-package policy
+// Package throttle slows down the guessing of client secrets.
+//
+// It may import cache.
+package throttle
 
 import (
 	"context"
@@ -15,17 +18,17 @@ import (
 
 // Limits on guessing a secret.
 const (
-	freeGuesses      = 10
+	FreeGuesses      = 10
 	guessesPerSecond = 4
 	longestGuessWait = 2 * time.Second
 	guessMemory      = 5 * time.Minute
 	maxGuessers      = 100_000
 )
 
-// throttle slows down the guessing of client secrets. After too many wrong secrets for a client id, an address must
+// Guesses counts wrong secrets. After too many wrong secrets for a client id, an address must
 // wait its turn to learn whether the next one is right. All such addresses share one rate limit per client id. A right
 // secret still works, so the real client is at worst delayed, and only if it shares the guesser's address.
-type throttle struct {
+type Guesses struct {
 	failures cache.Bounded[guesser, *atomic.Int64]
 	turns    cache.Bounded[clientKey, *rate.Limiter]
 }
@@ -38,8 +41,9 @@ type guesser struct {
 	network netip.Prefix
 }
 
-func newThrottle() *throttle {
-	return &throttle{
+// New returns Guesses that has seen none.
+func New() *Guesses {
+	return &Guesses{
 		otter.Must(&otter.Options[guesser, *atomic.Int64]{
 			MaximumSize: maxGuessers, ExpiryCalculator: otter.ExpiryWriting[guesser, *atomic.Int64](guessMemory),
 		}),
@@ -47,22 +51,22 @@ func newThrottle() *throttle {
 	}
 }
 
-// admit records an attempt, and reports whether the caller may be told its result. Once the free guesses are used up, a
+// Admit records an attempt, and reports whether the caller may be told its result. Once the free guesses are used up, a
 // wrong secret always gets false.
-func (t *throttle) admit(ctx context.Context, realm, clientID, remoteAddr string, right bool) bool {
+func (g *Guesses) Admit(ctx context.Context, realm, clientID, remoteAddr string, right bool) bool {
 	key := guesser{sha256.Sum256([]byte(realm + "/" + clientID)), networkOf(remoteAddr)}
 	var earlier int64
 	if !right {
-		count, _ := t.failures.SetIfAbsent(key, new(atomic.Int64))
+		count, _ := g.failures.SetIfAbsent(key, new(atomic.Int64))
 		earlier = count.Add(1) - 1
-		t.failures.SetExpiresAfter(key, guessMemory)
-	} else if count, ok := t.failures.GetIfPresent(key); ok {
+		g.failures.SetExpiresAfter(key, guessMemory)
+	} else if count, ok := g.failures.GetIfPresent(key); ok {
 		earlier = count.Load()
 	}
-	if earlier < freeGuesses {
+	if earlier < FreeGuesses {
 		return true
 	}
-	limiter, _ := t.turns.SetIfAbsent(key.client, rate.NewLimiter(guessesPerSecond, 1))
+	limiter, _ := g.turns.SetIfAbsent(key.client, rate.NewLimiter(guessesPerSecond, 1))
 	ctx, cancel := context.WithTimeout(ctx, longestGuessWait)
 	defer cancel()
 	return limiter.Wait(ctx) == nil && right

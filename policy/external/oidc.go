@@ -1,4 +1,4 @@
-package policy
+package external
 
 import (
 	"cmp"
@@ -21,8 +21,8 @@ import (
 
 const (
 	issuerTimeout = 10 * time.Second
-	// issuerRefresh is how long a provider's keys, and a token that they verified, are trusted without another look.
-	issuerRefresh = 10 * time.Minute
+	// IssuerRefresh is how long a provider's keys, and a token that they verified, are trusted without another look.
+	IssuerRefresh = 10 * time.Minute
 	// A token that no known key verifies makes the library fetch the keys again, so anyone can cause a fetch.
 	issuerCallsPerSecond, issuerCallBurst = 2, 10
 )
@@ -67,7 +67,7 @@ func (i *issuer) verifier(providerSettings model.OIDCProvider, audience string) 
 	return oidc.NewVerifier(providerSettings.Issuer, i.keys, &oidc.Config{ClientID: audience, SupportedSigningAlgs: publicKeyAlgorithms})
 }
 
-func (e *externalServices) discover(ctx context.Context, providerSettings model.OIDCProvider) (*issuer, error) {
+func (e *Services) discover(ctx context.Context, providerSettings model.OIDCProvider) (*issuer, error) {
 	load := func(ctx context.Context, key issuerKey) (*issuer, error) {
 		switch ctx = context.WithoutCancel(ctx); {
 		case key.inCluster:
@@ -92,42 +92,45 @@ func (e *externalServices) discover(ctx context.Context, providerSettings model.
 	return found, nil
 }
 
-// identity is what a provider's token says about its user.
-type identity struct {
-	user    string
-	groups  []string
+// ErrExpiredToken refuses a token whose time is up, whoever issued it.
+var ErrExpiredToken = fault.Unauthenticated.New("The token has expired")
+
+// Identity is what a provider's token says about its user.
+type Identity struct {
+	User    string
+	Groups  []string
 	nonce   string
-	expires time.Time
-	// whyNoGroups is set if the token lacks the claim for groups.
-	whyNoGroups string
+	Expires time.Time
+	// WhyNoGroups is set if the token lacks the claim for groups.
+	WhyNoGroups string
 }
 
-// identify checks a token's signature, issuer, audience and times, and reads its claims.
-func (e *externalServices) identify(ctx context.Context, providerSettings model.OIDCProvider, audience, text string) (identity, error) {
+// Identify checks a token's signature, issuer, audience and times, and reads its claims.
+func (e *Services) Identify(ctx context.Context, providerSettings model.OIDCProvider, audience, text string) (Identity, error) {
 	found, err := e.discover(ctx, providerSettings)
 	if err != nil {
-		return identity{}, err
+		return Identity{}, err
 	}
 	token, err := found.verifier(providerSettings, audience).Verify(ctx, text)
 	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
-		return identity{}, errExpiredToken
+		return Identity{}, ErrExpiredToken
 	} else if err != nil && found.failing.Load() {
-		return identity{}, fault.Unavailable.Wrap(err, "The identity provider's keys could not be fetched")
+		return Identity{}, fault.Unavailable.Wrap(err, "The identity provider's keys could not be fetched")
 	}
 	var all map[string]any
 	if err != nil || token.Claims(&all) != nil {
-		return identity{}, fault.Unauthenticated.Wrap(err, "The token's signature, audience or start time is wrong")
+		return Identity{}, fault.Unauthenticated.Wrap(err, "The token's signature, audience or start time is wrong")
 	}
 	userClaim := cmp.Or(providerSettings.PrincipalClaim, "sub")
 	user, _ := claimAt(all, userClaim).(string)
 	if model.CheckName(user) != nil {
-		return identity{}, fault.Unauthenticated.New("The token has no usable %s claim", userClaim)
+		return Identity{}, fault.Unauthenticated.New("The token has no usable %s claim", userClaim)
 	}
 	if verified := all["email_verified"]; userClaim == "email" && (verified == false || verified == "false") {
-		return identity{}, fault.Unauthenticated.New("The token's email address is not verified")
+		return Identity{}, fault.Unauthenticated.New("The token's email address is not verified")
 	}
 	rolesClaim := cmp.Or(providerSettings.RolesClaim, "groups")
-	return identity{user, groupsIn(rolesClaim, claimAt(all, rolesClaim)), token.Nonce, token.Expiry, whyNoGroups(all, rolesClaim)}, nil
+	return Identity{user, groupsIn(rolesClaim, claimAt(all, rolesClaim)), token.Nonce, token.Expiry, whyNoGroups(all, rolesClaim)}, nil
 }
 
 // whyNoGroups explains a missing claim. Where a user has too many groups, Entra names another source for the claim, or
@@ -173,57 +176,4 @@ func groupsIn(claim string, value any) (groups []string) {
 		}
 	}
 	return groups
-}
-
-func (s *snapshot) providers() map[string]model.OIDCProvider {
-	if s.directory.Settings == nil {
-		return nil
-	}
-	return s.directory.Settings.OIDC
-}
-
-func (a *Authority) verifyExternalToken(ctx context.Context, state *snapshot, issuerURL, bearer string) (*Caller, error) {
-	for name, providerSettings := range state.providers() {
-		if providerSettings.Issuer != issuerURL {
-			continue
-		}
-		who, err := a.external.identify(ctx, providerSettings, providerSettings.Audience, bearer)
-		if err != nil {
-			return nil, err
-		}
-		return a.externalCaller(state, name, who)
-	}
-	return nil, errInvalidToken
-}
-
-// externalCaller gives an external identity the roles that the realm's settings say, and none by its name alone.
-func (a *Authority) externalCaller(state *snapshot, provider string, who identity) (*Caller, error) {
-	providerSettings, trusted := state.providers()[provider]
-	if !trusted {
-		return nil, errInvalidToken
-	}
-	name, roles := provider+":"+who.user, groupRoles(state.directory, providerSettings, who.groups)
-	if local, linked := providerSettings.Principals[who.user]; linked {
-		if local == model.RootPrincipal || state.directory.Principals[local] == nil {
-			return nil, fault.Unauthenticated.New("The principal that %s is mapped to is root or does not exist", name)
-		}
-		name, roles = local, append(roles, state.index().roles[local]...)
-	}
-	caller := a.newCaller(state, name, roles)
-	caller.expires, caller.whyNoGroups = who.expires, who.whyNoGroups
-	return caller, nil
-}
-
-func groupRoles(directory *model.Directory, providerSettings model.OIDCProvider, groups []string) (roles []string) {
-	for _, group := range groups {
-		for _, role := range providerSettings.Roles[group] {
-			if directory.PrincipalRoles[role] != nil {
-				roles = append(roles, role)
-			}
-		}
-		if role := directory.PrincipalRoles[group]; role != nil && role.Federated && group != model.ServiceAdminRole {
-			roles = append(roles, group)
-		}
-	}
-	return roles
 }
