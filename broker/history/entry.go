@@ -143,7 +143,7 @@ func (e *Entry) shorten() {
 
 var readingVerbs = []string{
 	"LOAD_", "LIST_", "GET_", "READ_", "SIGN_REQUEST", "REPORT_", "PLAN_", "FETCH_", "BROWSE_", "EXPLAIN_", "APPLICABLE_", "ISSUE_TOKEN",
-	"SWEEP", "TAKE_INVENTORY", "AUTHENTICATE", "ADMIT", "DECODE",
+	"CANCEL_PLAN", "DESCRIBE_", "SWEEP", "TAKE_INVENTORY", "AUTHENTICATE", "ADMIT", "DECODE",
 }
 
 // Reads reports whether an operation certainly changes no catalog and nobody's access.

@@ -11,7 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"icebroker/broker/brokertest"
+	"icebroker/broker/history"
 	"icebroker/internal/scan/scantest"
+	"icebroker/policy"
 )
 
 const lake = `
@@ -193,6 +195,13 @@ func TestClientsAreToldToPlanOnTheServerOnlyByTheSetting(t *testing.T) {
 		config := b.Root.Get("config?warehouse=" + catalog).Want(http.StatusOK)
 		require.Contains(t, config.Strings("endpoints"), planEndpoint)
 		require.Equal(t, mode, config.Get("defaults.scan-planning-mode").Str)
+	}
+}
+
+// Java cancels every plan that it has read, and the answer to a change waits for the store.
+func TestNoPlanningOperationIsAChangeInTheHistory(t *testing.T) {
+	for _, op := range []*policy.Operation{policy.PlanScan, policy.FetchPlan, policy.FetchScanTasks, policy.CancelPlan, policy.DescribeFiles} {
+		require.True(t, history.Reads(op.Name), op.Name)
 	}
 }
 
