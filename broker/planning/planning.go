@@ -62,8 +62,8 @@ func New(b *broker.Broker, s store.Store, c *cache.Cache, keys *seal.Keyring) *P
 type Client struct {
 	*broker.Session
 	Access broker.Delegation
-	// NoNullPartitions is set for a client that cannot parse a null among a file's partition values.
-	NoNullPartitions bool
+	// IsPyIceberg is set for that client, which reads partition values in a way of its own.
+	IsPyIceberg bool
 	// Send writes a successful answer. Until it returns, the answer's memory counts against the limits.
 	Send func(answer Answer) error
 }
@@ -194,7 +194,7 @@ func (p *Planner) page(ctx context.Context, client Client, table *openTable, pla
 		return nil, nil, err
 	}
 	page, err := bound.Page(ctx, at.From, scan.PageOptions{
-		MaxFiles: maxPageFiles, MaxBytes: maxPageBytes, Until: time.Now().Add(maxPageTime), NoNullPartitions: client.NoNullPartitions,
+		MaxFiles: maxPageFiles, MaxBytes: maxPageBytes, Until: time.Now().Add(maxPageTime), ForPyIceberg: client.IsPyIceberg,
 	})
 	if err != nil {
 		return nil, nil, err

@@ -46,16 +46,20 @@ var operators = map[string]operator{
 	"starts-with": startsWith, "not-starts-with": notStartsWith,
 }
 
-// bindFilter returns a predicate that holds for every row that matches. What it cannot evaluate holds for all rows.
-func bindFilter(filter jsontext.Value, columns *binder) (*predicate, error) {
+// bindFilter returns a predicate that holds for every row that matches, and one that holds for every row that matches
+// the filter's negation. What cannot be evaluated holds for all rows, in both.
+func bindFilter(filter jsontext.Value, columns *binder) (matches, negation *predicate, err error) {
 	if len(filter) == 0 || filter.Kind() == 'n' {
-		return everything, nil
+		return everything, nothing, nil
 	}
 	var root expression
 	if err := json.Unmarshal(filter, &root); err != nil {
-		return nil, fault.BadRequest.New("The filter is not an expression: %v", err)
+		return nil, nil, fault.BadRequest.New("The filter is not an expression: %v", err)
 	}
-	return root.bind(columns, false)
+	if matches, err = root.bind(columns, false); err == nil {
+		negation, err = root.bind(columns, true)
+	}
+	return matches, negation, err
 }
 
 func (e *expression) bind(columns *binder, negate bool) (*predicate, error) {
@@ -105,11 +109,9 @@ func (e *expression) bindTest(op operator, columns *binder) (*predicate, error) 
 	}
 	switch op {
 	case isNull, notNull:
-		if term.column.required {
+		if term.column.required && term.transform.PreservesOrder() {
 			return map[operator]*predicate{isNull: nothing, notNull: everything}[op], nil
 		}
-		// Each transform that we know makes a null of a null, and of nothing else.
-		term.transform, term.valueType = identity, term.column.valueType
 		return newTest(op, term), nil
 	case isNaN, notNaN:
 		if !term.floats() {

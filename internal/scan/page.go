@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
 )
 
@@ -18,8 +17,8 @@ type PageOptions struct {
 	MaxFiles, MaxBytes int
 	// Until ends the page after the first manifest that is done later.
 	Until time.Time
-	// NoNullPartitions sends no partition values for a file that has a null among them.
-	NoNullPartitions bool
+	// ForPyIceberg writes partition values as that client needs them.
+	ForPyIceberg bool
 }
 
 // Page is part of a plan.
@@ -74,22 +73,18 @@ type pageWriter struct {
 	scan    *Scan
 	options PageOptions
 	tasks   int
-	// residual is the whole filter. Without one, Java fails and PyIceberg counts every row of a file.
-	residual jsontext.Value
 	// references holds the position of each delete file on the page.
 	references map[*entry]int
-	partitions map[partitionKey]jsontext.Value
+	partitions map[partitionKey]*pagePartition
+	// negations holds the filter's negation on the partitions of each spec.
+	negations map[int32]*predicate
 }
 
 func (s *Scan) newPageWriter(options PageOptions) *pageWriter {
-	w := &pageWriter{
+	return &pageWriter{
 		Page: Page{FileScanTasks: []byte("["), DeleteFiles: []byte("[")}, scan: s, options: options,
-		residual: s.pinned.Request.Filter, references: map[*entry]int{}, partitions: map[partitionKey]jsontext.Value{},
+		references: map[*entry]int{}, partitions: map[partitionKey]*pagePartition{}, negations: map[int32]*predicate{},
 	}
-	if len(w.residual) == 0 || w.residual.Kind() == 'n' {
-		w.residual = jsontext.Value("true")
-	}
-	return w
 }
 
 type fileScanTask struct {
@@ -143,16 +138,20 @@ func (w *pageWriter) add(index *DeleteIndex, data entry) error {
 	if err != nil {
 		return err
 	}
-	task := fileScanTask{Residual: w.residual}
+	partition, err := w.partition(&data)
+	if err == nil && partition.withheld {
+		err = w.scan.checkHoldsPartitionColumns(&data)
+	}
+	if err != nil {
+		return err
+	}
+	task := fileScanTask{DataFile: describe(&data, partition), Residual: partition.residual}
 	for _, file := range deletes {
 		reference, err := w.reference(file)
 		if err != nil {
 			return err
 		}
 		task.References = append(task.References, reference)
-	}
-	if task.DataFile, err = w.describe(&data); err != nil {
-		return err
 	}
 	for _, id := range w.scan.statsIDs {
 		task.DataFile.addStats(id, data.Stats.Of(id))
@@ -167,9 +166,9 @@ func (w *pageWriter) reference(file *entry) (int, error) {
 	if position, listed := w.references[file]; listed {
 		return position, nil
 	}
-	described, err := w.describe(file)
+	partition, err := w.partition(file)
 	if err == nil {
-		w.DeleteFiles, err = appendElement(w.DeleteFiles, &described)
+		w.DeleteFiles, err = appendElement(w.DeleteFiles, new(describe(file, partition)))
 	}
 	position := len(w.references)
 	w.references[file] = position
@@ -187,10 +186,9 @@ func appendElement(array []byte, element any) ([]byte, error) {
 	return append(array, encoded...), nil
 }
 
-func (w *pageWriter) describe(e *entry) (contentFile, error) {
-	partition, err := w.partition(e)
+func describe(e *entry, partition *pagePartition) contentFile {
 	file := contentFile{
-		Content: contentNames[e.Content], Path: e.Location, Format: e.Format.Value(), SpecID: e.spec.id, Partition: partition,
+		Content: contentNames[e.Content], Path: e.Location, Format: e.Format.Value(), SpecID: e.spec.id, Partition: partition.values,
 		Size: e.Size, Records: e.Records, SplitOffsets: e.SplitOffsets,
 	}
 	// As in Java, offsets that lie beyond the file are not to be trusted.
@@ -209,7 +207,7 @@ func (w *pageWriter) describe(e *entry) (contentFile, error) {
 			file.KeyMetadata = new(upperHex(*rare.KeyMetadata))
 		}
 	}
-	return file, err
+	return file
 }
 
 func (f *contentFile) addStats(id int32, stats metadata.ColumnStats) {
@@ -219,33 +217,4 @@ func (f *contentFile) addStats(id int32, stats metadata.ColumnStats) {
 	f.NaNCounts.addIf(stats.NaNs != metadata.Unset, id, stats.NaNs)
 	f.LowerBounds.addIf(stats.Lower.Valid, id, upperHex(stats.Lower.Bytes))
 	f.UpperBounds.addIf(stats.Upper.Valid, id, upperHex(stats.Upper.Bytes))
-}
-
-func (w *pageWriter) partition(e *entry) (_ jsontext.Value, err error) {
-	if known := w.partitions[e.partitionKey()]; known != nil {
-		return known, nil
-	}
-	values := make([]any, len(e.spec.fields))
-	for position, field := range e.spec.fields {
-		// Java takes only a null for a field whose column is dropped.
-		source, _ := w.scan.columns.numbered(field.sourceID)
-		if !e.Partition.Value(position).Valid || field.transform.isVoid() || source == nil || w.scan.columns.chosen.byID[source.id] == nil {
-			continue
-		}
-		t := field.transform.resultType(source.valueType)
-		v, ok := t.decode(e.Partition.Value(position))
-		if !ok {
-			return nil, fault.Unsupported.New("The server cannot read partition field %s of %s: plan on the client", field.name, e.Location)
-		}
-		values[position] = t.jsonValue(v)
-	}
-	if w.options.NoNullPartitions && slices.Contains(values, nil) {
-		values = nil
-	}
-	encoded, err := json.Marshal(values)
-	if err != nil {
-		return nil, damaged("the partition of %s cannot be written as JSON: %v", e.Location, err)
-	}
-	w.partitions[e.partitionKey()] = encoded
-	return encoded, nil
 }

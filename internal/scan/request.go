@@ -82,7 +82,7 @@ func (t *Table) Scan(pinned Pinned, source Source) (*Scan, error) {
 	}
 	slices.Sort(s.statsIDs)
 	s.statsIDs = slices.Compact(s.statsIDs)
-	s.filter, err = bindFilter(request.Filter, s.columns)
+	s.filter, s.negation, err = bindFilter(request.Filter, s.columns)
 	return s, err
 }
 

@@ -33,10 +33,10 @@ type Scan struct {
 	source Source
 	pinned Pinned
 	// snapshot is nil in a table without data.
-	snapshot *snapshot
-	columns  *binder
-	filter   *predicate
-	statsIDs []int32
+	snapshot         *snapshot
+	columns          *binder
+	filter, negation *predicate
+	statsIDs         []int32
 	// projections holds the filter on the partitions of each spec.
 	projections map[int32]*predicate
 	// appended holds the snapshots of an incremental scan, and is nil in any other.

@@ -108,6 +108,33 @@ func TestAPageThatRunsOutOfTimeStillAdvances(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 }
 
+func TestTheResidualIsTrueOnlyWhereThePartitionDecides(t *testing.T) {
+	table, stored := sample(t)
+	const lateBatch, lowID, unknown = `{"type":"gt","term":"batch","value":0}`, `{"type":"lt","term":"id","value":60}`, `{"type":"near"}`
+	both := func(op, left, right string) string {
+		return fmt.Sprintf(`{"type":%q,"left":%s,"right":%s}`, op, left, right)
+	}
+	for filter, decided := range map[string]int{
+		"": 6, lateBatch: 4, lowID: 0, both("or", lateBatch, lowID): 4, both("and", lateBatch, lowID): 0, both("and", lateBatch, unknown): 0,
+	} {
+		pinned, _ := table.Pin(Request{Filter: []byte(filter)})
+		s, err := table.Scan(pinned, stored)
+		require.NoError(t, err)
+		page, err := s.Page(t.Context(), Cursor{}, onePage)
+		require.NoError(t, err)
+		for _, residual := range gjson.GetBytes(page.FileScanTasks, "#.residual-filter").Array() {
+			if residual.Raw == "true" {
+				decided--
+			} else {
+				require.Equal(t, filter, residual.Raw)
+			}
+		}
+		require.Zero(t, decided, filter)
+		// A null fails both the test and its negation.
+		require.Equal(t, filter == "", s.newPageWriter(onePage).matchesWholly(&entry{File: &metadata.File{Partition: "\x00"}, spec: table.specs[0]}))
+	}
+}
+
 func TestLiteralsSurviveTheirJSONForm(t *testing.T) {
 	for name, literals := range map[string][]string{
 		"boolean":        {"false", "true"},

@@ -23,7 +23,9 @@ type Table struct {
 	// current is nil for a table without data.
 	current     *snapshot
 	branchHeads []int64
-	bytes       int
+	// hasImportedFiles says that data files may have come from outside Iceberg, with no columns for their partition.
+	hasImportedFiles bool
+	bytes            int
 }
 
 type snapshot struct {
@@ -77,6 +79,9 @@ type storedTable struct {
 		Type       string `json:"type"`
 		SnapshotID int64  `json:"snapshot-id"`
 	} `json:"refs"`
+	Properties struct {
+		NameMapping jsontext.Value `json:"schema.name-mapping.default"`
+	} `json:"properties"`
 
 	// Format version 1 may have only these.
 	Schema *metadata.Schema       `json:"schema"`
@@ -102,7 +107,7 @@ func ParseTable(document []byte) (*Table, error) {
 		stored.Specs = []storedSpec{{Fields: stored.Spec}}
 	}
 	t := &Table{
-		UUID: stored.UUID, currentSchemaID: stored.CurrentSchemaID, bytes: len(document),
+		UUID: stored.UUID, currentSchemaID: stored.CurrentSchemaID, hasImportedFiles: stored.Properties.NameMapping != nil, bytes: len(document),
 		schemas: map[int64]*schema{}, columns: map[int32]*column{}, specs: map[int32]*spec{}, snapshots: map[int64]*snapshot{},
 	}
 	if err := t.addSchemas(stored.Schemas); err != nil {

@@ -112,7 +112,7 @@ func (p *predicate) projectOn(t transform, position int) *predicate {
 	field := term{position: position, valueType: t.resultType(source)}
 	switch {
 	case field.kind == kindOther:
-	case t == p.term.transform:
+	case t == p.term.transform, t.isIdentity() && (p.op == isNull || p.op == notNull):
 		return &predicate{op: p.op, term: field, values: p.values}
 	case !p.term.transform.isIdentity():
 	case p.op == isNull || p.op == notNull:

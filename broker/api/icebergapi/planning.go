@@ -14,7 +14,7 @@ import (
 
 func (a *API) planningClient(x *api.Exchange) planning.Client {
 	return planning.Client{
-		Session: x.Session, Access: a.delegation(x), NoNullPartitions: strings.HasPrefix(x.Request.UserAgent(), "PyIceberg"),
+		Session: x.Session, Access: a.delegation(x), IsPyIceberg: strings.HasPrefix(x.Request.UserAgent(), "PyIceberg"),
 		Send: func(answer planning.Answer) error {
 			x.Header()["Cache-Control"] = private
 			size := 0

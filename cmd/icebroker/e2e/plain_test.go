@@ -114,6 +114,19 @@ func TestIntegrationPlainTablesInEveryEngine(t *testing.T) {
 		query := "SELECT to_json(struct(* EXCEPT (code))), rtrim(code) FROM $.typed_hive"
 		assert.ElementsMatch(t, hive.run(query), console{t, sharedSpark(t), brokered[1].scope}.run(query))
 	})
+	t.Run("planned", func(t *testing.T) {
+		b.spark(t, "new", "etl", "plain")
+		planned := b.plannedSpark(t, "old", "plain")
+		agrees(t, planned.engine, "old_planned", "new_etl")
+		planned.expect("SELECT * FROM $.priced", hive.run("SELECT * FROM $.priced")...)
+
+		local, remote := b.pyiceberg(t, "old", "etl"), b.plannedPyIceberg(t, "old")
+		remote.selectsAs(local, "plain.typed", "price < 0")
+		remote.selectsAs(local, "plain.events", "day = '2024-01-01'")
+		remote.selectsAs(local, "plain.events", "shard > 0 AND day > '2024-01-01'")
+		remote.refuse("set scan-planning-mode to client", "scan", "plain.events")
+		remote.refuse("set scan-planning-mode to client", "select", "plain.priced", "Price = 1.50")
+	})
 	t.Run("duckdb", func(t *testing.T) {
 		duckdb := testenv.Python(t, "python/duckdb_sql.py").Dialog(t)
 		for _, statement := range append(b.connect(t, "duckdb", "old", "etl").SQL, b.connect(t, "duckdb", "new", "etl").SQL...) {

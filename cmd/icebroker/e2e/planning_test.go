@@ -23,7 +23,7 @@ var sharedJavaPlanner = testenv.Shared(func(t testenv.T) *testenv.Dialog { retur
 
 // mixedRows has nulls, NaN, negative numbers, times on both sides of 1970, and text beyond the basic plane.
 const mixedRows = `SELECT id, element_at(array('eu', 'us', NULL), int(id %% 3) + 1), int(id * 7 %% 40 - 20),
-	element_at(array('anvil', 'an', 'bolt', decode(X'61F09F9880', 'UTF-8'), NULL), int(id DIV 3 %% 5) + 1),
+	element_at(array('anvil', 'an', 'bolt', decode(X'61F09F9880', 'UTF-8'), NULL, decode(X'F09F988061', 'UTF-8')), int(id DIV 3 %% 6) + 1),
 	date_add(DATE '1969-11-01', int(id * 2)), timestamp_seconds((id - 40) * 86400 * 2 + id %% 2), TIMESTAMP_NTZ '1969-12-31 20:00:00' + make_dt_interval(0, int(id DIV 10)),
 	CAST((id - 30) / 4.0 AS decimal(9, 2)), IF(id %% 7 = 0, float('NaN'), float(id / 10 - 3.05)), id %% 20 < 10, unhex(hex(id * 3)),
 	IF(id %% 5 = 0, NULL, named_struct('depth', int(id %% 11))) FROM range(%d, %d, 1, 1)`
@@ -100,16 +100,59 @@ func writeHistory(sql console, table string, version int, specs string, deleteKe
 	insert(80, 90)
 }
 
-// The reference server behind the catalog rest plans scans itself.
+// Java truncates text by characters, but measures a prefix in UTF-16 units. So it looks for a prefix of one emoji only
+// in the partition of that emoji alone.
+func TestIntegrationAPlanKeepsRowsThatJavaLoses(t *testing.T) {
+	local, remote := spark(t, "native", "etl", "prefixes"), sharedBroker(t).plannedSpark(t, "native", "prefixes")
+	local.run("CREATE NAMESPACE " + local.scope)
+	local.run("CREATE TABLE $.t USING iceberg PARTITIONED BY (truncate(2, item)) AS SELECT 1 id, decode(X'F09F988061', 'UTF-8') item")
+	const hasPrefix = "startswith(item, decode(X'F09F9880', 'UTF-8'))"
+	local.expect("SELECT "+hasPrefix+" FROM $.t", "true")
+	local.expect("SELECT id FROM $.t WHERE " + hasPrefix)
+	remote.expect("SELECT id FROM $.t WHERE "+hasPrefix, "1")
+}
+
+// plannedSpark gives Spark the catalog <catalog>_planned, whose scans the broker plans.
+func (b broker) plannedSpark(t *testing.T, catalog, namespace string) console {
+	return b.sparkNamed(t, catalog+"_planned", catalog, "etl", namespace, "--server-planning")
+}
+
+func (b broker) plannedPyIceberg(t *testing.T, catalog string) pyiceberg {
+	return pyiceberg{t, b.connect(t, "pyiceberg", catalog, "etl", "--server-planning").Properties}
+}
+
+// selectsAs wants the rows that another client selects, and their count. When it plans for itself, PyIceberg counts rows
+// of a null partition that it does not return.
+func (p pyiceberg) selectsAs(other pyiceberg, table, filter string) {
+	p.t.Helper()
+	rows := other.call("select", table, filter)[1:]
+	require.NotEmpty(p.t, rows, filter)
+	require.Equal(p.t, append([]string{strconv.Itoa(len(rows))}, rows...), p.call("select", table, filter), filter)
+}
+
+func brokerOf(t *testing.T, catalog string) broker {
+	switch {
+	case pointerCatalogs[catalog] != nil:
+		return pointerBroker(t, catalog)
+	case catalog == "hadoop":
+		return startBroker(t, `
+principals:
+  etl: {secret: etl-secret-for-tests, roles: [engineers]}
+catalogs:
+  hadoop:
+    connection: {type: hadoop}
+    storage: {warehouse: "file://`+t.TempDir()+`"}
+    roles: {writers: {members: [engineers], grants: [{privileges: [CATALOG_MANAGE_CONTENT]}]}}
+`)
+	}
+	return sharedBroker(t)
+}
+
+// The reference server behind the catalog rest plans scans itself. TestIntegrationPlainTablesInEveryEngine has plain tables.
 func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
-	onEach(t, backends, func(t *testing.T, catalog string) {
-		b, local := sharedBroker(t), spark(t, catalog, "etl", "planned")
-		remote := console{t, local.engine, catalog + "_planned.planned"}
-		for key, value := range b.connect(t, "spark", catalog, "etl", "--name", catalog+"_planned", "--server-planning").Properties {
-			if key != "spark.sql.extensions" {
-				remote.run(fmt.Sprintf("SET `%s`=%s", key, value))
-			}
-		}
+	onEach(t, append([]string{"glue", "postgres", "hadoop"}, backends...), func(t *testing.T, catalog string) {
+		b := brokerOf(t, catalog)
+		local, remote := b.spark(t, catalog, "etl", "planned"), b.plannedSpark(t, catalog, "planned")
 		local.run("CREATE NAMESPACE " + local.scope)
 		local.run(`CREATE TABLE $.t USING iceberg PARTITIONED BY (region, month(day)) TBLPROPERTIES ('format-version' = '3', 'write.delete.mode' = 'merge-on-read')
 			AS SELECT id, element_at(array('eu', 'us', NULL), int(id % 3) + 1) region, date_add(DATE '2026-01-20', int(id)) day,
@@ -121,7 +164,7 @@ func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
 			require.Regexp(t, `all +6 .* 6 +2 .*\n +region=eu/day_month=2026-01 +1 .* 1 +1 .* 2\n`, health)
 		}
 
-		pyLocal, pyRemote := b.pyiceberg(t, catalog, "etl"), pyiceberg{t, b.connect(t, "pyiceberg", catalog, "etl", "--server-planning").Properties}
+		pyLocal, pyRemote := b.pyiceberg(t, catalog, "etl"), b.plannedPyIceberg(t, catalog)
 		filters := []string{"true", "region = 'eu'", "region IS NULL", "region != 'eu' AND day >= '2026-02-01'", "amount > 2.25 OR id IN (1, 3)", "at < '1970-01-01T05:00:00+00:00'"}
 		before := plansAudited(b)
 		awaitPlans := func(count int) {
@@ -145,9 +188,7 @@ func TestIntegrationEnginesReadTheSameRowsWithServerPlanning(t *testing.T) {
 			filters = []string{"region = 'eu'", "region = 'us' AND id > 9"}
 		}
 		for _, filter := range filters {
-			// When it plans for itself, PyIceberg counts rows of a null partition that it does not return.
-			rows := pyLocal.call("select", "planned.t", filter)[1:]
-			require.Equal(t, append([]string{strconv.Itoa(len(rows))}, rows...), pyRemote.call("select", "planned.t", filter), filter)
+			pyRemote.selectsAs(pyLocal, "planned.t", filter)
 		}
 		awaitPlans(2 * len(filters))
 	})

@@ -43,9 +43,12 @@ func spark(t *testing.T, catalog, principal, namespace string) console {
 }
 
 func (b broker) spark(t *testing.T, catalog, principal, namespace string) console {
-	name := catalog + "_" + principal
+	return b.sparkNamed(t, catalog+"_"+principal, catalog, principal, namespace)
+}
+
+func (b broker) sparkNamed(t *testing.T, name, catalog, principal, namespace string, flags ...string) console {
 	c := console{t, sharedSpark(t), name + "." + namespace}
-	for key, value := range b.connect(t, "spark", catalog, principal, "--name", name).Properties {
+	for key, value := range b.connect(t, "spark", catalog, principal, append(flags, "--name", name)...).Properties {
 		if key != "spark.sql.extensions" { // cannot change in a running session
 			c.run(fmt.Sprintf("SET `%s`=%s", key, value))
 		}
