@@ -48,6 +48,7 @@ var groups = []group{
 	{"shapes", (*bench).shapes, true},
 	{"routes", (*bench).routes, false},
 	{"history", (*bench).history, false},
+	{"planning", (*bench).planning, false},
 	{"inventory", (*bench).inventory, false},
 	{"baseline", (*bench).baseline, false},
 }

@@ -14,10 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"icebroker/internal/model"
 	"icebroker/internal/scan/scantest"
-	"icebroker/internal/settings"
-	"icebroker/internal/storage"
 	"icebroker/internal/testenv"
 )
 
@@ -31,72 +28,89 @@ catalogs:
     roles: {writers: {members: [engineers], grants: [{privileges: [CATALOG_MANAGE_CONTENT]}]}}
 `
 
-// BenchmarkPlanning times plans in the client, on 1,000 manifests in MinIO. Its table has a million files for the last step.
-func BenchmarkPlanning(b *testing.B) {
+// planningBench is a broker with the table db.t, which has 1,000 manifests in MinIO.
+type planningBench struct {
+	*testing.B
+	server     broker
+	connection properties
+}
+
+func startPlanningBench(b *testing.B, filesEach int) planningBench {
 	server, s3 := startBroker(b, planningCatalog), testenv.SharedMinIO(b)
 	api := server.login(b, "etl")
 	post := func(path, body string) {
 		status, reply := api.do(b, http.MethodPost, "lake/namespaces"+path, body)
 		require.Equal(b, http.StatusOK, status, "%s", reply)
 	}
-	files := storage.Open(&model.CatalogSettings{Storage: &settings.Storage{
-		Warehouse: s3.Location("plans"), Endpoint: s3.Endpoint, Region: s3.Region, PathStyleAccess: true,
-		AccessKeyID: s3.AccessKey, SecretAccessKey: settings.Secret(s3.SecretKey),
-	}})
 	post("", `{"namespace":["db"]}`)
-	create := func(name string, filesEach int) {
-		post("/db/tables", scantest.Create(name))
-		table := scantest.Table{
-			Location: api.load(b, "lake", "db."+name).Metadata.Location,
-			Put: func(location string, content []byte) {
-				require.NoError(b, files.Create(b.Context(), location, content))
-			},
-		}
-		post("/db/tables/"+name, table.Append(b, 1000, filesEach))
-	}
-	create("t", 100)
+	post("/db/tables", scantest.Create("t"))
+	post("/db/tables/t", scantest.InBucket(b, s3.S3, api.load(b, "lake", "db.t").Metadata.Location).Append(b, 1000, filesEach))
+	return planningBench{b, server, server.connect(b, "pyiceberg", "lake", "etl").Properties}
+}
 
-	connection := server.connect(b, "pyiceberg", "lake", "etl").Properties
-	// plan returns the milliseconds that a plan took.
-	plan := func(client *testenv.Dialog, table, mode, column string, value, wantFiles int) float64 {
-		rows, err := client.Ask(toJSON(b, []any{merged(connection, properties{"scan-planning-mode": mode}), "time", table, mode, column, value}))
-		require.NoError(b, err)
-		count, nanoseconds, _ := strings.Cut(rows[0], " ")
-		require.Equal(b, strconv.Itoa(wantFiles), count)
-		took, _ := strconv.ParseFloat(nanoseconds, 64)
-		return took / 1e6
-	}
-	race := func(name string, rounds int, one func(mode string, round int) float64) {
-		took := map[string][]float64{}
-		for round := range rounds {
-			for _, mode := range []string{"client", "server"} {
-				took[mode] = append(took[mode], one(mode, round))
-			}
-		}
-		median := func(mode string) float64 { return slices.Sorted(slices.Values(took[mode]))[rounds/2] }
-		b.Logf("%-42s own %8.1f ms, broker's %7.1f ms, ratio %6.1f", name, median("client"), median("server"), median("client")/median("server"))
-	}
-
+// fastJava has the compiler that the tests' JVMs go without.
+func fastJava(b *testing.B) *testenv.Dialog {
 	command := testenv.Java(b, "java/PlanScans.java")
-	command.Args = slices.DeleteFunc(command.Args, func(arg string) bool { return strings.HasPrefix(arg, "-XX:TieredStopAtLevel") }) // Java at its best
-	java := command.Dialog(b)
-	warm := func(name string, client *testenv.Dialog) {
-		race(name+", warm, one file by its bounds", 3, func(mode string, round int) float64 { return plan(client, "db.t", mode, "id", 100_003*round, 1) })
-		race(name+", warm, one partition", 31, func(mode string, round int) float64 { return plan(client, "db.t", mode, "batch", 7*round, 100) })
-	}
-	warm("Java", java)
-	race("Java, cold, one file by its bounds", 3, func(mode string, round int) float64 {
-		if mode == "server" {
-			server.Restart(b)
-		}
-		return plan(java, "db.t", mode, "id", 100_003*round, 1)
-	})
-	warm("PyIceberg", sharedPyIceberg(b))
+	command.Args = slices.DeleteFunc(command.Args, func(arg string) bool { return strings.HasPrefix(arg, "-XX:TieredStopAtLevel") })
+	return command.Dialog(b)
+}
 
-	create("million", 1000)
-	server.Restart(b)
-	took := plan(java, "db.million", "server", "count", 30, 1_000_000)
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.Pid()))
+// A timedScan looks for a value of a column, which differs from round to round by a step.
+type timedScan struct {
+	name, column       string
+	first, step, files int
+}
+
+var (
+	oneFile      = timedScan{name: "one file, by its bounds", column: "id", step: 100_003, files: 1}
+	onePartition = timedScan{name: "one partition", column: "batch", step: 1, files: 100}
+	everyFile    = timedScan{name: "every file", column: "count", first: 30, files: 100_000}
+)
+
+// plan returns the milliseconds that a client took over a plan of a table that it had just loaded.
+func (b planningBench) plan(client *testenv.Dialog, mode string, scan timedScan, round int) float64 {
+	rows, err := client.Ask(toJSON(b, []any{merged(b.connection, properties{"scan-planning-mode": mode}), "time", "db.t", mode, scan.column, scan.first + round*scan.step}))
 	require.NoError(b, err)
-	b.Logf("A million files: %.0f ms, with a peak of %s in the broker, whose cache is 256 MiB", took, regexp.MustCompile(`VmHWM:\s*(.*)`).FindSubmatch(status)[1])
+	count, nanoseconds, _ := strings.Cut(rows[0], " ")
+	require.Equal(b, strconv.Itoa(scan.files), count)
+	took, _ := strconv.ParseFloat(nanoseconds, 64)
+	return took / 1e6
+}
+
+// race lets the client and the broker plan in turn, and logs the medians of the rounds that follow the warm-up.
+func (b planningBench) race(name string, client *testenv.Dialog, scan timedScan, warmUp, rounds int, beforeBroker func()) {
+	var own, brokers []float64
+	for round := range warmUp + rounds {
+		own = append(own, b.plan(client, "client", scan, round))
+		beforeBroker()
+		brokers = append(brokers, b.plan(client, "server", scan, round))
+	}
+	median := func(took []float64) float64 { return slices.Sorted(slices.Values(took[warmUp:]))[rounds/2] }
+	b.Logf("%-42s own %8.1f ms, broker's %7.1f ms, ratio %6.1f", name+", "+scan.name, median(own), median(brokers), median(own)/median(brokers))
+}
+
+func BenchmarkPlanningInJava(b *testing.B) {
+	bench, java, keepCache := startPlanningBench(b, 100), fastJava(b), func() {}
+	bench.race("warm", java, oneFile, 2, 5, keepCache)
+	bench.race("warm", java, everyFile, 1, 3, keepCache)
+	bench.race("warm", java, onePartition, 300, 101, keepCache)
+	// Only the broker is cold. The JVM has compiled its planner by now.
+	restart := func() { bench.server.Restart(b) }
+	bench.race("cold", java, oneFile, 0, 5, restart)
+	bench.race("cold", java, onePartition, 0, 15, restart)
+}
+
+func BenchmarkPlanningInPyIceberg(b *testing.B) {
+	bench, python, keepCache := startPlanningBench(b, 100), sharedPyIceberg(b), func() {}
+	bench.race("warm", python, oneFile, 1, 3, keepCache)
+	bench.race("warm", python, onePartition, 5, 51, keepCache)
+}
+
+func BenchmarkPlanningAMillionFiles(b *testing.B) {
+	bench, scan := startPlanningBench(b, 1000), everyFile
+	scan.files = 1_000_000
+	took := bench.plan(fastJava(b), "server", scan, 0)
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", bench.server.Pid()))
+	require.NoError(b, err)
+	b.Logf("%.0f ms, with a peak of %s in the broker, whose cache is 256 MiB", took, regexp.MustCompile(`VmHWM:\s*(.*)`).FindSubmatch(status)[1])
 }

@@ -4,13 +4,17 @@ package scantest
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
-	"testing"
 	"time"
 
 	"github.com/apache/iceberg-go"
-	"github.com/stretchr/testify/require"
+
+	"icebroker/internal/model"
+	"icebroker/internal/settings"
+	"icebroker/internal/storage"
+	"icebroker/internal/testenv"
 )
 
 // Create returns the request that creates such a table. Each manifest is one batch, and file n holds the ids from 10n to 10n+9.
@@ -37,14 +41,30 @@ type Table struct {
 	snapshots, files int64
 }
 
+// InBucket returns a Table whose location is in an S3 bucket.
+func InBucket(tb testenv.T, s3 testenv.S3, location string) *Table {
+	files := storage.Open(&model.CatalogSettings{Storage: &settings.Storage{
+		Warehouse: location, Endpoint: s3.Endpoint, Region: s3.Region, PathStyleAccess: true,
+		AccessKeyID: s3.AccessKey, SecretAccessKey: settings.Secret(s3.SecretKey),
+	}})
+	return &Table{Location: location, Put: func(location string, content []byte) { must(tb, files.Create(context.Background(), location, content)) }}
+}
+
+func must(tb testenv.T, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatalf("%v", err)
+	}
+}
+
 // Append writes further manifests, and returns the commit that makes them the table's next snapshot.
-func (t *Table) Append(tb testing.TB, manifests, filesEach int) string {
+func (t *Table) Append(tb testenv.T, manifests, filesEach int) string {
 	t.snapshots++
 	for range manifests {
 		t.manifests = append(t.manifests, t.writeManifest(tb, filesEach))
 	}
 	var list bytes.Buffer
-	require.NoError(tb, iceberg.WriteManifestList(2, &list, t.snapshots, nil, &t.snapshots, 0, t.manifests))
+	must(tb, iceberg.WriteManifestList(2, &list, t.snapshots, nil, &t.snapshots, 0, t.manifests))
 	location, parent := fmt.Sprintf("%s/metadata/snap-%d.avro", t.Location, t.snapshots), ""
 	t.Put(location, list.Bytes())
 	if t.snapshots > 1 {
@@ -60,7 +80,7 @@ func (t *Table) ManifestLocation(batch int) string {
 	return fmt.Sprintf("%s/metadata/m%d.avro", t.Location, batch)
 }
 
-func (t *Table) writeManifest(tb testing.TB, files int) iceberg.ManifestFile {
+func (t *Table) writeManifest(tb testenv.T, files int) iceberg.ManifestFile {
 	batch := int64(len(t.manifests))
 	long := func(n int64) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(n)) }
 	each := func(n int64) map[int]int64 { return map[int]int64{1: n, 2: n, 3: n, 4: n} }
@@ -68,7 +88,7 @@ func (t *Table) writeManifest(tb testing.TB, files int) iceberg.ManifestFile {
 	for i := range entries {
 		path := fmt.Sprintf("%s/data/batch=%d/%016x-%d.parquet", t.Location, batch, uint64(t.files)*0x9e3779b97f4a7c15, t.files)
 		file, err := iceberg.NewDataFileBuilder(spec, iceberg.EntryContentData, path, iceberg.ParquetFile, map[int]any{1000: batch}, nil, nil, 10, 4096)
-		require.NoError(tb, err)
+		must(tb, err)
 		file.ColumnSizes(each(900 + t.files%100)).ValueCounts(each(10)).NullValueCounts(each(0)).SplitOffsets([]int64{4}).
 			LowerBoundValues(map[int][]byte{1: long(10 * t.files), 2: long(batch), 3: []byte("anvil"), 4: long(t.files % 7)}).
 			UpperBoundValues(map[int][]byte{1: long(10*t.files + 9), 2: long(batch), 3: []byte("washer"), 4: long(t.files%7 + 50)})
@@ -78,7 +98,7 @@ func (t *Table) writeManifest(tb testing.TB, files int) iceberg.ManifestFile {
 	var content bytes.Buffer
 	location := t.ManifestLocation(int(batch))
 	written, err := iceberg.WriteManifest(location, &content, 2, spec, schema, t.snapshots, entries)
-	require.NoError(tb, err)
+	must(tb, err)
 	t.Put(location, content.Bytes())
 	return iceberg.NewManifestFile(2, location, written.Length(), 0, t.snapshots).SequenceNum(t.snapshots, t.snapshots).
 		AddedFiles(int32(files)).AddedRows(10 * int64(files)).Partitions(written.Partitions()).Build()
