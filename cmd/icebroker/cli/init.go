@@ -34,6 +34,8 @@ var secretVariables = map[string]string{"client-secret": upstreamSecretVariable,
 type initOptions struct {
 	glueEndpoint     string
 	hive, rest, jdbc string
+	polaris          string
+	polarisRealm     string
 	name, output     string
 	endpoint, region string
 	connection       settings.Connection
@@ -44,7 +46,7 @@ type initOptions struct {
 func initCommand() *cobra.Command {
 	var s initOptions
 	cmd := &cobra.Command{
-		Use:     "init {--hive URI | --rest URI | --glue REGION | --jdbc URI}",
+		Use:     "init {--hive URI | --rest URI | --glue REGION | --jdbc URI | --polaris URI}",
 		GroupID: groupFile,
 		Short:   "Look at a live catalog, and write a safe starting file for it",
 		Long: `Look at a live catalog, and write a safe starting file for it: read-only, with no credential vending, and allowing
@@ -52,12 +54,14 @@ only the common prefixes of the locations that its tables use. It needs no broke
 It reads the tables' manifests to find their former directories and those of added files, with the keys in $` + s3KeyVariable + `
 and $` + s3SecretVariable + ` or with this machine's cloud identity. Without either, it allows the directories that the upstream names.
 A REST catalog's OAuth2 secret is read from $` + upstreamSecretVariable + `, or a bearer token from $` + upstreamTokenVariable + `.
-A database's password is read from $` + upstreamPasswordVariable + `.`,
+A database's password is read from $` + upstreamPasswordVariable + `.
+With --polaris, the file fronts each of a Polaris's catalogs for reading and writing, with its principals, roles and grants.`,
 		Example: `  icebroker init --hive thrift://hms:9083
   icebroker init --hive thrift://hms:9083 --s3-endpoint http://minio:9000 --output -
   icebroker init --rest https://catalog.example.com/api/catalog --remote-catalog prod --upstream-client-id broker
   icebroker init --glue eu-west-1
-  icebroker init --jdbc postgres://db:5432/iceberg --remote-catalog prod --upstream-user broker`,
+  icebroker init --jdbc postgres://db:5432/iceberg --remote-catalog prod --upstream-user broker
+  icebroker init --polaris https://polaris.example.com --upstream-client-id root`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if region := s.auth.SigningRegion; cmd.Flags().Changed("glue") && (region == "" || region[0] == '-') {
 				return usageError(cmd, errors.New("--glue needs a region, as in --glue eu-west-1"))
@@ -73,6 +77,8 @@ A database's password is read from $` + upstreamPasswordVariable + `.`,
 	flags.StringVar(&s.rest, "rest", "", "an Iceberg REST catalog's `URI`")
 	flags.StringVar(&s.auth.SigningRegion, "glue", "", "the AWS `region` of a Glue catalog")
 	flags.StringVar(&s.jdbc, "jdbc", "", "the `URI` of a JDBC catalog's database")
+	flags.StringVar(&s.polaris, "polaris", "", "an Apache Polaris's `URI`")
+	flags.StringVar(&s.polarisRealm, "polaris-realm", "", "its `realm`, if not the default one")
 	flags.StringVar(&s.name, "name", "", "the catalog's `name` in the broker (default: the connection's type)")
 	flags.StringVarP(&s.output, "output", "o", "icebroker.yaml", "the `file` to write, which must not exist; - for standard output")
 	flags.StringVar(&s.connection.RemoteCatalog, "remote-catalog", "", "the upstream's `warehouse`, a named catalog of Hive, Glue's account, or a JDBC catalog's name")
@@ -90,14 +96,20 @@ A database's password is read from $` + upstreamPasswordVariable + `.`,
 	flags.StringVar(&s.endpoint, "s3-endpoint", "", "the `URL` of an S3-compatible store")
 	flags.StringVar(&s.region, "s3-region", "", "the S3 `region` (default: Glue's)")
 	flags.BoolVar(&s.asJSON, "json", false, "print what was found as JSON")
-	cmd.MarkFlagsOneRequired("hive", "rest", "glue", "jdbc")
-	cmd.MarkFlagsMutuallyExclusive("hive", "rest", "glue", "jdbc")
+	cmd.MarkFlagsOneRequired("hive", "rest", "glue", "jdbc", "polaris")
+	cmd.MarkFlagsMutuallyExclusive("hive", "rest", "glue", "jdbc", "polaris")
+	for _, ofOneCatalog := range []string{"name", "remote-catalog", "prefix", "s3-endpoint", "s3-region"} {
+		cmd.MarkFlagsMutuallyExclusive("polaris", ofOneCatalog)
+	}
 	return cmd
 }
 
 func (s *initOptions) run(ctx context.Context, out, status printer) error {
 	if _, err := os.Lstat(s.output); err == nil && s.output != "-" {
 		return fmt.Errorf("%s exists already; choose another file with --output", s.output)
+	}
+	if s.polaris != "" {
+		return s.runPolaris(ctx, out, status)
 	}
 	catalog, err := s.catalog()
 	if err != nil {
@@ -114,7 +126,7 @@ func (s *initOptions) run(ctx context.Context, out, status printer) error {
 		return err
 	}
 	if s.output != "-" {
-		if err := writeNew(s.output, text); err != nil {
+		if err := writeNew(s.output, text, 0o644); err != nil {
 			return err
 		}
 	}
@@ -247,8 +259,8 @@ func storagesOf(found *survey) (storages []settings.Storage) {
 	return storages
 }
 
-func writeNew(path, text string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+func writeNew(path, text string, mode os.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ package guidetest
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -45,6 +46,7 @@ func withRealAddresses(t *testing.T, page, broker string) string {
 		"thrift://legacy:9083":              func() string { return metastoreWithHistory(t) },
 		"thrift://old-hms:9083":             func() string { return metastoreToRetire(t) },
 		"http://partner:8181":               func() string { return restCatalogWithTables(t) },
+		"http://polaris:8181":               func() string { return polarisWithTables(t) },
 		"postgres://icebroker@db/icebroker": func() string { return testenv.SharedPostgres(t).NewDatabase(t) },
 		"redis://cache:6379":                func() string { return testenv.StartRedis(t).URL },
 	} {
@@ -107,15 +109,18 @@ func createTables(t testenv.T, catalogType, uri string, tables ...string) {
 }
 
 func callPyIceberg(t testenv.T, catalogType, uri string, calls [][]any) {
-	properties := testenv.SharedMinIO(t).Properties()
-	properties["type"], properties["uri"] = catalogType, uri
+	callPyIcebergWith(t, map[string]string{"type": catalogType, "uri": uri}, calls)
+}
+
+func callPyIcebergWith(t testenv.T, properties map[string]string, calls [][]any) {
+	maps.Copy(properties, testenv.SharedMinIO(t).Properties())
 	python := testenv.Python(t, "python/pyiceberg_calls.py")
 	for _, arguments := range calls {
 		line, _ := json.Marshal(append([]any{properties}, arguments...))
 		python.Stdin += string(line) + "\n"
 	}
 	if answers := python.Run(t); strings.Contains(answers, "error") {
-		t.Fatalf("creating tables in %s:\n%s", uri, answers)
+		t.Fatalf("creating tables in %s:\n%s", properties["uri"], answers)
 	}
 }
 
@@ -149,7 +154,7 @@ func follow(t *testing.T, page string) {
 		Args: []string{"timeout", "3m", "bash", testenv.WriteFile(t, results, "guide.sh", script(t, steps, address, results))},
 		Env: []string{
 			"PATH=" + strings.Join(path, ":"), "HOME=" + dir, "RESULTS=" + results, "ICEBROKER_URL=http://" + address,
-			"S3_KEY=" + minio.AccessKey, "S3_SECRET=" + minio.SecretKey,
+			"S3_KEY=" + minio.AccessKey, "S3_SECRET=" + minio.SecretKey, "UPSTREAM_CLIENT_SECRET=" + testenv.RootSecret,
 		},
 	}.Try(t)
 	for i, step := range steps {
