@@ -27,7 +27,6 @@ FILES ?= 10000,100000
 bench-plain:
 	PLAIN_FILES=$(FILES) go test -tags integration -run '^$$' -bench PlainTable -benchtime 1x -timeout 60m ./cmd/icebroker/e2e
 
-# Moves 10,000 tables between native catalogs, and times commits during a move and loads through a forward.
+# Times undrops, moves of 10,000 tables, commits during a move and loads through a forward.
 bench-move:
-	go test -run '^$$' -bench 'MoveNamespace|MoveThenLoad' -benchtime 10000x -timeout 20m ./broker
-	go test -run '^$$' -bench MoveBesideCommits -benchtime 1x ./broker
+	$(MAKE) bench BENCH='-groups move $(BENCH)'

@@ -50,11 +50,12 @@ var groups = []group{
 	{"history", (*bench).history, false},
 	{"planning", (*bench).planning, false},
 	{"inventory", (*bench).inventory, false},
+	{"move", (*bench).moves, false},
 	{"baseline", (*bench).baseline, false},
 }
 
 // onRequest names the groups that run only if they are named.
-var onRequest = []string{"inventory", "baseline"}
+var onRequest = []string{"inventory", "move", "baseline"}
 
 // Groups names the workloads, in the order in which they run.
 func Groups() (names []string) {
