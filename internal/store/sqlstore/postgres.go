@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,11 +22,8 @@ const (
 	postgresConnections = 16
 	migrationTimeout    = 2 * time.Minute
 	migrationLock       = 0x69636562726f6b // "icebrok"
-
-	// The limits are set for each transaction, because a pooler shares sessions. They free the locks of a replica
-	// that vanishes in the middle of one.
-	beginBatch = `BEGIN ISOLATION LEVEL READ COMMITTED;
-		SET LOCAL lock_timeout = '8s'; SET LOCAL idle_in_transaction_session_timeout = '5s'`
+	// idle is the status of a connection that is in no transaction.
+	idle = 'I'
 )
 
 // OpenPostgres connects to a database and migrates it. The URL is libpq's, plus pool_max_conns.
@@ -111,35 +107,18 @@ func (p postgres) apply(ctx context.Context, batch store.Batch, version store.Ve
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), store.WriteTimeout)
 	defer cancel()
-	w := writer{conn: conn, shareLock: " FOR SHARE"}
-	if len(batch.Writes) == 1 && len(batch.Empty) == 0 {
-		// One statement is its own transaction, and one round trip.
-		return commitError(w.run(ctx, batch, version))
-	}
-	if err = w.exec(ctx, beginBatch); err == nil {
-		err = w.run(ctx, batch, version)
-	}
-	if err == nil {
-		return commitError(w.exec(ctx, "COMMIT"))
-	}
-	if w.exec(ctx, "ROLLBACK") != nil {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // closes it, which also rolls back
-	}
-	return store.Unavailable(err)
-}
-
-// rejections are the classes of SQLSTATE in which the server has rolled back: bad data, a broken constraint, a
-// read-only transaction, a serialization failure, a lack of rights or resources, a lock timeout.
-var rejections = []string{"22", "23", "25", "40", "42", "53", "54", "55"}
-
-// commitError classifies the result of a statement that commits.
-func commitError(err error) error {
-	failure, answered := errors.AsType[*pgconn.PgError](err)
-	if answered && failure.SeverityUnlocalized == "ERROR" &&
-		slices.ContainsFunc(rejections, func(class string) bool { return strings.HasPrefix(failure.Code, class) }) {
-		return store.Unavailable(err)
-	}
-	return store.Unknown(err)
+	outcome := store.Unavailable(sql.ErrConnDone) // stands only if Raw does not call the function
+	_ = conn.Raw(func(driverConn any) error {
+		direct := driverConn.(*stdlib.Conn).Conn()
+		if outcome = sendTransaction(ctx, direct, postgresStatements(batch, version)); direct.PgConn().TxStatus() != idle {
+			_, _ = direct.Exec(ctx, "ROLLBACK")
+		}
+		if direct.IsClosed() || direct.PgConn().TxStatus() != idle {
+			return driver.ErrBadConn // closes it, which also rolls back
+		}
+		return nil
+	})
+	return outcome
 }
 
 func (postgres) versionsQuery(keys []store.Key) (string, []any) {

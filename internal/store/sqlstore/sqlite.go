@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -152,7 +153,7 @@ func (s *sqlite) commit(ctx context.Context, group []*queuedBatch) error {
 		}
 		s.conn, s.statements = conn, &prepared{querier: conn}
 	}
-	w := writer{conn: s.statements}
+	w := writer{s.statements}
 	err := w.exec(ctx, "BEGIN IMMEDIATE")
 	for i := 0; i < len(group) && err == nil; i++ {
 		err = group[i].run(ctx, w)
@@ -208,6 +209,45 @@ func (q *queuedBatch) run(ctx context.Context, w writer) error {
 	default:
 		return w.exec(ctx, "RELEASE batch")
 	}
+}
+
+// writer runs the statements of batches on one connection.
+type writer struct{ conn querier }
+
+// run stops at the first expectation that fails. The caller then rolls back.
+func (w writer) run(ctx context.Context, batch store.Batch, version store.Version) error {
+	for _, write := range batch.Writes {
+		if err := w.step(ctx, writeStatement(write, version, "")); err != nil {
+			return err
+		}
+	}
+	for _, scope := range batch.Empty {
+		if err := w.step(ctx, emptyStatement(scope)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w writer) step(ctx context.Context, s statement) error {
+	if s.isSelect {
+		err := w.conn.QueryRowContext(ctx, s.text, s.args...).Scan(new(int64))
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+		return s.verdict(err == nil)
+	}
+	result, err := w.conn.ExecContext(ctx, s.text, s.args...)
+	if err != nil {
+		return err
+	}
+	rows, err := result.RowsAffected()
+	return cmp.Or(err, s.verdict(rows > 0))
+}
+
+func (w writer) exec(ctx context.Context, text string) error {
+	_, err := w.conn.ExecContext(ctx, text)
+	return err
 }
 
 // versionsQuery passes the keys as one JSON array, because SQLite limits the number of parameters.

@@ -4,8 +4,10 @@ package stores
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -95,7 +97,6 @@ func faultAt(text string, injected testenv.Fault) testenv.Injector {
 
 func TestIntegrationLostRepliesGetTrueAnswers(t *testing.T) {
 	postgres, mongodb := testenv.SharedPostgres(t), testenv.SharedMongoDB(t)
-	const commit = "COMMIT\x00"
 	for i, c := range []struct {
 		mongodb, lone bool
 		at            string
@@ -103,11 +104,11 @@ func TestIntegrationLostRepliesGetTrueAnswers(t *testing.T) {
 		want          fault.Kind
 		applied       bool
 	}{
-		{at: "payload", fault: testenv.DropReply, want: fault.Unavailable},
+		{at: "payload", fault: testenv.DropReply, want: fault.StateUnknown, applied: true},
 		{at: "payload", fault: testenv.DropReply, want: fault.StateUnknown, applied: true, lone: true},
-		{at: commit, fault: testenv.DropReply, want: fault.StateUnknown, applied: true},
-		{at: commit, fault: testenv.CutBefore, want: fault.StateUnknown},
-		{at: commit, fault: testenv.HangAfter, want: fault.StateUnknown, applied: true},
+		{at: "COMMIT", fault: testenv.DropReply, want: fault.Unavailable}, // the first use only describes the statements
+		{at: "payload", fault: testenv.CutBefore, want: fault.StateUnknown},
+		{at: "payload", fault: testenv.HangAfter, want: fault.StateUnknown, applied: true},
 		{at: "commitTransaction", fault: testenv.DropReply, want: fault.StateUnknown, applied: true, mongodb: true},
 		{at: "commitTransaction", fault: testenv.HangAfter, want: fault.StateUnknown, applied: true, mongodb: true},
 		{at: "payload", fault: testenv.CutBefore, want: fault.Unavailable, mongodb: true},
@@ -131,6 +132,34 @@ func TestIntegrationLostRepliesGetTrueAnswers(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, c.applied, record.Version != store.Absent)
 		})
+	}
+}
+
+func TestIntegrationAPostgresBatchIsOneRoundTrip(t *testing.T) {
+	postgres := testenv.SharedPostgres(t)
+	proxy := testenv.StartProxy(t, postgres.Addr)
+	db := open(t, strings.Replace(postgres.NewDatabase(t), postgres.Addr, proxy.Addr, 1))
+	apply := func(action store.Action, records int) (roundTrips int64) {
+		batch := store.Batch{Writes: []store.Write{{Key: store.Key{Scope: "new", Name: rand.Text()}}}, Empty: []string{"empty"}}
+		for i := range records {
+			batch.Writes = append(batch.Writes, store.Write{Action: action, Key: store.Key{Scope: "s", Name: fmt.Sprint(i)}, Expect: store.Any, Value: []byte("payload")})
+		}
+		var syncs atomic.Int64
+		proxy.Inject(func(request []byte) testenv.Fault {
+			syncs.Add(int64(bytes.Count(request, []byte("S\x00\x00\x00\x04"))))
+			return testenv.Pass
+		})
+		_, err := db.Apply(t.Context(), batch)
+		require.NoError(t, err)
+		return syncs.Load()
+	}
+	for action, left := range []int{store.Put: 20_000, store.Delete: 0} {
+		apply(store.Action(action), 2) // has the statements described
+		assert.EqualValues(t, 1, apply(store.Action(action), 2))
+		assert.LessOrEqual(t, apply(store.Action(action), 20_000), int64(1))
+		records, err := db.List(t.Context(), store.Range{Scope: "s", NamesOnly: true})
+		require.NoError(t, err)
+		assert.Len(t, records, left)
 	}
 }
 
