@@ -35,7 +35,7 @@ func (s *Store) Edit(ctx context.Context, realm string, change Change, edit func
 	return retryConflicts(func() error {
 		base, err := s.Current(ctx, realm)
 		if errors.Is(err, ErrNoRealm) {
-			base, err = newSnapshot(realm, store.Absent, 0, &model.Directory{}), nil
+			base, err = newSnapshot(realm, store.Absent, head{}, &model.Directory{}), nil
 		}
 		if err != nil {
 			return err
@@ -71,8 +71,9 @@ func (s *Store) write(ctx context.Context, r *realm, base *Snapshot, next *model
 		return nil
 	}
 	record := newChangeRecord(base.sequence+1, change, differences)
+	content := head{record.Sequence, base.recentAfter(differences)}
 	writes := []store.Write{
-		s.sealedWrite(base.head, base.version, head{record.Sequence}),
+		s.sealedWrite(base.head, base.version, content),
 		s.sealedWrite(changeKey(base.Realm, record.Sequence), store.Any, record),
 	}
 	writes = append(writes, noteDeletedCatalogs(base.Directory, next)...)
@@ -100,7 +101,7 @@ func (s *Store) write(ctx context.Context, r *realm, base *Snapshot, next *model
 	defer r.replacingSnapshot.Release(1)
 	version, err := s.records.Apply(ctx, store.Batch{Writes: append(writes, change.Also.Writes...), Empty: change.Also.Empty})
 	if err == nil {
-		r.latest.Store(newSnapshot(base.Realm, version, record.Sequence, next))
+		r.latest.Store(newSnapshot(base.Realm, version, content, next))
 	}
 	return err
 }

@@ -37,22 +37,32 @@ type difference struct {
 type section interface {
 	diff(kind string, base, next *model.Directory) []difference
 	load(into *model.Directory, stored entry) error
+	remove(from *model.Directory, stored entry) error
+	// unshare gives a shallow copy of a directory a map of its own.
+	unshare(in *model.Directory)
 }
 
 var sections = map[string]section{
 	"settings":       settingsSection{},
-	"principal":      sectionOf(func(d *model.Directory) map[string]*model.Principal { return d.Principals }),
-	"principal-role": sectionOf(func(d *model.Directory) map[string]*model.PrincipalRole { return d.PrincipalRoles }),
-	"catalog":        sectionOf(func(d *model.Directory) map[string]*model.Catalog { return d.Catalogs }),
-	"catalog-role":   sectionOf(func(d *model.Directory) map[model.RoleName]*model.CatalogRole { return d.CatalogRoles }),
-	"membership":     sectionOf(func(d *model.Directory) map[model.Membership]model.Owner { return d.Memberships }),
-	"assignment":     sectionOf(func(d *model.Directory) map[model.Assignment]model.Owner { return d.Assignments }),
-	"grant":          sectionOf(func(d *model.Directory) map[model.Grant]model.Owner { return d.Grants }),
-	"policy":         sectionOf(func(d *model.Directory) map[model.ObjectKey]*model.Policy { return d.Policies }),
-	"attachment":     sectionOf(func(d *model.Directory) map[model.PolicySlot]*model.Attachment { return d.Attachments }),
-	"move":           sectionOf(func(d *model.Directory) map[string]*model.Move { return d.Moves }),
-	"forwarding":     sectionOf(func(d *model.Directory) map[string]bool { return d.Forwarding }),
-	"source":         sectionOf(func(d *model.Directory) map[model.Owner]*model.Source { return d.Sources }),
+	"principal":      sectionOf(func(d *model.Directory) *map[string]*model.Principal { return &d.Principals }),
+	"principal-role": sectionOf(func(d *model.Directory) *map[string]*model.PrincipalRole { return &d.PrincipalRoles }),
+	"catalog":        sectionOf(func(d *model.Directory) *map[string]*model.Catalog { return &d.Catalogs }),
+	"catalog-role":   sectionOf(func(d *model.Directory) *map[model.RoleName]*model.CatalogRole { return &d.CatalogRoles }),
+	"membership":     sectionOf(func(d *model.Directory) *map[model.Membership]model.Owner { return &d.Memberships }),
+	"assignment":     sectionOf(func(d *model.Directory) *map[model.Assignment]model.Owner { return &d.Assignments }),
+	"grant":          sectionOf(func(d *model.Directory) *map[model.Grant]model.Owner { return &d.Grants }),
+	"policy":         sectionOf(func(d *model.Directory) *map[model.ObjectKey]*model.Policy { return &d.Policies }),
+	"attachment":     sectionOf(func(d *model.Directory) *map[model.PolicySlot]*model.Attachment { return &d.Attachments }),
+	"move":           sectionOf(func(d *model.Directory) *map[string]*model.Move { return &d.Moves }),
+	"forwarding":     sectionOf(func(d *model.Directory) *map[string]bool { return &d.Forwarding }),
+	"source":         sectionOf(func(d *model.Directory) *map[model.Owner]*model.Source { return &d.Sources }),
+}
+
+func sectionNamed(realm, kind string) (section, error) {
+	if known, found := sections[kind]; found {
+		return known, nil
+	}
+	return nil, fmt.Errorf("realm %s holds a %s record, which a newer icebroker must have written", realm, kind)
 }
 
 func diffDirectories(base, next *model.Directory) []difference {
@@ -63,9 +73,9 @@ func diffDirectories(base, next *model.Directory) []difference {
 	return all
 }
 
-type mapSection[K, V comparable] func(*model.Directory) map[K]V
+type mapSection[K, V comparable] func(*model.Directory) *map[K]V
 
-func sectionOf[K, V comparable](of func(*model.Directory) map[K]V) section {
+func sectionOf[K, V comparable](of func(*model.Directory) *map[K]V) section {
 	return mapSection[K, V](of)
 }
 
@@ -74,7 +84,7 @@ func (of mapSection[K, V]) diff(kind string, base, next *model.Directory) []diff
 	note := func(action string, key K, value []byte, fields []string) {
 		found = append(found, difference{entry{kind, settings.Encode(key), value}, ChangeItem{action, kind, fmt.Sprint(key), fields, objectOf(kind, key)}})
 	}
-	before, after := of(base), of(next)
+	before, after := *of(base), *of(next)
 	for key, value := range after {
 		if old, existed := before[key]; !existed {
 			note("create", key, settings.Encode(value), nil)
@@ -97,25 +107,42 @@ func (of mapSection[K, V]) load(into *model.Directory, stored entry) error {
 		return err
 	}
 	err := settings.Decode(stored.Value, &value)
-	of(into)[key] = value
+	(*of(into))[key] = value
 	return err
 }
+
+func (of mapSection[K, V]) remove(from *model.Directory, stored entry) error {
+	var key K
+	err := settings.Decode(stored.Key, &key)
+	delete(*of(from), key)
+	return err
+}
+
+func (of mapSection[K, V]) unshare(in *model.Directory) { *of(in) = maps.Clone(*of(in)) }
 
 // settingsSection is stored like a map with at most one element.
 type settingsSection struct{}
 
 func (settingsSection) diff(kind string, base, next *model.Directory) []difference {
-	return sectionOf(func(d *model.Directory) map[string]*model.RealmSettings {
+	return sectionOf(func(d *model.Directory) *map[string]*model.RealmSettings {
 		if d.Settings == nil {
-			return nil
+			return &map[string]*model.RealmSettings{}
 		}
-		return map[string]*model.RealmSettings{"realm": d.Settings}
+		return &map[string]*model.RealmSettings{"realm": d.Settings}
 	}).diff(kind, base, next)
 }
 
 func (settingsSection) load(into *model.Directory, stored entry) error {
+	into.Settings = nil // decoding would merge into those of an earlier snapshot
 	return settings.Decode(stored.Value, &into.Settings)
 }
+
+func (settingsSection) remove(from *model.Directory, _ entry) error {
+	from.Settings = nil
+	return nil
+}
+
+func (settingsSection) unshare(*model.Directory) {}
 
 // changedFields names what differs between two entities, leaving out what differs at every change.
 func changedFields(before, after []byte) []string {

@@ -48,10 +48,11 @@ type Snapshot struct {
 	head     store.Key
 	version  store.Version
 	sequence int64
+	recent   []recentChange
 }
 
-func newSnapshot(realm string, version store.Version, sequence int64, directory *model.Directory) *Snapshot {
-	return &Snapshot{realm, directory, store.Key{Scope: directoryScope(realm), Name: headName}, version, sequence}
+func newSnapshot(realm string, version store.Version, content head, directory *model.Directory) *Snapshot {
+	return &Snapshot{realm, directory, store.Key{Scope: directoryScope(realm), Name: headName}, version, content.Sequence, content.Recent}
 }
 
 // realm holds the latest snapshot that this process has seen.
@@ -74,7 +75,8 @@ func directoryScope(realm string) string { return realm + "/directory" }
 // head is the content of the head record.
 type head struct {
 	// Sequence counts the realm's changes.
-	Sequence int64 `json:"sequence"`
+	Sequence int64          `json:"sequence"`
+	Recent   []recentChange `json:"recent,omitempty"`
 }
 
 // storedDirectory is a directory as read from the store.
@@ -114,18 +116,18 @@ func (s *Store) Current(ctx context.Context, name string) (*Snapshot, error) {
 		return nil, fault.Unavailable.Wrap(err, "The realm's directory is still loading")
 	}
 	defer r.replacingSnapshot.Release(1)
-	snapshot, version, err := s.snapshotIfCurrent(ctx, name)
+	snapshot, latest, err := s.snapshotIfCurrent(ctx, name)
 	if snapshot != nil || err != nil {
 		return snapshot, err
 	}
-	if snapshot, err = s.load(ctx, name, version); err == nil {
+	if snapshot, err = s.load(ctx, name, r.latest.Load(), latest); err == nil {
 		r.latest.Store(snapshot)
 	}
 	return snapshot, err
 }
 
-// snapshotIfCurrent reads the head's version, and returns the snapshot in memory if it is of that version.
-func (s *Store) snapshotIfCurrent(ctx context.Context, name string) (*Snapshot, store.Version, error) {
+// snapshotIfCurrent reads the head, and returns the snapshot in memory if it is of that version.
+func (s *Store) snapshotIfCurrent(ctx context.Context, name string) (*Snapshot, store.Record, error) {
 	var snapshot *Snapshot
 	var key store.Key
 	if known, ok := s.realms.Load(name); ok {
@@ -135,20 +137,20 @@ func (s *Store) snapshotIfCurrent(ctx context.Context, name string) (*Snapshot, 
 	case snapshot != nil:
 		key = snapshot.head
 	case model.CheckRealmName(name) != nil:
-		return nil, 0, ErrNoRealm
+		return nil, store.Record{}, ErrNoRealm
 	default:
 		key = store.Key{Scope: directoryScope(name), Name: headName}
 	}
 	record, err := s.records.Get(ctx, key)
 	switch {
 	case err != nil:
-		return nil, 0, err
+		return nil, store.Record{}, err
 	case record.Version == store.Absent:
-		return nil, 0, ErrNoRealm
+		return nil, store.Record{}, ErrNoRealm
 	case snapshot != nil && snapshot.version == record.Version:
-		return snapshot, record.Version, nil
+		return snapshot, record, nil
 	}
-	return nil, record.Version, nil
+	return nil, record, nil
 }
 
 // ErrNoRealm is the error for a realm that has never been edited.
@@ -159,23 +161,32 @@ func (s *Store) realm(name string) *realm {
 	return known.(*realm)
 }
 
-// load returns the given version of a directory, or a later one.
-func (s *Store) load(ctx context.Context, name string, version store.Version) (*Snapshot, error) {
-	stored, err := s.fetch(ctx, name, version)
+// load returns the directory that a head stands for, or a later one. known may be nil.
+func (s *Store) load(ctx context.Context, name string, known *Snapshot, latest store.Record) (*Snapshot, error) {
+	if known != nil {
+		var content head
+		if err := s.unseal(latest, &content); err != nil {
+			return nil, err
+		}
+		if snapshot, err := known.catchUp(latest.Version, content); snapshot != nil || err != nil {
+			return snapshot, err
+		}
+	}
+	stored, err := s.fetch(ctx, name, latest.Version)
 	if err != nil {
 		return nil, err
 	}
 	directory := new(model.Directory).Clone()
 	for _, element := range stored.Entries {
-		section, known := sections[element.Kind]
-		if !known {
-			return nil, fmt.Errorf("realm %s holds a %s record, which a newer icebroker must have written", name, element.Kind)
+		section, err := sectionNamed(name, element.Kind)
+		if err != nil {
+			return nil, err
 		}
 		if err := section.load(directory, element); err != nil {
 			return nil, fmt.Errorf("reading a %s of realm %s: %w", element.Kind, name, err)
 		}
 	}
-	return newSnapshot(name, stored.Version, stored.Head.Sequence, directory), nil
+	return newSnapshot(name, stored.Version, stored.Head, directory), nil
 }
 
 // fetch reads a storedDirectory through the cache, so that only the first replica to need it asks the store.
