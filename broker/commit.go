@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"icebroker/backends"
+	"icebroker/backends/attempts"
 	"icebroker/backends/registry"
 	"icebroker/internal/fault"
 	"icebroker/internal/metadata"
@@ -19,14 +20,16 @@ const maxTransactionTables = 500
 
 // Commit changes a table or view, or finishes a staged create.
 func (s *Session) Commit(ctx context.Context, on model.Securable, commit *metadata.Commit) (*Loaded, error) {
-	return Dispatch(ctx, s, commitOperation(on.Kind, commit), on, hidingMetadata(ctx, commit, func(t *Target) (*Loaded, error) {
+	request := s.newCommitRequest(TableCommit{on, commit})
+	loaded, err := Dispatch(ctx, s, commitOperation(on.Kind, commit), on, hidingMetadata(ctx, commit, func(t *Target) (*Loaded, error) {
 		reserved, err := t.prepareCommit(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
 		var object *backends.Object
 		err = t.watchCommit(ctx, []model.Ident{t.On.Ident()}, func(ctx context.Context) (_ *backends.Object, err error) {
-			object, err = t.Backend.Commit(ctx, t.On.Kind, t.On.Ident(), commit)
+			object, err = t.Backend.Commit(attempts.With(ctx, request), t.On.Kind, t.On.Ident(), commit)
+			t.keepIfUnknown(ctx, request, err)
 			if err == nil && commit.Creates() {
 				t.finishCreating(ctx, reserved, object, nil)
 			}
@@ -36,10 +39,13 @@ func (s *Session) Commit(ctx context.Context, on model.Securable, commit *metada
 			reserved.Undo(ctx)
 		}
 		if err != nil {
-			return nil, err
+			if object = t.earlierResult(ctx, request, commit, err); object == nil {
+				return nil, err
+			}
 		}
 		return t.loaded(object), nil
 	}))
+	return loaded, request.Answer(ctx, err)
 }
 
 func commitOperation(kind model.Kind, commit *metadata.Commit) *policy.Operation {
@@ -150,7 +156,8 @@ func (s *Session) CommitAll(ctx context.Context, commits []TableCommit) error {
 	if len(commits) == 0 || len(commits) > maxTransactionTables {
 		return fault.BadRequest.New("A transaction must change 1 to %d tables", maxTransactionTables)
 	}
-	return Perform(ctx, s, policy.CommitTransaction, commits[0].Table, func(first *Target) (err error) {
+	request := s.newCommitRequest(commits...)
+	err := Perform(ctx, s, policy.CommitTransaction, commits[0].Table, func(first *Target) (err error) {
 		targets, err := first.authorizeAll(ctx, commits)
 		if err != nil {
 			return err
@@ -168,10 +175,19 @@ func (s *Session) CommitAll(ctx context.Context, commits []TableCommit) error {
 				}
 			}()
 		}
-		return first.watchCommit(ctx, ids, func(ctx context.Context) (*backends.Object, error) {
-			return nil, commitAllHidingMetadata(ctx, targets, changes)
+		err = first.watchCommit(ctx, ids, func(ctx context.Context) (*backends.Object, error) {
+			err := commitAllHidingMetadata(attempts.With(ctx, request), targets, changes)
+			first.keepIfUnknown(ctx, request, err)
+			return nil, err
 		})
+		for i, t := range targets {
+			if t.earlierResult(ctx, request, commits[i].Commit, err) == nil {
+				return err
+			}
+		}
+		return nil
 	})
+	return request.Answer(ctx, err)
 }
 
 func (t *Target) authorizeAll(ctx context.Context, commits []TableCommit) ([]*Target, error) {

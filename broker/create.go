@@ -52,6 +52,9 @@ func (t *Target) create(ctx context.Context, request *metadata.Create, access De
 		if t.finishCreating(ctx, reserved, object, err); err != nil {
 			return nil, t.clashFirst(ctx, err)
 		}
+		if summary, err := object.Summary(); err == nil && summary.Location != create.Location {
+			return t.deliverOrWithdraw(ctx, object, access, create.Relay)
+		}
 		return t.deliverChanged(ctx, object, access, create.Relay)
 	}
 	summary, err := object.Summary()
@@ -104,9 +107,34 @@ func (t *Target) checkAccess(ctx context.Context, access Delegation, place strin
 func (t *Target) deliverChanged(ctx context.Context, object *backends.Object, access Delegation, relay backends.Access) (*Loaded, error) {
 	loaded, err := t.deliver(ctx, object, access, relay)
 	if err != nil {
-		return nil, fault.Internal.Wrap(err, "%s now exists, but storage access to it failed: %s", t.On, fault.From(err).Message)
+		return nil, t.existsWithoutAccess(err)
 	}
 	return loaded, nil
+}
+
+func (t *Target) existsWithoutAccess(cause error) error {
+	return fault.Internal.Wrap(cause, "%s now exists, but storage access to it failed: %s", t.On, fault.From(cause).Message)
+}
+
+// deliverOrWithdraw is deliverChanged for a new table that its upstream has placed, so that access to it could not be
+// checked beforehand. If there is none to give, the table is dropped again, which makes the refusal true.
+func (t *Target) deliverOrWithdraw(ctx context.Context, created *backends.Object, access Delegation, relay backends.Access) (*Loaded, error) {
+	loaded, refusal := t.deliver(ctx, created, access, relay)
+	if refusal == nil {
+		return loaded, nil
+	}
+	id := t.On.Ident()
+	err := t.InTurn(context.WithoutCancel(ctx), []model.Ident{id}, func(ctx context.Context) error {
+		current, err := t.Backend.Load(ctx, t.On.Kind, id, backends.LoadOptions{})
+		if err != nil || current.MetadataLocation != created.MetadataLocation {
+			return cmp.Or(err, refusal) // somebody uses it already
+		}
+		return t.vacate(ctx, nil, false, func(ctx context.Context) error { return t.Backend.Drop(ctx, t.On.Kind, id, false) })
+	})
+	if err != nil {
+		return nil, t.existsWithoutAccess(refusal)
+	}
+	return nil, refusal
 }
 
 // clashFirst reports a taken name rather than a refused location, which is then most likely that table's own.

@@ -62,7 +62,39 @@ func (s *Session) open(ctx context.Context, op *policy.Operation, named model.Se
 	if err := checkNames(named); err != nil {
 		return nil, s.authorizeThen(ctx, named.Catalog, err)
 	}
-	on := Resolve(s.caller.Directory(), named)
+	t, err := s.openResolved(ctx, op, named, Resolve(s.caller.Directory(), named), entry)
+	if err != nil || t.Speller == nil || t.route.UUID != "" {
+		return t, err
+	}
+	own, err := t.ownSpelling(ctx, op)
+	if err != nil {
+		entry.Outcome = ""
+		return nil, err
+	}
+	if sameName(own, t.On) {
+		return t, nil
+	}
+	if t, err = s.openResolved(ctx, op, named, own, entry); fault.IsAbsent(err) {
+		return nil, absent(op, named)
+	}
+	return t, err
+}
+
+// ownSpelling returns the target as its upstream lists it, which is how grants, policies and settings name it.
+func (t *Target) ownSpelling(ctx context.Context, op *policy.Operation) (model.Securable, error) {
+	commits := op.Name == policy.UpdateTable.Name || op == policy.CommitTransaction || op == policy.ReplaceView
+	afresh := !commits && !history.Reads(op.Name)
+	if op != operationsOn[t.On.Kind].renameInto {
+		return t.Speller.Spell(ctx, t.On, afresh)
+	}
+	// A rename may change nothing but the case of a name.
+	own, err := t.Speller.Spell(ctx, model.NamespaceNamed(t.On.Catalog, t.On.Namespace), afresh)
+	own.Kind, own.Name = t.On.Kind, t.On.Name
+	return own, err
+}
+
+// openResolved authorizes an operation on the object that a name resolved to, and opens its catalog.
+func (s *Session) openResolved(ctx context.Context, op *policy.Operation, named, on model.Securable, entry *history.Entry) (*Target, error) {
 	entry.Object, entry.Subjects = on.String(), []history.Subject{{Securable: on}}
 	if catalog := s.caller.Directory().Catalogs[on.Catalog]; catalog != nil {
 		entry.Catalog, entry.Backend = catalog.Name, registry.Type(catalog)

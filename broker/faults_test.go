@@ -55,6 +55,8 @@ type saboteur struct {
 	// strikesJobs extends the mishap to the replica's background work.
 	strikesJobs bool
 	writing     sync.Mutex
+	// swallows picks the batches that the store neither applies nor refuses.
+	swallows func(store.Batch) bool
 
 	mu     sync.Mutex
 	mishap mishap
@@ -99,6 +101,9 @@ var leases = regexp.MustCompile(`^/(turns|passes|sweeps|moves)$|/move-reports$`)
 func (s *saboteur) Apply(ctx context.Context, batch store.Batch) (store.Version, error) {
 	if ctx.Value(sabotagedKey{}) == nil && !s.strikesJobs || leases.MatchString(batch.Writes[0].Key.Scope) {
 		return s.Store.Apply(ctx, batch)
+	}
+	if s.swallows != nil && s.swallows(batch) {
+		return store.Absent, fault.StateUnknown.New("The store did not answer")
 	}
 	if s.writing.Lock(); s.beside != nil && s.random.IntN(2) == 0 {
 		s.beside()

@@ -30,7 +30,7 @@ var (
 		require.NoError(t, err)
 		proxy := httputil.NewSingleHostReverseProxy(target)
 		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if suffix := f.loseReplyTo.Load(); suffix != nil && r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, *suffix) {
+			if suffix := f.loseReplyTo.Load(); suffix != nil && r.Method != http.MethodGet && r.Method != http.MethodHead && strings.HasSuffix(r.URL.Path, *suffix) {
 				proxy.ServeHTTP(httptest.NewRecorder(), r)
 				f.down.Store(true)
 			}

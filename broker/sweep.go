@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"icebroker/backends/attempts"
 	"icebroker/broker/jobs"
 	"icebroker/internal/model"
 	"icebroker/internal/store"
@@ -21,7 +22,8 @@ func (b *Broker) Sweep(ctx context.Context, now time.Time) error {
 	return errors.Join(err, b.asSystem(ctx, model.DefaultRealm, "SWEEP_STORE", "", func(*Session) error {
 		// Requests that began before a catalog was deleted may go on writing for a while.
 		erased := b.authority.EraseDeletedCatalogs(ctx, now.Add(-model.ChangeDeadline), func(id string) error { return store.DeleteOwned(ctx, b.store, id) })
-		return errors.Join(erased, b.inventory.Migrate(ctx), b.trash.Sweep(ctx, now), b.inventory.Sweep(ctx, now), b.authority.ForgetSignOuts(ctx, now), b.Idempotency().Expire(ctx, now), b.catalogs.ExpireTurns(ctx, now))
+		return errors.Join(erased, b.inventory.Migrate(ctx), b.trash.Sweep(ctx, now), b.inventory.Sweep(ctx, now), b.authority.ForgetSignOuts(ctx, now), b.Idempotency().Expire(ctx, now), b.catalogs.ExpireTurns(ctx, now),
+			attempts.Sweep(ctx, b.store, now))
 	}))
 }
 

@@ -41,7 +41,7 @@ type sharedResult struct {
 // readShared lets concurrent callers with the same key share one call, which begins after each of them arrived.
 func readShared[T any](ctx context.Context, g *Guarded, key readKey, do func(context.Context) (T, error)) (value T, err error) {
 	key.via = backends.Via(ctx)
-	c := &upstreamCall{operation: key.operation, ignoredByBreaker: key.kind == model.KindView && g.lacksViews(ctx)}
+	c := &upstreamCall{operation: key.operation, subject: key, ignoredByBreaker: key.kind == model.KindView && g.lacksViews(ctx)}
 	err = g.run(ctx, c, func(ctx context.Context) error {
 		shared, err := g.merger.Do(ctx, key, func(ctx context.Context) (sharedResult, error) {
 			value, err := inSlot(ctx, g, do)

@@ -21,11 +21,15 @@ func upstreamOf(realm string, catalog *model.Catalog) string {
 
 // InTurn runs do while no other request, on any replica, commits to the tables. A commit with do's context does not wait.
 func (g *Guarded) InTurn(ctx context.Context, ids []model.Ident, do func(context.Context) error) error {
-	stopWaiting := sync.OnceFunc(func() { g.pending.Add(-1) })
-	defer stopWaiting()
-	if err := g.mayWait(ctx, g.pending.Add(1)); err != nil {
+	awaited := g.turns.Awaited(ctx, ids)
+	if awaited == "" {
+		return do(ctx)
+	}
+	if err := g.startWaiting(ctx, awaited); err != nil {
 		return err
 	}
+	stopWaiting := sync.OnceFunc(func() { g.waiting.leave(awaited) })
+	defer stopWaiting()
 	return g.turns.Run(ctx, ids, func(ctx context.Context) error {
 		stopWaiting()
 		return do(ctx)
@@ -51,7 +55,7 @@ func commitInTurn[T any](ctx context.Context, g *Guarded, operation string, chan
 	for i, change := range changes {
 		ids[i], bodies[i] = change.Ident, change.Commit.Body
 	}
-	return mutateInTurn(ctx, g, operation, do, func(ctx context.Context, send func(context.Context) error) error {
+	return mutateInTurn(ctx, g, operation, ids, do, func(ctx context.Context, send func(context.Context) error) error {
 		return g.turns.Commit(ctx, ids, bodies, send)
 	})
 }
@@ -59,14 +63,18 @@ func commitInTurn[T any](ctx context.Context, g *Guarded, operation string, chan
 // vacateInTurn is mutateInTurn for a change that frees a name. Some upstreams count a new table's versions from the start,
 // so a commit that is under way could land on the name's next table.
 func vacateInTurn[T any](ctx context.Context, g *Guarded, operation string, id model.Ident, do func(context.Context) (T, error)) (T, error) {
-	return mutateInTurn(ctx, g, operation, do, func(ctx context.Context, send func(context.Context) error) error {
-		return g.turns.Run(ctx, []model.Ident{id}, send)
+	ids := []model.Ident{id}
+	return mutateInTurn(ctx, g, operation, ids, do, func(ctx context.Context, send func(context.Context) error) error {
+		return g.turns.Run(ctx, ids, send)
 	})
 }
 
 // mutateInTurn is mutate, and takes a slot only once it has the turn.
-func mutateInTurn[T any](ctx context.Context, g *Guarded, operation string, do func(context.Context) (T, error), inTurn backends.Gate) (value T, err error) {
+func mutateInTurn[T any](ctx context.Context, g *Guarded, operation string, ids []model.Ident, do func(context.Context) (T, error), inTurn backends.Gate) (value T, err error) {
 	c := &upstreamCall{operation: operation, mutates: true, awaitsTurn: true}
+	if awaited := g.turns.Awaited(ctx, ids); awaited != "" {
+		c.subject = awaited
+	}
 	err = g.run(ctx, c, func(ctx context.Context) error {
 		return inTurn(ctx, func(ctx context.Context) error {
 			c.awaitsTurn = false

@@ -45,12 +45,11 @@ type Guarded struct {
 	timeout  time.Duration
 	readOnly bool
 
-	slots      chan struct{}
-	pending    atomic.Int64 // callers, in flight or waiting
-	maxPending int64
-	breaker    *breaker
-	merger     cache.Coalescer[readKey, sharedResult]
-	turns      turns.Tables
+	slots   chan struct{}
+	waiting waiting
+	breaker *breaker
+	merger  cache.Coalescer[readKey, sharedResult]
+	turns   turns.Tables
 
 	capabilitiesKnown atomic.Bool // inner has stated its capabilities
 	lastFailure       atomic.Pointer[Health]
@@ -62,14 +61,14 @@ func New(inner backends.Backend, realm string, catalog *model.Catalog, replica *
 	timeout := catalog.Connection.Timeout.Or(backends.DefaultTimeout)
 	concurrency := cmp.Or(catalog.Connection.MaxConcurrency, backends.DefaultConcurrency)
 	g := &Guarded{
-		inner:      inner,
-		catalog:    catalog.Name,
-		hop:        backends.HopOf(catalog),
-		timeout:    timeout,
-		turns:      replica.Tables(upstreamOf(realm, catalog), timeout),
-		readOnly:   catalog.Connection.ReadOnly || catalog.Connection.Type == settings.ConnectionStatic,
-		slots:      make(chan struct{}, concurrency),
-		maxPending: int64(concurrency + max(minQueue, queuePerSlot*concurrency)),
+		inner:    inner,
+		catalog:  catalog.Name,
+		hop:      backends.HopOf(catalog),
+		timeout:  timeout,
+		turns:    replica.Tables(upstreamOf(realm, catalog), timeout),
+		readOnly: catalog.Connection.ReadOnly || catalog.Connection.Type == settings.ConnectionStatic,
+		slots:    make(chan struct{}, concurrency),
+		waiting:  waiting{limit: concurrency + max(minQueue, queuePerSlot*concurrency), lengths: map[any]int{}},
 	}
 	g.breaker = newBreaker(g.probe)
 	return g
@@ -92,7 +91,7 @@ func (g *Guarded) Health() Health {
 	if health.Breaker, health.InFlight = "closed", len(g.slots); g.breaker.isOpen() {
 		health.Breaker = "open"
 	}
-	health.Queued = max(0, int(g.pending.Load())-health.InFlight)
+	health.Queued = max(0, g.waiting.count()-health.InFlight)
 	return health
 }
 
@@ -100,6 +99,8 @@ func (g *Guarded) Health() Health {
 type upstreamCall struct {
 	operation string
 	mutates   bool
+	// subject is set if the call waits behind others with the same one.
+	subject any
 	// ignoredByBreaker is set if the result says nothing new about the upstream's health.
 	ignoredByBreaker bool
 	// awaitsTurn is set until a commit has its turn. A failure until then is not the upstream's.
@@ -112,10 +113,17 @@ func (g *Guarded) run(ctx context.Context, c *upstreamCall, attempt func(context
 	if g.Observer != nil {
 		defer func(start time.Time) { g.Observer(c.operation, time.Since(start), err) }(time.Now())
 	}
-	defer g.pending.Add(-1)
-	report, err := g.admit(ctx, c, g.pending.Add(1))
-	if err != nil {
+	if c.mutates && g.readOnly {
+		return fault.Forbidden.New("Catalog %q is read-only", g.catalog)
+	}
+	subject := cmp.Or(c.subject, any(c))
+	if err := g.startWaiting(ctx, subject); err != nil {
 		return err
+	}
+	defer g.waiting.leave(subject)
+	report, allowed := g.breaker.allow()
+	if !allowed {
+		return fault.Unavailable.Wrap(ErrBreakerOpen, "Catalog %q is unavailable because its upstream keeps failing; try again shortly", g.catalog)
 	}
 	v := noVerdict // reported if attempt panics
 	defer func() { report(v) }()
@@ -135,26 +143,12 @@ func (g *Guarded) run(ctx context.Context, c *upstreamCall, attempt func(context
 	return err
 }
 
-func (g *Guarded) admit(ctx context.Context, c *upstreamCall, pending int64) (func(verdict), error) {
-	if c.mutates && g.readOnly {
-		return nil, fault.Forbidden.New("Catalog %q is read-only", g.catalog)
-	}
-	if err := g.mayWait(ctx, pending); err != nil {
-		return nil, err
-	}
-	report, allowed := g.breaker.allow()
-	if !allowed {
-		return nil, fault.Unavailable.Wrap(ErrBreakerOpen, "Catalog %q is unavailable because its upstream keeps failing; try again shortly", g.catalog)
-	}
-	return report, nil
-}
-
-// mayWait refuses a request that would wait for itself, or behind too many others.
-func (g *Guarded) mayWait(ctx context.Context, pending int64) error {
+// startWaiting refuses a request that would wait for itself, or behind too many others.
+func (g *Guarded) startWaiting(ctx context.Context, subject any) error {
 	switch {
 	case g.hop.ClosesLoop(ctx):
 		return fault.LoopDetected.New("The connection of catalog %q leads back to it, or is one of more than %d in a chain", g.catalog, backends.MaxHops)
-	case pending > g.maxPending:
+	case !g.waiting.join(subject):
 		return fault.Unavailable.New("Catalog %q has too many requests waiting for its upstream", g.catalog)
 	}
 	return nil

@@ -141,6 +141,34 @@ func TestTheQueueIsBounded(t *testing.T) {
 	}
 }
 
+func TestOneTablesWaitersLeaveRoomForOthers(t *testing.T) {
+	withGuard(t, settings.Connection{MaxConcurrency: 1}, func(t *testing.T, g guarded) {
+		var clients sync.WaitGroup
+		var refused atomic.Int32
+		done := make(chan struct{})
+		crowd := func(table string) {
+			for range 100 {
+				clients.Go(func() {
+					if g.InTurn(t.Context(), []model.Ident{{Name: table}}, func(context.Context) error { <-done; return nil }) != nil {
+						refused.Add(1)
+					}
+				})
+				synctest.Wait()
+			}
+		}
+		crowd("busy")
+		require.EqualValues(t, 100-66, refused.Load(), "one has the turn, and 65 wait")
+		for _, table := range []string{"second", "third", "fourth"} {
+			crowd(table)
+		}
+		require.Equal(t, 4+2*65, g.Health().Queued, "the waiters of all tables are bounded too")
+		require.NoError(t, g.read(t.Context(), "quiet"))
+		require.NoError(t, g.InTurn(t.Context(), []model.Ident{{Name: "quiet"}}, func(ctx context.Context) error { return g.drop(ctx) }))
+		close(done)
+		clients.Wait()
+	})
+}
+
 func TestReadsShareOnlyALaterCallAtTheSameLevel(t *testing.T) {
 	withGuard(t, settings.Connection{}, func(t *testing.T, g guarded) {
 		g.behave = after(time.Millisecond, nil)

@@ -3,7 +3,7 @@
 // New returns a bridge.Driver that also holds generic tables. Each change is one conditional batch of the store, so a
 // transaction over several tables is atomic.
 //
-// It may import backends, backends/bridge, backends/polling and internal.
+// It may import backends, backends/attempts, backends/bridge, backends/polling and internal.
 package native
 
 import (
@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"icebroker/backends"
+	"icebroker/backends/attempts"
 	"icebroker/backends/bridge"
 	"icebroker/backends/polling"
 	"icebroker/internal/fault"
@@ -111,7 +112,7 @@ func (d *driver) apply(ctx context.Context, batch store.Batch, evidence store.Wr
 	if err != nil {
 		return store.Absent, err
 	}
-	batch.Writes = slices.Concat(batch.Writes, witnessed)
+	batch.Writes = slices.Concat(batch.Writes, witnessed, attempts.NewRecord(ctx).Applying())
 	version, err := d.store.Apply(ctx, batch)
 	if !fault.Is(err, fault.StateUnknown) {
 		return version, err

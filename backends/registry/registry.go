@@ -16,6 +16,7 @@ import (
 	"icebroker/backends"
 	"icebroker/backends/guard"
 	"icebroker/backends/plain"
+	"icebroker/backends/spelling"
 	"icebroker/backends/turns"
 	"icebroker/cache"
 	"icebroker/internal/fault"
@@ -45,6 +46,8 @@ type Catalog struct {
 	Diagnoser backends.Diagnoser
 	// Plain is nil unless the upstream can have plain tables. Backend serves them only if the settings say so.
 	Plain *plain.Tables
+	// Speller is nil if it is known beforehand how the upstream treats letter case.
+	Speller *spelling.Speller
 
 	realm      string
 	definition *model.Catalog
@@ -115,6 +118,9 @@ func (r *Registry) Reopen(realm string, definition *model.Catalog) (*Catalog, er
 	}
 	if backendType.Federated {
 		r.addGuard(catalog, backendType.ReadOnly)
+	}
+	if backendType.mayIgnoreCase {
+		catalog.Speller = spelling.New(catalog.Backend)
 	}
 	catalog.iceberg = catalog.Backend
 	r.addPlainTables(catalog)

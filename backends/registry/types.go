@@ -42,6 +42,8 @@ type BackendType struct {
 	// PolarisName is the connectionType in Polaris's management API, if Polaris has the type.
 	PolarisName string
 
+	// mayIgnoreCase says that only the upstream can tell whether two spellings name one object.
+	mayIgnoreCase bool
 	// open sets the backend of a catalog whose storage is open. A catalog of mounts has none.
 	open func(*Registry, *Catalog) error
 	// explore is set for a type that `icebroker init` can look at.
@@ -64,7 +66,7 @@ var Types = []BackendType{
 	},
 	{
 		Name: settings.ConnectionREST, Label: "Iceberg REST", Summary: "Polaris, S3 Tables, Unity, Lakekeeper and others",
-		Federated: true, PolarisName: "ICEBERG_REST", UsesEnvironmentProxy: true,
+		Federated: true, PolarisName: "ICEBERG_REST", UsesEnvironmentProxy: true, mayIgnoreCase: true,
 		SignInAdvice: "Correct the connection's auth and tls; or its uri, remote-catalog and prefix, if the upstream does not know the route.",
 		open:         openREST,
 		explore:      exploreREST,

@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,6 +21,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	bt "icebroker/broker/brokertest"
+	"icebroker/broker/inspect/engines"
 	"icebroker/internal/testenv"
 )
 
@@ -34,6 +37,12 @@ type vendor struct {
 	signingName, scope string
 	// namespaceLocation is that of the namespace db.
 	namespaceLocation string
+	// ignoresCase makes it match names as Lakekeeper's collation does, which also skips invisible characters.
+	ignoresCase bool
+	// managedRoot is where it puts a table that names no location.
+	managedRoot string
+	// acceptsSecret, if set, checks the client secret of a request for a token.
+	acceptsSecret func(secret string) bool
 	// extras returns the members that follow the metadata in a table's answer.
 	extras func(r *http.Request) string
 	// quirk returns the vendor's own handler for a request, or nil. route is the method, and the path after the prefix.
@@ -45,7 +54,8 @@ type vendor struct {
 type standIn struct {
 	vendor
 	*bt.Broker
-	upstream *upstream
+	upstream     *upstream
+	brokerConfig string
 
 	mu sync.Mutex
 	// tables holds each table's location.
@@ -68,7 +78,7 @@ func (v vendor) start(t *testing.T, more string) *standIn {
 	if before, after, found := strings.Cut(connection, "${file:service-account.json}"); found {
 		connection = before + strconv.Quote(serviceAccount(t, s.upstream.URL+"/token")) + after
 	}
-	s.Broker = bt.Start(t, `
+	s.brokerConfig = `
 principals:
   reader: {secret: $SECRET, roles: [readers]}
   maker: {secret: $SECRET, roles: [makers]}
@@ -77,7 +87,8 @@ catalogs:
     roles:
       readers: {members: [readers], grants: [{namespace: db, table: orders, privileges: [TABLE_READ_DATA]}]}
       makers: {members: [makers], grants: [{namespace: db, privileges: [TABLE_CREATE]}]}
-`+strings.NewReplacer("${UPSTREAM_KEY}", "KEY", "${UPSTREAM_SECRET}", s.token).Replace(connection)+more)
+` + strings.NewReplacer("${UPSTREAM_KEY}", "KEY", "${UPSTREAM_SECRET}", s.token).Replace(connection) + more
+	s.Broker = bt.Start(t, s.brokerConfig)
 	s.Root.Get(ordersAt).Want(200, "s3://b/db/orders")
 	return s
 }
@@ -106,6 +117,8 @@ func (s *standIn) handler(r *http.Request) http.HandlerFunc {
 	switch {
 	case strings.Contains(r.URL.Path, "/token") && r.FormValue("scope") != s.scope:
 		return answer(400, `{"error":"invalid_scope"}`)
+	case strings.Contains(r.URL.Path, "/token") && s.acceptsSecret != nil && !s.acceptsSecret(r.FormValue("client_secret")):
+		return answer(401, `{"error":"unauthorized_client"}`)
 	case strings.Contains(r.URL.Path, "/token"):
 		return answer(200, fmt.Sprintf(`{"access_token":%q,"token_type":"bearer","expires_in":3600}`, s.token))
 	case s.signingName != "" && !signedBy(r, "KEY", s.signingName), s.signingName == "" && bearer != "Bearer "+s.token && bearer != "Bearer viewer":
@@ -127,17 +140,25 @@ func (s *standIn) handler(r *http.Request) http.HandlerFunc {
 
 // plain answers as the specification says.
 func (s *standIn) plain(route string, r *http.Request, body string) http.HandlerFunc {
+	if method, path, _ := strings.Cut(route, " "); s.ignoresCase {
+		route = method + " " + strings.ToLower(strings.ReplaceAll(path, "%E2%80%8B", ""))
+	}
 	_, name, _ := strings.Cut(route, " namespaces/db/tables/")
+	name = s.stored(name)
 	switch route {
 	case "GET namespaces":
 		return answer(200, `{"namespaces":[["db"]]}`)
 	case "GET namespaces/db":
 		return answer(200, fmt.Sprintf(`{"namespace":["db"],"properties":{"location":%q}}`, s.namespaceLocation))
 	case "GET namespaces/db/tables":
-		return answer(200, `{"identifiers":[{"namespace":["db"],"name":"orders"}]}`)
+		var listed []string
+		for _, name := range slices.Sorted(maps.Keys(s.tables)) {
+			listed = append(listed, fmt.Sprintf(`{"namespace":["db"],"name":%q}`, name))
+		}
+		return answer(200, `{"identifiers":[`+strings.Join(listed, ",")+`]}`)
 	case "POST namespaces/db/tables", "POST namespaces/db/register":
 		name = gjson.Get(body, "name").Str
-		s.tables[name] = cmp.Or(gjson.Get(body, "location").Str, "s3://b/db/"+name)
+		s.tables[name] = cmp.Or(gjson.Get(body, "location").Str, cmp.Or(s.managedRoot, "s3://b/db/")+name)
 	}
 	place := s.tables[name]
 	switch {
@@ -155,6 +176,25 @@ func (s *standIn) plain(route string, r *http.Request, body string) http.Handler
 	}
 	return answer(200, fmt.Sprintf(`{"metadata-location":"%[1]s/metadata/1.metadata.json","metadata":{"format-version":2,
 		"table-uuid":"9c12d441-03fe-4693-9a96-%012[2]x","location":%[1]q}%[3]s}`, place, len(name), strings.TrimSuffix(","+extras, ",")))
+}
+
+// stored returns the spelling under which a table is kept.
+func (s *standIn) stored(name string) string {
+	for own := range s.tables {
+		if s.ignoresCase && strings.EqualFold(own, name) {
+			return own
+		}
+	}
+	return name
+}
+
+// connect returns an engine's settings for the catalog.
+func (s *standIn) connect(t *testing.T, engine string) *engines.Settings {
+	var target engines.Target
+	require.NoError(t, json.Unmarshal([]byte(s.As("reader").Get("/api/icebroker/v1/catalogs/c/engines").Want(200).Body), &target.Catalog))
+	settings, err := engines.For(engine, target)
+	require.NoError(t, err)
+	return settings
 }
 
 // change alters the vendor between requests.

@@ -3,6 +3,7 @@ package rest_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +15,7 @@ import (
 
 var (
 	polaris    = vendor{name: "Polaris", base: "/api/catalog", warehouse: "prod", prefix: "prod", scope: "PRINCIPAL_ROLE:ALL"}
-	lakekeeper = vendor{name: "Lakekeeper", base: "/catalog", warehouse: "prod", prefix: "0197", scope: "lakekeeper"}
+	lakekeeper = vendor{name: "Lakekeeper", base: "/catalog", warehouse: "prod", prefix: "0197", scope: "lakekeeper", ignoresCase: true}
 	databricks = vendor{
 		name: "Databricks", base: "/api/2.1/unity-catalog/iceberg-rest", warehouse: "workspace", prefix: "catalogs/workspace", namespaceLocation: "not_used",
 		config: `{"defaults":{"s3.delete-enabled":"false"},"overrides":{"prefix":"catalogs/workspace"},"endpoints":["GET /v1/{prefix}/namespaces",
@@ -50,10 +51,16 @@ func vendsInConfig(r *http.Request) string {
 
 func TestPolarisRefusalsAndRestarts(t *testing.T) {
 	v := polaris
+	v.config = `{"overrides":{"prefix":"prod","view-endpoints-supported":"true"}}`
 	v.quirk = func(route string, r *http.Request, body string) http.HandlerFunc {
 		switch {
 		case r.FormValue("purgeRequested") == "true":
 			return refuse(403, "ForbiddenException", "Unable to purge entity: orders")
+		case strings.HasPrefix(route, "DELETE namespaces/db/views/"):
+			return refuse(403, "ForbiddenException", "Unable to purge entity: report")
+		case route == "GET namespaces/db/views/report":
+			return answer(200, `{"metadata-location":"s3://b/db/report/1.json","metadata":{"format-version":1,
+				"view-uuid":"9c12d441-03fe-4693-9a96-a0705ddf69c1","location":"s3://b/db/report"}}`)
 		case strings.Contains(body, "s3://elsewhere"):
 			return refuse(403, "ForbiddenException", "Invalid locations '[s3://elsewhere/t]' for identifier 'db.t'")
 		case strings.Contains(body, "forbidden"):
@@ -63,6 +70,7 @@ func TestPolarisRefusalsAndRestarts(t *testing.T) {
 	}
 	s := v.start(t, "")
 	s.Root.Delete(ordersAt+"?purgeRequested=true").Want(403, "Unable to purge entity")
+	s.Root.Delete("c/namespaces/db/views/report").Want(403, "Unable to purge entity")
 	s.Root.Post(tables, bt.Table("t", `"location":"s3://elsewhere/t"`)).Want(403, "Invalid locations")
 	denied := s.Root.Post(ordersAt, strings.Replace(setProperty, `"v"`, `"forbidden"`, 1)).Want(403, "broker's own identity")
 	require.NotContains(t, denied.Body, "hidden")
@@ -71,17 +79,27 @@ func TestPolarisRefusalsAndRestarts(t *testing.T) {
 	s.Root.Post(ordersAt, setProperty).Want(200)
 }
 
-func TestLakekeeperKeepsFilesAndIgnoresCase(t *testing.T) {
-	v := lakekeeper
-	v.quirk = func(route string, r *http.Request, _ string) http.HandlerFunc {
-		if route != "GET namespaces/db/tables/ORDERS" {
-			return nil
-		}
-		return answer(200, loadJSON)
-	}
+func TestPolarisRotatesASecret(t *testing.T) {
+	v, accepted := polaris, []string{"KEY-secret"}
+	v.acceptsSecret = func(secret string) bool { return slices.Contains(accepted, secret) }
 	s := v.start(t, "")
-	s.As("reader").Get(tables + "/ORDERS").Want(404)
-	s.Root.Post(tables, bt.Table("ORDERS")).Want(409)
+	rotate := func(secret string) { // a restart makes the broker sign in again
+		s.change(func() { accepted, s.token = []string{accepted[len(accepted)-1], secret}, "token-after-"+secret })
+	}
+	rotate("second")
+	s.Root.Post(ordersAt, setProperty).Want(200)
+
+	rotate("third")
+	sent := s.sent("POST", "/orders")
+	require.NotContains(t, s.Root.Get(ordersAt).Want(503, "connection's auth").Body, "KEY-secret")
+	s.Root.Delete(ordersAt).Want(503)
+	s.Apply(strings.Replace(s.brokerConfig, "KEY-secret", "third", 1))
+	s.Root.Post(ordersAt, setProperty).Want(200)
+	require.Equal(t, sent+1, s.sent("POST", "/orders"))
+}
+
+func TestLakekeeperKeepsFiles(t *testing.T) {
+	s := lakekeeper.start(t, "")
 	s.Root.Delete(ordersAt).Want(204)
 	require.Equal(t, 1, s.sent("DELETE", "purgeRequested=false"))
 }
@@ -122,6 +140,10 @@ func TestAnUpstreamThatOnlySigns(t *testing.T) {
 	batch["body"] = "<Delete><Object><Key>db/orders/f</Key></Object></Delete>"
 	s.Root.Post(route, batch).Want(400, "signature covers")
 	s.check(t, "ok", "ok")
+	python, duckdb := s.connect(t, "pyiceberg"), s.connect(t, "duckdb")
+	require.Equal(t, "remote-signing", python.Properties["header.X-Iceberg-Access-Delegation"])
+	require.Contains(t, python.Text, "FsspecFileIO")
+	require.Contains(t, duckdb.Text, "add the engine's own")
 
 	asking(s.Root, "remote-signing").Post(tables, bt.Table("new")).Want(200, "tables/new/sign")
 	asking(s.Root, "remote-signing").Post(tables, bt.Table("later", `"stage-create":true`)).Want(400, "staged")
@@ -136,6 +158,33 @@ func TestDatabricksPlacesItsTables(t *testing.T) {
 	created := s.Root.Post(tables, bt.Table("new")).Want(200)
 	require.Equal(t, "s3://b/db/new", created.Get("metadata.location").Str)
 	require.Equal(t, "false", s.Root.Get("config?warehouse=c").Want(200).Get(`overrides.s3\.delete-enabled`).Str)
+}
+
+func TestACreateThatDatabricksPlacesOutOfReachIsWithdrawn(t *testing.T) {
+	v := databricks
+	v.config = strings.Replace(v.config, `"endpoints":[`, `"endpoints":["DELETE /v1/{prefix}/namespaces/{namespace}/tables/{table}",`, 1)
+	s := v.start(t, mintingStorage(t))
+	signing := asking(s.Root, "remote-signing")
+	s.change(func() { s.managedRoot = "s3://b/__unitystorage/tables/" })
+	signing.Post(tables, bt.Table("near")).Want(200, "tables/near/sign")
+
+	s.change(func() { s.managedRoot = "s3://managed/__unitystorage/tables/" })
+	signing.Post(tables, bt.Table("distant")).Want(403, "s3://managed")
+	require.Equal(t, 1, s.sent("DELETE", "distant?purgeRequested=false"))
+	s.Root.Get(tables + "/distant").Want(404)
+	s.Root.Post(tables, bt.Table("distant")).Want(200)
+}
+
+func TestEngineSettingsSayWhenTheUpstreamGivesNoAccess(t *testing.T) {
+	for name, extras := range map[string]func(*http.Request) string{"vends": vendsInConfig, "gives nothing": nil} {
+		t.Run(name, func(t *testing.T) {
+			v := polaris
+			v.extras = extras
+			python := v.start(t, "").connect(t, "pyiceberg")
+			require.Equal(t, "vended-credentials", python.Properties["header.X-Iceberg-Access-Delegation"])
+			require.Equal(t, extras == nil, strings.Contains(python.Text, "not seen to vend"))
+		})
+	}
 }
 
 func TestCredentialsThatComeOnlyInConfigAreRenewed(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"icebroker/backends/attempts"
 	"icebroker/backends/polling"
 	"icebroker/internal/fault"
 	"icebroker/internal/store"
@@ -49,12 +50,17 @@ type lease struct {
 	mayHold bool
 	// settled holds the attempts that can no longer be applied. Giving back the turns takes them off the list.
 	settled []*attempt
+	// alongside is stored with the edit of the records that is under way.
+	alongside []store.Write
 }
 
 // attempt is one sending of a commit. It is listed in the record of the first of its tables.
 type attempt struct {
 	name, digest string
-	listed       bool
+	record       attempts.Record
+	// afterwards is stored when the attempt is taken off the list.
+	afterwards []store.Write
+	listed     bool
 	// repeats is set if an earlier attempt at the same commit may still be applied.
 	repeats bool
 	// untraceable is set by MarkUntraceable.
@@ -113,7 +119,7 @@ func (l *lease) acquire(ctx context.Context, a *attempt) error {
 		case err != nil && !errors.Is(err, errTaken):
 			// Only a write of unknown outcome can have taken the turns, and have listed an attempt that is never sent.
 			if l.mayHold = l.mayHold && fault.Is(err, fault.StateUnknown); l.mayHold && a != nil && !a.repeats {
-				l.settled = append(l.settled, a)
+				a.afterwards, l.settled = a.record.Settle(false), append(l.settled, a)
 			}
 			return err
 		}
@@ -142,6 +148,7 @@ func (l *lease) list(records []record, a *attempt) {
 	}
 	if i := slices.Index(l.names, a.name); i >= 0 {
 		a.repeats, a.listed = records[i].list(a.digest), true
+		l.alongside = append(l.alongside, a.record.Sending()...)
 	}
 }
 
@@ -201,7 +208,7 @@ func (l *lease) renew(lose func()) {
 func (l *lease) release(ctx context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for attempts := 1; l.mayHold; attempts++ {
+	for tries := 1; l.mayHold; tries++ {
 		err := l.update(ctx, func(records []record) error {
 			for i := range records {
 				if records[i].Holder.ID != l.replica.id {
@@ -215,7 +222,7 @@ func (l *lease) release(ctx context.Context) {
 		if err == nil || errors.Is(err, errLost) {
 			return
 		}
-		if attempts == releaseAttempts {
+		if tries == releaseAttempts {
 			slog.WarnContext(ctx, "Could not give back a table's turn; other replicas wait until it lapses", "error", err)
 			return
 		}
@@ -227,6 +234,7 @@ func (l *lease) unlistSettled(records []record) {
 	for _, a := range l.settled {
 		if i := slices.Index(l.names, a.name); i >= 0 {
 			records[i].unlist(a.digest)
+			l.alongside = append(l.alongside, a.afterwards...)
 		}
 	}
 }
@@ -238,6 +246,7 @@ func (l *lease) update(ctx context.Context, edit func([]record) error) error {
 			return err
 		}
 		records := slices.Clone(l.records)
+		l.alongside = nil
 		if err := edit(records); err != nil {
 			return err
 		}
@@ -273,7 +282,7 @@ func (l *lease) write(ctx context.Context, records []record) (err error) {
 		}
 	}
 	l.records = nil
-	version, err := l.replica.store.Apply(ctx, store.Batch{Writes: writes})
+	version, err := l.replica.store.Apply(ctx, store.Batch{Writes: slices.Concat(writes, l.alongside)})
 	if err != nil {
 		return err
 	}

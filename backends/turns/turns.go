@@ -4,7 +4,7 @@
 // store for each table, because some upstreams acknowledge two commits that race and keep only one. The same record
 // lists the commits that were sent and may still be applied, so that no replica refuses a resend of one.
 //
-// It may import backends/polling and internal.
+// It may import backends/attempts, backends/polling and internal.
 package turns
 
 import (
@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"icebroker/backends/attempts"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/store"
@@ -62,7 +63,7 @@ func (t Tables) Commit(ctx context.Context, ids []model.Ident, bodies [][]byte, 
 		return send(ctx)
 	}
 	names := inOrder(ids, t.nameOf)
-	a := &attempt{name: names[0], digest: digest(bodies...)}
+	a := &attempt{name: names[0], digest: digest(bodies...), record: attempts.NewRecord(ctx)}
 	return t.run(ctx, ids, a, func(ctx context.Context) error {
 		holder := leaseIn(ctx, a.name)
 		if err := holder.announce(ctx, a); err != nil {
@@ -78,6 +79,7 @@ func (t Tables) Commit(ctx context.Context, ids []model.Ident, bodies [][]byte, 
 		}
 		staysListed := fault.OutcomeOf(err) == fault.Unknown || err == nil && a.untraceable.Load()
 		if !staysListed {
+			a.afterwards = a.record.Settle(err == nil)
 			holder.settle(a)
 		}
 		return err
@@ -94,7 +96,7 @@ func MarkUntraceable(ctx context.Context) {
 
 // run announces the attempt, if there is one, in the same write that takes its turn.
 func (t Tables) run(ctx context.Context, ids []model.Ident, a *attempt, do func(context.Context) error) error {
-	names := slices.DeleteFunc(inOrder(ids, t.nameOf), func(name string) bool { return leaseIn(ctx, name) != nil })
+	names := t.lacking(ctx, ids)
 	if len(names) == 0 {
 		return do(ctx)
 	}
@@ -121,6 +123,18 @@ func (t Tables) run(ctx context.Context, ids []model.Ident, a *attempt, do func(
 	defer lose()
 	go l.renew(lose)
 	return do(holding)
+}
+
+// Awaited identifies the first turn that a request would wait for, or is "" if ctx holds them all.
+func (t Tables) Awaited(ctx context.Context, ids []model.Ident) string {
+	if names := t.lacking(ctx, ids); len(names) > 0 {
+		return names[0]
+	}
+	return ""
+}
+
+func (t Tables) lacking(ctx context.Context, ids []model.Ident) []string {
+	return slices.DeleteFunc(inOrder(ids, t.nameOf), func(name string) bool { return leaseIn(ctx, name) != nil })
 }
 
 func (t Tables) nameOf(id model.Ident) string { return digest([]byte(t.upstream), []byte(id.Key())) }

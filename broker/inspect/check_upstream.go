@@ -120,29 +120,38 @@ func (c *catalogCheck) checkSignIn(ctx context.Context) bool {
 }
 
 func (c *catalogCheck) findTable(ctx context.Context) *model.Ident {
-	seen := 0
-	for namespace, err := range backends.Namespaces(ctx, c.Backend) {
+	table, seen, err := anyTable(ctx, c.Backend)
+	switch {
+	case err != nil:
+		c.fail(stepList, err, letList)
+	case table != nil:
+		c.pass(stepList, "found the table %s", table)
+	default:
+		c.checkEmpty(ctx, seen)
+	}
+	return table
+}
+
+// anyTable returns nil, and the number of namespaces that it has seen, if the first few have no table.
+func anyTable(ctx context.Context, backend backends.Backend) (_ *model.Ident, seen int, _ error) {
+	for namespace, err := range backends.Namespaces(ctx, backend) {
 		var listing backends.Listing
 		if err == nil {
-			listing, err = c.Backend.List(ctx, model.KindTable, namespace, backends.Page{Size: 100})
+			listing, err = backend.List(ctx, model.KindTable, namespace, backends.Page{Size: 100})
 		} else if seen > 0 && fault.IsRefusal(err) {
 			break // a catalog without nested namespaces
 		}
 		if err != nil {
-			c.fail(stepList, err, letList)
-			return nil
+			return nil, seen, err
 		}
 		if len(listing.Names) > 0 {
-			table := &model.Ident{Namespace: namespace, Name: listing.Names[0]}
-			c.pass(stepList, "found the table %s", table)
-			return table
+			return &model.Ident{Namespace: namespace, Name: listing.Names[0]}, seen, nil
 		}
 		if seen++; seen == checkedNamespaces {
 			break
 		}
 	}
-	c.checkEmpty(ctx, seen)
-	return nil
+	return nil, seen, nil
 }
 
 func (c *catalogCheck) checkEmpty(ctx context.Context, namespaces int) {

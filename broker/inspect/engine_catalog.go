@@ -1,10 +1,15 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
+	"sync"
+	"time"
 
+	"icebroker/backends"
 	"icebroker/broker"
 	"icebroker/broker/inspect/engines"
 	"icebroker/internal/location"
@@ -12,7 +17,11 @@ import (
 	"icebroker/internal/settings"
 	"icebroker/internal/storage"
 	"icebroker/policy"
+	"icebroker/policy/vending"
 )
+
+// relayProbeTimeout bounds the search for what an upstream vends.
+const relayProbeTimeout = 5 * time.Second
 
 // EngineCatalog describes a catalog for package engines, to anyone with a grant in it. Of a catalog of mounts, it
 // covers those that the caller may see.
@@ -62,12 +71,48 @@ func engineStores(ctx context.Context, t *broker.Target) (stores []engines.Store
 			stores = append(stores, store)
 		}
 	}
-	if len(stores) > 0 {
-		return stores
-	}
 	// Only a REST upstream knows where its tables are. If it is down, assume that it vends credentials, as most do.
-	if relays, err := t.Relays(ctx); relays || err != nil {
-		return []engines.Store{{Provider: settings.ProviderRelay}}
+	relays, err := t.Relays(ctx)
+	switch {
+	case len(stores) == 0 && (relays || err != nil):
+		stores = []engines.Store{{Provider: settings.ProviderRelay}}
+	case len(stores) == 0:
+		return []engines.Store{{Provider: t.Vendor.Provider("")}}
 	}
-	return []engines.Store{{Provider: t.Vendor.Provider("")}}
+	offer := sync.OnceValue(func() *backends.Object { return relayedAccess(ctx, t) })
+	for i := range stores {
+		if stores[i].Provider == settings.ProviderRelay {
+			describeRelay(&stores[i], offer())
+		}
+	}
+	return stores
+}
+
+// relayedAccess returns some table with the access that the upstream gives to it, or nil. None of it is handed out.
+func relayedAccess(ctx context.Context, t *broker.Target) *backends.Object {
+	ctx, cancel := context.WithTimeout(ctx, relayProbeTimeout)
+	defer cancel()
+	table, _, _ := anyTable(ctx, t.Backend)
+	if table == nil {
+		return nil
+	}
+	object, err := t.Backend.Load(ctx, model.KindTable, *table, backends.LoadOptions{RefsOnly: true, Relay: backends.WriteAccess, Mechanism: backends.CredentialsOrSigning})
+	if errors.Is(err, backends.ErrNoReader) {
+		return &backends.Object{Vended: true}
+	}
+	return object
+}
+
+func describeRelay(store *engines.Store, offer *backends.Object) {
+	switch {
+	case offer != nil && offer.Vended:
+	case offer != nil && offer.Sign != nil && (store.Scheme == "" || store.Scheme == location.S3):
+		store.Scheme, store.Provider, store.MayRefuseWrites = location.S3, settings.ProviderSign, !vending.IsOnAWS(offer.Config)
+		if store.Endpoint == "" {
+			store.Endpoint, store.Region = offer.Config["s3.endpoint"], cmp.Or(offer.Config["s3.region"], offer.Config["client.region"])
+			store.PathStyle = offer.Config["s3.path-style-access"] == "true"
+		}
+	default:
+		store.Unconfirmed = true
+	}
 }

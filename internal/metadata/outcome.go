@@ -76,6 +76,32 @@ func (d *Document) InEffect(c *Commit) bool {
 	return len(c.survivingSnapshots()) == 0 && trial.refUpdatesTookEffect(c) && trial.otherUpdatesInEffect(c)
 }
 
+// StillShows reports whether a commit that is known to have been sent before has left its mark on this very table. A
+// schema that added a column counts even if another has replaced it, because no later commit can assign the same ids.
+func (d *Document) StillShows(c *Commit) bool {
+	identity := slices.DeleteFunc(slices.Clone(c.requirements), func(item commitItem) bool { return assertsLayout(item) || item.name == "assert-ref-snapshot-id" })
+	if newBuilder(d, time.Time{}).checkRequirements(identity) != nil {
+		return false
+	}
+	if c.addsColumn() {
+		c = &Commit{updates: slices.DeleteFunc(slices.Clone(c.updates), hasName("set-current-schema"))}
+	}
+	return d.InEffect(c)
+}
+
+func (c *Commit) addsColumn() bool {
+	asserted, added := slices.IndexFunc(c.requirements, hasName("assert-last-assigned-field-id")), slices.IndexFunc(c.updates, hasName("add-schema"))
+	if asserted < 0 || added < 0 {
+		return false
+	}
+	schema, err := unmarshal[Schema]("schema", c.updates[added].args.get("schema"))
+	if err != nil {
+		return false
+	}
+	columns, err := indexColumns(schema)
+	return err == nil && columns.highestID > c.requirements[asserted].args.int("last-assigned-field-id")
+}
+
 // survivingSnapshots returns the snapshots that the commit adds and does not remove again.
 func (c *Commit) survivingSnapshots() map[int64]*rawObject {
 	added := map[int64]*rawObject{}

@@ -40,6 +40,10 @@ type Store struct {
 	PathStyle bool   `json:"path-style,omitempty"`
 	// AzureDomain is set outside Azure's public cloud, as in core.usgovcloudapi.net.
 	AzureDomain string `json:"azure-domain,omitempty"`
+	// Unconfirmed is set if access is relayed from an upstream that was not seen to give any.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// MayRefuseWrites is set if an upstream signs for a store on which a signature may not confine a writer.
+	MayRefuseWrites bool `json:"may-refuse-writes,omitempty"`
 }
 
 // Target is a catalog, and who connects to it from where.
@@ -125,6 +129,12 @@ func (t Target) storageNotes(canSign bool) (notes []string) {
 	}
 	if slices.ContainsFunc(t.Stores, bringsOwn) {
 		notes = append(notes, "The broker gives this engine no credentials for some or all of the storage: add the engine's own.")
+	}
+	if slices.ContainsFunc(t.Stores, func(s Store) bool { return s.Unconfirmed }) {
+		notes = append(notes, "The upstream was not seen to vend credentials. If it has no table yet, ask again once it has; otherwise add the engine's own.")
+	}
+	if canSign && slices.ContainsFunc(t.Stores, func(s Store) bool { return s.MayRefuseWrites }) {
+		notes = append(notes, "The upstream only signs. On stores such as MinIO a signed write is refused: to write there, use the engine's own credentials in place of remote-signing.")
 	}
 	if t.hasProvider("") && (t.vends() || canSign && t.hasProvider(settings.ProviderSign)) {
 		notes = append(notes, "Tables in storage without a vending provider will be refused; set vending: {provider: none} there.")

@@ -64,14 +64,16 @@ func TestIntegrationNessie(t *testing.T) {
 		vendorCatalog("minted", connection+`    storage: {warehouse: "s3://warehouse/nessie", endpoint: "${S3_ENDPOINT}", region: us-east-1, path-style-access: true,
       access-key-id: "${S3_KEY}", secret-access-key: "${S3_SECRET}", vending: {provider: sts}}
 `))
-	t.Run("with the client's own keys", func(t *testing.T) { liveAndDie(t, b, "keys", s3.Properties()) })
+	ownKeys := merged(s3.Properties(), properties{"header.X-Iceberg-Access-Delegation": "vended-credentials"})
+	t.Run("with the client's own keys", func(t *testing.T) { liveAndDie(t, b, "keys", ownKeys) })
 	t.Run("with Nessie's signatures", func(t *testing.T) {
-		owner, writer, reader := b.pyiceberg(t, "signed", "etl"), b.pyiceberg(t, "signed", "etl"), b.pyiceberg(t, "signed", "analyst")
-		signing := properties{"header.X-Iceberg-Access-Delegation": "remote-signing"}
-		owner.settings, writer.settings, reader.settings = merged(owner.settings, s3.Properties()), merged(writer.settings, signing), merged(reader.settings, signing)
+		owner := b.pyiceberg(t, "signed", "etl")
+		owner.settings = merged(owner.settings, ownKeys)
 		owner.call("create_namespace", "signed")
 		owner.call("create", "signed.orders")
 		owner.call("append", "signed.orders", row{1, "anvil"})
+		writer, reader := b.pyiceberg(t, "signed", "etl"), b.pyiceberg(t, "signed", "analyst")
+		require.Contains(t, b.connect(t, "pyiceberg", "signed", "etl").Text, "The upstream only signs")
 		reader.expect("signed.orders", "1 anvil")
 
 		orders := b.login(t, "etl").load(t, "signed", "signed.orders").Metadata.Location
