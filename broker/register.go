@@ -5,6 +5,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
+	"icebroker/internal/memory"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 	"icebroker/policy"
@@ -77,9 +78,11 @@ func (t *Target) readRegistered(ctx context.Context, file string) (document []by
 		return nil, summary, err
 	}
 	if document, err = metadata.Decode(document); err == nil {
-		summary, err = metadata.Summarize(document)
+		summary, err = metadata.InRoom(document, metadata.Summarize)
 	}
-	if err != nil {
+	if memory.IsShort(err) {
+		return nil, summary, err
+	} else if err != nil {
 		return nil, summary, fault.BadRequest.Wrap(err, "File %s is not Iceberg metadata", file)
 	}
 	return document, summary, nil

@@ -201,7 +201,7 @@ func TestDefaults(t *testing.T) {
 	file, err := loadText(t, "server: {data-dir: /srv/broker}")
 	require.NoError(t, err)
 	assert.Equal(t, Server{
-		Listen: "127.0.0.1:8181", DataDir: "/srv/broker", AuditLog: "/srv/broker/audit.log", CacheSize: 256 << 20,
+		Listen: "127.0.0.1:8181", DataDir: "/srv/broker", AuditLog: "/srv/broker/audit.log",
 		TokenLifetime: settings.Duration(time.Hour), MaxRequests: 4096,
 	}, file.Server)
 	builtIn := Default("/srv/broker")

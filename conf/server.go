@@ -30,7 +30,10 @@ const (
 // AuditToStdout is the audit-log that means standard output.
 const AuditToStdout = "-"
 
-const minSecretKeyLength = 16
+const (
+	minSecretKeyLength = 16
+	minMemory          = 128 << 20
+)
 
 // Server holds the settings of one process. Its paths are absolute once loaded.
 type Server struct {
@@ -49,8 +52,10 @@ type Server struct {
 	MetricsListen      string            `json:"metrics-listen,omitempty"`
 	OTLPEndpoint       string            `json:"otlp-endpoint,omitempty"`
 	AuditLog           string            `json:"audit-log,omitempty"`
-	CacheSize          Size              `json:"cache-size,omitempty"`
 	TokenLifetime      settings.Duration `json:"token-lifetime,omitempty"`
+	// Memory and CacheSize have defaults that depend on the machine, which the server fills in.
+	Memory    Size `json:"memory,omitempty"`
+	CacheSize Size `json:"cache-size,omitempty"`
 	// HistoryDays is how long the store keeps audit entries.
 	HistoryDays    int  `json:"history-days,omitempty"`
 	DisableHistory bool `json:"disable-history,omitempty"`
@@ -102,7 +107,6 @@ func (s *Server) fillDefaults() {
 		s.TLS = &TLS{absolute(s.TLS.Certificate), absolute(s.TLS.Key)}
 	}
 	s.PublicURL = strings.TrimRight(s.PublicURL, "/")
-	s.CacheSize = cmp.Or(s.CacheSize, 256<<20)
 	s.TokenLifetime = cmp.Or(s.TokenLifetime, settings.Duration(time.Hour))
 	s.MaxRequests = cmp.Or(s.MaxRequests, 4096)
 }
@@ -141,6 +145,9 @@ func (s *Server) Check() settings.Problems {
 	}
 	if i := slices.IndexFunc(s.Proxies(), func(network netip.Prefix) bool { return !network.IsValid() }); i >= 0 {
 		problems.Add("trusted-proxies", "%q is neither an IP address nor a network such as 10.0.0.0/8", s.TrustedProxies[i])
+	}
+	if s.Memory != 0 && s.Memory < max(minMemory, 2*s.CacheSize) {
+		problems.Add("memory", "it must be at least %dMiB, and twice cache-size", minMemory>>20)
 	}
 	if s.MaxRequests < 0 {
 		problems.Add("max-requests", "it must be positive")

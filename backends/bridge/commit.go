@@ -7,6 +7,7 @@ import (
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
+	"icebroker/internal/memory"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
@@ -75,6 +76,11 @@ func (b *bridge) planCommit(ctx context.Context, kind model.Kind, change backend
 	case current == nil:
 		return plannedSwap{}, model.Missing(kind, id)
 	}
+	release, err := memory.Reserve(current.workingSize, "Changing the metadata")
+	if err != nil {
+		return plannedSwap{}, err
+	}
+	defer release()
 	old, err := current.document()
 	if err != nil {
 		return plannedSwap{}, fault.Unsupported.New("Cannot commit to %s: %s", id, fault.From(err).Message)
@@ -86,7 +92,9 @@ func (b *bridge) planCommit(ctx context.Context, kind model.Kind, change backend
 	case doc == old:
 		return plannedSwap{Swap: Swap{Ident: id, Kind: kind, Base: base, MetadataLocation: base.MetadataLocation, AssertOnly: true, Old: old, New: old}, result: current}, nil
 	}
-	return b.planSwap(kind, id, base, old, doc), nil
+	// A file that could not be read back would lose the table.
+	planned := b.planSwap(kind, id, base, old, doc)
+	return planned, memory.Check(planned.result.workingSize, "The metadata after this commit")
 }
 
 func (b *bridge) planCreate(ctx context.Context, id model.Ident, holder Pointer, commit *metadata.Commit) (plannedSwap, error) {

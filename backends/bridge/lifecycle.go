@@ -105,7 +105,7 @@ func (b *bridge) parseRegistered(ctx context.Context, kind model.Kind, request b
 			return nil, err
 		}
 	}
-	doc, err := metadata.Parse(json)
+	doc, err := metadata.InRoom(json, metadata.Parse)
 	if err == nil && doc.IsView() != (kind == model.KindView) {
 		return nil, fault.IllegalArgument.New("Cannot register %s: it is not the metadata of a %s", request.MetadataLocation, kind)
 	}

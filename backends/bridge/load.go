@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -14,6 +15,7 @@ import (
 	"icebroker/backends"
 	"icebroker/cache"
 	"icebroker/internal/fault"
+	"icebroker/internal/memory"
 	"icebroker/internal/metadata"
 	"icebroker/internal/model"
 )
@@ -23,17 +25,20 @@ type file struct {
 	object *backends.Object
 	// document is parsed by the first commit that needs it. Loads never do.
 	document func() (*metadata.Document, error)
+	// workingSize is the memory that a commit to it takes.
+	workingSize int
 }
 
 // CacheBytes allows for the document's index, and for the summary's copy of the properties.
 func (f *file) CacheBytes() int {
-	const fixed = 2 << 10
+	const fixed, perElement = 2 << 10, 40
 	size := cap(f.object.Metadata)
+	index := perElement * bytes.Count(f.object.Metadata, []byte{'{'})
 	summary, _ := f.object.Summary()
 	for name, value := range summary.Properties {
 		size += len(name) + len(value) + 64
 	}
-	return size + size/8 + fixed
+	return size + index + fixed
 }
 
 func newFile(location string, json []byte, summary metadata.Summary) *file {
@@ -45,7 +50,7 @@ func newFile(location string, json []byte, summary metadata.Summary) *file {
 
 func fileOf(location string, doc *metadata.Document) *file {
 	f := newFile(location, doc.JSON(), doc.Summary())
-	f.document = constant(doc)
+	f.document, f.workingSize = constant(doc), doc.WorkingSize()
 	return f
 }
 
@@ -75,7 +80,7 @@ func (b *bridge) Load(ctx context.Context, kind model.Kind, id model.Ident, opti
 	}
 	return cache.Local(b.cache, b.keyPrefix+"refs-only:"+current.object.ETag, func() (*backends.Object, int, error) {
 		trimmed := *current.object
-		json, err := metadata.RefsOnly(trimmed.Metadata)
+		json, err := metadata.InRoom(trimmed.Metadata, metadata.RefsOnly)
 		if err != nil {
 			return nil, 0, unreadable(trimmed.MetadataLocation, err)
 		}
@@ -132,7 +137,9 @@ func (b *bridge) fetchUncached(ctx context.Context, location string) (*file, err
 
 func (b *bridge) readJSON(ctx context.Context, location string) ([]byte, error) {
 	stored, err := b.files.Read(ctx, location)
-	if err != nil {
+	if memory.IsShort(err) {
+		return nil, unreadable(location, err)
+	} else if err != nil {
 		return nil, err
 	}
 	json, err := metadata.Decode(stored)
@@ -140,11 +147,22 @@ func (b *bridge) readJSON(ctx context.Context, location string) ([]byte, error) 
 }
 
 func parseFile(location string, json []byte) (*file, error) {
+	workingSize := metadata.WorkingSize(json)
+	if err := memory.Check(workingSize, "Decoding it"); err != nil {
+		return nil, unreadable(location, err)
+	}
+	release, err := memory.Reserve(workingSize-len(json), "Decoding it") // a load does not copy the text
+	if err != nil {
+		return nil, unreadable(location, err)
+	}
+	defer release()
 	summary, err := metadata.Summarize(json)
 	if err != nil {
 		return nil, unreadable(location, err)
 	}
-	return newFile(location, json, summary), nil
+	f := newFile(location, json, summary)
+	f.workingSize = workingSize
+	return f, nil
 }
 
 // missingFile is not a 404, which would tell clients that the table does not exist.
@@ -172,5 +190,9 @@ func unreadable(location string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fault.Internal.New("Cannot read the metadata file %s: %s", location, fault.From(err).Message)
+	kind := fault.Internal
+	if fault.OutcomeOf(err) == fault.Transient {
+		kind = fault.Unavailable
+	}
+	return kind.New("Cannot read the metadata file %s: %s", location, fault.From(err).Message)
 }

@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"icebroker/backends"
+	"icebroker/internal/memory"
 	"icebroker/internal/metadata"
 	"icebroker/internal/outbound"
 	"icebroker/internal/settings"
@@ -211,9 +212,11 @@ func (r *upstreamRequest) readBody(response *http.Response) (*bytes.Buffer, erro
 		return body, nil
 	}
 	if response.ContentLength <= r.limit {
-		body.Grow(max(int(response.ContentLength), r.expectedSize) + bytes.MinRead)
-		if size, err := body.ReadFrom(io.LimitReader(response.Body, r.limit+1)); size <= r.limit {
-			return body, err
+		content, err := memory.ReadAll(response.Body, max(int(response.ContentLength), r.expectedSize), int(r.limit)+1, "The reply")
+		if memory.IsShort(err) {
+			return nil, fmt.Errorf("%w: %v", errTooLarge, err) //nolint:errorlint // its kind must not pass for a commit's outcome
+		} else if int64(len(content)) <= r.limit {
+			return bytes.NewBuffer(content), err
 		}
 	}
 	return nil, fmt.Errorf("%w: the limit is %d bytes", errTooLarge, r.limit)

@@ -47,7 +47,7 @@ func (p *Planner) open(ctx context.Context, t *broker.Target, access broker.Dele
 	}
 	table := &openTable{target: t, loaded: loaded}
 	parse := func() (*scan.Table, int, error) {
-		parsed, err := scan.ParseTable(loaded.Metadata)
+		parsed, err := metadata.InRoom(loaded.Metadata, scan.ParseTable)
 		return parsed, 0, err
 	}
 	if key := loaded.MetadataKey(); key == "" {

@@ -1,11 +1,18 @@
 package server
 
 import (
+	"cmp"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"icebroker/cache"
+	"icebroker/conf"
+	"icebroker/internal/memory"
 )
 
 const (
@@ -16,11 +23,32 @@ const (
 	minGrowth = 10
 )
 
+// availableMemory is the container's limit, or else the machine's memory.
+var availableMemory = sync.OnceValue(func() int64 {
+	const ifUnknown = 4 << 30
+	bytes, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	return cmp.Or(int64(bytes), ifUnknown)
+})
+
+func memoryOf(settings *conf.Server) int64 { return cmp.Or(int64(settings.Memory), availableMemory()) }
+
+func cacheSize(settings *conf.Server) int64 {
+	return cmp.Or(int64(settings.CacheSize), min(cache.DefaultBytes, memoryOf(settings)/4))
+}
+
+// boundMemory keeps the whole process's reads of files within the server's memory. Near that, the runtime also collects
+// sooner and returns free pages at once, unless the operator has set GOMEMLIMIT.
+func boundMemory(settings *conf.Server) {
+	memory.SetLimit(memoryOf(settings), cacheSize(settings))
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryOf(settings) / 5 * 4)
+	}
+}
+
 // boundGarbage keeps resident memory near server.cache-size. With the default 256 MiB cache full and 32 clients loading
 // tables, the peak was 328 MB with it and 633 MB without, for 10% more processor time per load.
 //
-// It applies to the whole process, unless the operator has set GOGC. A fixed memory limit would instead make the
-// collector spin whenever the work in flight exceeded it.
+// It applies to the whole process, unless the operator has set GOGC.
 var boundGarbage = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		adjustGrowth(100)

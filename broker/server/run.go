@@ -42,6 +42,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	watched := configurationStamp(file.Paths)
 	boundGarbage()
+	boundMemory(&file.Server)
 	slog.SetDefault(slog.New(slog.NewJSONHandler(options.Stderr, &slog.HandlerOptions{Level: file.Server.LogLevel})))
 	// The port comes first, so that a server that cannot have it changes nothing.
 	listener, certificate, err := listen(&file.Server)

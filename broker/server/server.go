@@ -141,7 +141,7 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 	if err := stores.Check(ctx, s.db, s.keys); err != nil {
 		return err
 	}
-	if s.cache, err = cache.New(cache.Options{Bytes: int64(s.settings.CacheSize), RedisURL: string(s.settings.Redis), Keys: s.keys}); err != nil {
+	if s.cache, err = cache.New(cache.Options{Bytes: cacheSize(&s.settings), RedisURL: string(s.settings.Redis), Keys: s.keys}); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.cache.Close)

@@ -18,6 +18,7 @@ server:
   history-days: 400
   trusted-proxies: [10.0.0.0/8]
   log-level: warn
+  memory: 8GiB
   cache-size: 2GiB
   token-lifetime: 30m
   max-requests: 8192

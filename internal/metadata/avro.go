@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"compress/flate"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"icebroker/internal/fault"
+	"icebroker/internal/memory"
 )
 
 // Limits of a manifest or a manifest list. iceberg-go has no way to set any, limits only a block, and returns a manifest
@@ -25,7 +27,11 @@ const (
 	// maxAvroSchemaTypes counts a named type at each use, because a short schema can describe a huge record that way.
 	maxAvroSchemaTypes = 2000
 
-	recordsPerBatch = 1000
+	usualAvroBlockSize = maxAvroBlockSize >> 8
+	// decodedPerStoredByte is the most that a byte of a record takes once decoded, as an element of an array.
+	decodedPerStoredByte = 32
+
+	recordsPerBatch, bytesPerBatch = 1000, 256 << 10
 )
 
 // avroHeader and avroBlock are the parts of an Avro object container file.
@@ -78,13 +84,13 @@ func openAvro(content []byte) (*avroFile, error) {
 
 // eachBlock calls use with each block, decompressed.
 func (f *avroFile) eachBlock(use func(avroBlock) error) error {
-	codec, err := avroCodec(string(f.header.Metadata["avro.codec"]))
-	if codec != nil {
-		defer codec.Close()
-	}
+	name := string(f.header.Metadata["avro.codec"])
+	codec, err := avroCodec(name)
+	blocks := &decompressor{name: name, codec: codec, bound: usualAvroBlockSize}
+	defer blocks.close()
 	for rest := f.storedBlocks; err == nil && len(rest) > 0; {
 		var block avroBlock
-		if block, rest, err = f.readBlock(rest, codec); err == nil {
+		if block, rest, err = f.readBlock(rest, blocks); err == nil {
 			err = use(block)
 		}
 	}
@@ -106,13 +112,21 @@ func avroCodec(name string) (ocf.Codec, error) {
 	return nil, fmt.Errorf("its codec %.20q is not supported", name)
 }
 
-func (f *avroFile) readBlock(stored []byte, codec ocf.Codec) (block avroBlock, rest []byte, err error) {
+func (f *avroFile) readBlock(stored []byte, blocks *decompressor) (block avroBlock, rest []byte, err error) {
+	release, err := memory.Reserve(storedSize(stored), "A block")
+	if err != nil {
+		return block, nil, err
+	}
 	rest, err = avroBlockSchema.Decode(stored, &block)
+	release()
 	if err != nil || block.Sync != f.header.Sync || block.Count < 0 {
 		return block, nil, errors.New("a block is damaged or cut short")
 	}
-	if codec != nil && block.Count > 0 {
-		block.Records, err = codec.(ocf.BoundedDecompressor).DecompressBounded(block.Records, maxAvroBlockSize)
+	if blocks.codec != nil && block.Count > 0 {
+		block.Records, err = blocks.decompress(block.Records)
+	}
+	if memory.IsShort(err) {
+		return block, nil, err
 	}
 	if err != nil || len(block.Records) > maxAvroBlockSize {
 		return block, nil, fault.IllegalArgument.Wrap(err, "a block is damaged, or decompresses to more than %d MiB", maxAvroBlockSize>>20)
@@ -120,8 +134,47 @@ func (f *avroFile) readBlock(stored []byte, codec ocf.Codec) (block avroBlock, r
 	return block, rest, nil
 }
 
+// storedSize is the length of the first block's records, which decoding copies.
+func storedSize(blocks []byte) int {
+	_, countLength := binary.Varint(blocks)
+	size, _ := binary.Varint(blocks[max(countLength, 0):])
+	return int(min(size, int64(len(blocks))))
+}
+
+// decompressor tries ever larger bounds, because a block does not state its size.
+type decompressor struct {
+	name string
+	// codec is nil for a file that is not compressed.
+	codec ocf.Codec
+	bound int
+}
+
+func (d *decompressor) decompress(stored []byte) ([]byte, error) {
+	for {
+		release, err := memory.Reserve(2*d.bound, "Decompressing a block") // the buffer is copied as it grows
+		if err != nil {
+			return nil, err
+		}
+		records, err := d.codec.(ocf.BoundedDecompressor).DecompressBounded(stored, int64(d.bound))
+		if release(); err == nil || d.bound >= maxAvroBlockSize {
+			return records, err
+		}
+		d.close() // the zstandard codec keeps the first bound that it is given
+		d.bound *= 4
+		if d.codec, err = avroCodec(d.name); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (d *decompressor) close() {
+	if d.codec != nil {
+		_ = d.codec.Close()
+	}
+}
+
 // eachBatch calls use with small, uncompressed container files that hold the file's records. Their header has the
-// file's schema and the given metadata. A batch ends at recordsPerBatch records, or once it has maxAvroRecordSize bytes.
+// file's schema and the given metadata. A batch ends at recordsPerBatch records, or once it has bytesPerBatch bytes.
 func (f *avroFile) eachBatch(metadata map[string][]byte, use func(container []byte) error) error {
 	header := avroHeader{Magic: avroMagic, Metadata: map[string][]byte{"avro.schema": f.header.Metadata["avro.schema"]}}
 	maps.Copy(header.Metadata, metadata)
@@ -140,7 +193,7 @@ func (f *avroFile) eachBatch(metadata map[string][]byte, use func(container []by
 	}
 	err = f.eachRecord(func(record []byte) error {
 		batch.Count, batch.Records = batch.Count+1, append(batch.Records, record...)
-		if batch.Count < recordsPerBatch && len(batch.Records) < maxAvroRecordSize {
+		if batch.Count < recordsPerBatch && len(batch.Records) < bytesPerBatch {
 			return nil
 		}
 		return flush()

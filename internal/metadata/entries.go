@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"icebroker/internal/fault"
+	"icebroker/internal/memory"
 )
 
 // maxDecodedSize bounds the memory of one decoded manifest or manifest list.
@@ -149,12 +150,13 @@ const (
 func DecodeManifestList(location string, content []byte) (*ManifestList, error) {
 	const summarySize = int(unsafe.Sizeof(PartitionSummary{})) + 48
 	list := new(ManifestList)
+	var growth memory.Growth
 	file, err := openAvro(content)
 	if err == nil {
 		err = decodeRecords(file, file.schema.listReader, func(manifest *ListedManifest, stored int) error {
 			list.Manifests = append(list.Manifests, *manifest)
 			list.bytes += int(unsafe.Sizeof(*manifest)) + stored + len(manifest.Partitions)*summarySize
-			return checkDecodedSize(list.bytes)
+			return checkDecodedSize(&growth, list.bytes)
 		})
 	}
 	if err != nil {
@@ -186,6 +188,7 @@ func decodeManifest(content []byte) (*Manifest, error) {
 		manifest.PartitionFieldIDs = append(manifest.PartitionFieldIDs, field.id)
 	}
 	var packer packer
+	var growth memory.Growth
 	err = decodeRecords(file, file.schema.manifestReader, func(entry *storedEntry, _ int) error {
 		switch {
 		case entry.Status == statusDeleted:
@@ -201,10 +204,13 @@ func decodeManifest(content []byte) (*Manifest, error) {
 		decoded.Partition, decoded.Stats = packer.partition(fields, entry.File.Partition), packer.stats(&entry.File)
 		manifest.Files = append(manifest.Files, decoded)
 		manifest.bytes += decoded.Bytes()
-		return checkDecodedSize(manifest.bytes)
+		return checkDecodedSize(&growth, manifest.bytes)
 	})
+	if err != nil {
+		return nil, err
+	}
 	manifest.Files = slices.Clone(manifest.Files) // without the room to grow
-	return manifest, err
+	return manifest, nil
 }
 
 func (e *storedEntry) file() File {
@@ -239,9 +245,9 @@ func (f *File) Bytes() int {
 	return size
 }
 
-func checkDecodedSize(bytes int) error {
+func checkDecodedSize(growth *memory.Growth, bytes int) error {
 	if bytes > maxDecodedSize {
 		return fault.TooLarge.New("it takes more than %d MiB once decoded", maxDecodedSize>>20)
 	}
-	return nil
+	return growth.To(bytes, "Decoding it")
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/twmb/avro"
+
+	"icebroker/internal/memory"
 )
 
 // decodeRecords calls use with each record of a file, and the size that it is stored in.
@@ -16,6 +18,11 @@ func decodeRecords[T any](file *avroFile, newReader func() (*avro.Schema, error)
 	}
 	var record, blank T
 	return file.eachRecord(func(encoded []byte) error {
+		release, err := memory.Reserve(len(encoded)*decodedPerStoredByte, "Decoding a record")
+		if err != nil {
+			return err
+		}
+		defer release()
 		record = blank
 		if _, err := reader.Decode(encoded, &record); err != nil {
 			return err

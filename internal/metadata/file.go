@@ -15,6 +15,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
+	"icebroker/internal/memory"
 )
 
 const (
@@ -30,12 +31,15 @@ const (
 )
 
 // Decode returns the JSON in a metadata file. Compression is told by content, because file names are not reliable.
+// It also fails as memory.Reserve does.
 func Decode(file []byte) ([]byte, error) { return decode(file, MaxSize) }
 
 func decode(file []byte, limit int) ([]byte, error) {
 	if bytes.HasPrefix(file, []byte{0x1f, 0x8b}) {
 		var err error
-		if file, err = gunzip(file, limit+1); err != nil {
+		if file, err = gunzip(file, limit+1); memory.IsShort(err) {
+			return nil, err
+		} else if err != nil {
 			return nil, fault.IllegalArgument.New("Invalid metadata file: cannot decompress it: %v", err)
 		}
 	}
@@ -56,9 +60,7 @@ func gunzip(file []byte, limit int) ([]byte, error) {
 	}
 	// The trailer states the size. It saves growing the buffer, but is only a claim.
 	claimed := int(binary.LittleEndian.Uint32(file[len(file)-4:]))
-	out := bytes.NewBuffer(make([]byte, 0, min(claimed, limit, len(file)*maxDeflateRatio)+bytes.MinRead))
-	_, err = out.ReadFrom(io.LimitReader(reader, int64(limit)))
-	return out.Bytes(), err
+	return memory.ReadAll(reader, min(claimed, len(file)*maxDeflateRatio), limit, "Decompressing the metadata")
 }
 
 // compressors are far larger than most views, which are compressed by default.

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"icebroker/internal/fault"
+	"icebroker/internal/memory"
 )
 
 // manifestRef is a manifest as a manifest list, or a v1 snapshot, names it.
@@ -75,8 +76,12 @@ func decodeBatches[T any](location string, file *avroFile, header map[string][]b
 ) error {
 	var useErr error
 	err := file.eachBatch(header, func(batch []byte) error {
-		decoded, err := decodeWithoutPanic(decode, batch)
+		release, err := memory.Reserve(len(batch)*decodedPerStoredByte, "Decoding its records")
 		if err != nil {
+			return err
+		}
+		decoded, err := decodeWithoutPanic(decode, batch)
+		if release(); err != nil {
 			return err
 		}
 		useErr = use(decoded)
@@ -99,6 +104,9 @@ func decodeWithoutPanic[T any](decode func(io.Reader) ([]T, error), batch []byte
 }
 
 func unreadable(location string, cause error) error {
+	if memory.IsShort(cause) {
+		return fault.From(cause).Kind.Wrap(cause, "Cannot read %s: %s", location, fault.From(cause).Message)
+	}
 	kind := fault.IllegalArgument
 	if errors.Is(cause, fault.TooLarge) {
 		kind = fault.TooLarge

@@ -45,7 +45,13 @@ func Summarize(doc []byte) (Summary, error) {
 	return summarize(members), nil
 }
 
+// maxTopLevelMembers bounds what a cached document's index takes beyond its lists. The format defines about 25.
+const maxTopLevelMembers = 10_000
+
 func checkTopLevel(members *rawObject) error {
+	if len(members.entries) > maxTopLevelMembers {
+		return illegalArgument("Invalid metadata: it has more than %d members at the top level", maxTopLevelMembers)
+	}
 	seen := make(map[string]bool, len(members.entries))
 	for _, member := range members.entries {
 		if seen[member.key] {

@@ -25,7 +25,7 @@ const visitBatch = 1000
 func WalkFiles(ctx context.Context, doc []byte, metadataLocation string,
 	read func(ctx context.Context, location string) ([]byte, error), visit func(locations []string) error,
 ) error {
-	d, err := indexDocument(doc)
+	d, err := InRoom(doc, indexDocument)
 	if err != nil {
 		return err
 	}

@@ -91,6 +91,9 @@ type storedTable struct {
 // newestFormatVersion is the last whose manifests and deletes this package knows.
 const newestFormatVersion = 3
 
+// snapshotBytes is what a decoded snapshot takes, however short its text.
+const snapshotBytes = 160
+
 // ParseTable reads a table's metadata.
 func ParseTable(document []byte) (*Table, error) {
 	var stored storedTable
@@ -107,7 +110,8 @@ func ParseTable(document []byte) (*Table, error) {
 		stored.Specs = []storedSpec{{Fields: stored.Spec}}
 	}
 	t := &Table{
-		UUID: stored.UUID, currentSchemaID: stored.CurrentSchemaID, hasImportedFiles: stored.Properties.NameMapping != nil, bytes: len(document),
+		UUID: stored.UUID, currentSchemaID: stored.CurrentSchemaID, hasImportedFiles: stored.Properties.NameMapping != nil,
+		bytes:   len(document) + snapshotBytes*len(stored.Snapshots),
 		schemas: map[int64]*schema{}, columns: map[int32]*column{}, specs: map[int32]*spec{}, snapshots: map[int64]*snapshot{},
 	}
 	if err := t.addSchemas(stored.Schemas); err != nil {

@@ -23,6 +23,12 @@ type driver interface {
 	list(ctx context.Context, at location.Location, yield func(Entry) bool) error
 }
 
+// wholeFile is an open file that its driver has read already.
+type wholeFile struct {
+	io.ReadCloser
+	content []byte
+}
+
 // objectStore is a driver without real directories, which lists a whole tree as cheaply as one level of it.
 type objectStore interface {
 	// listKeys is list with the delimiter "/". With none, it yields every file beneath the directory.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"net/http"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
+	"icebroker/internal/memory"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 )
@@ -95,17 +95,18 @@ func read(ctx context.Context, store driver, at location.Location) ([]byte, erro
 		return nil, err
 	}
 	defer file.Close()
-	var content bytes.Buffer
-	if size <= MaxFileSize {
-		content.Grow(int(size) + bytes.MinRead)
-		if size, err = content.ReadFrom(io.LimitReader(file, MaxFileSize+1)); err != nil {
+	var content []byte
+	if whole, isRead := file.(wholeFile); isRead {
+		content = whole.content
+	} else if size <= MaxFileSize {
+		if content, err = memory.ReadAll(file, int(size), MaxFileSize+1, "Reading "+at.String()); err != nil {
 			return nil, err
 		}
 	}
-	if size > MaxFileSize {
+	if size > MaxFileSize || len(content) > MaxFileSize {
 		return nil, fault.BadRequest.New("File %s is larger than the limit of %d MiB", at, MaxFileSize>>20)
 	}
-	return content.Bytes(), nil
+	return content, nil
 }
 
 func (f *files) Create(ctx context.Context, text string, data []byte) error {

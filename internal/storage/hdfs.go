@@ -16,6 +16,7 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 
 	"icebroker/internal/location"
+	"icebroker/internal/memory"
 )
 
 // hdfsStore reaches one name node or name service.
@@ -35,7 +36,7 @@ func (h hdfsStore) open(ctx context.Context, at location.Location) (file io.Read
 		content, size, err = readHDFS(client, hdfsPath(at))
 		return err
 	})
-	return io.NopCloser(bytes.NewReader(content)), size, err
+	return wholeFile{io.NopCloser(bytes.NewReader(content)), content}, size, err
 }
 
 // readHDFS returns only the size of a file that is too large.
@@ -51,7 +52,12 @@ func readHDFS(client *hdfs.Client, name string) ([]byte, int64, error) {
 	case size > MaxFileSize:
 		return nil, size, nil
 	default:
+		release, err := memory.Reserve(int(size), "Reading "+name)
+		if err != nil {
+			return nil, 0, err
+		}
 		content := make([]byte, size)
+		release()
 		if _, err := io.ReadFull(file, content); err != nil {
 			return nil, 0, fmt.Errorf("reading from the data nodes: %w", err)
 		}

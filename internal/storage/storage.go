@@ -15,7 +15,7 @@ import (
 // Files reaches the allowed locations of one catalog, and refuses every other with fault.Forbidden before any
 // request is made. A failing store is fault.Unavailable.
 type Files interface {
-	// Read returns a whole file of bounded size. A missing one is fault.NotFound.
+	// Read returns a whole file of bounded size. A missing one is fault.NotFound. It also fails as memory.Reserve does.
 	Read(ctx context.Context, location string) ([]byte, error)
 	// Create durably writes a file under a new name. Where the store can tell that the name is taken, that is
 	// fault.AlreadyExists; local files and HDFS always can, and show the file whole or not at all.

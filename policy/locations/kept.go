@@ -178,7 +178,7 @@ func (c *Catalog) CheckFiles(ctx context.Context, t *Table) ([]byte, error) {
 	case state.UUID != t.UUID:
 		return nil, fault.NotFound.New("%s has been overwritten", t.Kept.MetadataLocation)
 	}
-	document, err := metadata.Parse(state.Metadata)
+	document, err := metadata.InRoom(state.Metadata, metadata.Parse)
 	if err != nil {
 		return nil, err
 	}

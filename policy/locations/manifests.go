@@ -33,7 +33,7 @@ func (i *Inventory) scan(ctx context.Context, c *Catalog, t *Table, state *State
 	mark := t.ScanMark
 	hasFormer := slices.ContainsFunc(t.Places, func(p Place) bool { return !p.Named && p.UnusedMS == 0 })
 	found := findings{catalog: c, state: state, known: t.Places, used: map[location.Location]bool{}}
-	document, err := metadata.Parse(state.Metadata)
+	document, err := metadata.InRoom(state.Metadata, metadata.Parse)
 	if err == nil {
 		if thorough = thorough && hasFormer && (t.NeedsScan || mark.Expired(document)); thorough {
 			mark = metadata.ScanMark{}
@@ -94,7 +94,11 @@ func (c *Catalog) readMetadata(ctx context.Context, file string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	return metadata.Decode(content)
+	if content, err = metadata.Decode(content); err != nil {
+		return nil, err
+	}
+	// Callers take metadata that they cannot decode for damaged, so the wait for room comes here.
+	return metadata.InRoom(content, func(document []byte) ([]byte, error) { return document, nil })
 }
 
 // findings gathers the places of the files that a scan visits.

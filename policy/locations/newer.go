@@ -61,11 +61,16 @@ func (c *Catalog) newerMetadata(ctx context.Context, current string) (string, er
 // uuidIn returns "" for a file that is missing or damaged.
 func (c *Catalog) uuidIn(ctx context.Context, file string) (string, error) {
 	document, err := c.Files.Read(ctx, file)
-	if err != nil {
+	if err != nil && !fault.Is(err, fault.TooLarge) {
 		return "", ignoreAbsence(err)
 	}
-	document, _ = metadata.Decode(document)
-	summary, _ := metadata.Summarize(document)
+	var summary metadata.Summary
+	if document, err = metadata.Decode(document); err == nil {
+		summary, err = metadata.InRoom(document, metadata.Summarize)
+	}
+	if isPassing(ctx, err) {
+		return "", err
+	}
 	return summary.UUID, nil
 }
 

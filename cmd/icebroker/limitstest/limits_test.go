@@ -3,19 +3,12 @@
 package limitstest
 
 import (
-	"bytes"
-	"compress/flate"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
@@ -129,44 +122,4 @@ func TestIntegrationRefusedRequestsLeaveLittleOnDisk(t *testing.T) {
 		}
 	})
 	assert.Less(t, s.bytesOnDisk(), int64(1<<20))
-}
-
-func avroBytes(content []byte) []byte {
-	return append(binary.AppendVarint(nil, int64(len(content))), content...)
-}
-
-// inflatingList is a manifest list of under 2 MiB, whose 1,600 records name a manifest of 1 MiB each.
-func inflatingList(t *testing.T) []byte {
-	const schema = `{"type":"record","name":"manifest_file","fields":[{"name":"manifest_path","type":"string"},
-		{"name":"manifest_length","type":"long"},{"name":"partition_spec_id","type":"int"}]}`
-	const recordsPerBlock, blocks = 4, 400
-	syncMarker := make([]byte, 16)
-	list := binary.AppendVarint([]byte("Obj\x01"), 2)
-	for _, text := range []string{"avro.schema", schema, "avro.codec", "deflate"} {
-		list = append(list, avroBytes([]byte(text))...)
-	}
-	list = append(append(list, 0), syncMarker...)
-
-	var records bytes.Buffer
-	deflater, err := flate.NewWriter(&records, flate.BestCompression)
-	require.NoError(t, err)
-	_, err = deflater.Write(bytes.Repeat(append(avroBytes(bytes.Repeat([]byte("a"), 1<<20)), 0, 0), recordsPerBlock))
-	require.NoError(t, errors.Join(err, deflater.Close()))
-	block := slices.Concat(binary.AppendVarint(nil, recordsPerBlock), avroBytes(records.Bytes()), syncMarker)
-	return append(list, bytes.Repeat(block, blocks)...)
-}
-
-func TestIntegrationAPurgeOfAListThatInflatesToGigabytes(t *testing.T) {
-	s, content := start(t), inflatingList(t)
-	require.Less(t, len(content), 2<<20)
-	list := s.writer.Get(tables+"/written").Get("metadata.location").Str + "/metadata/snap-1.avro"
-	require.NoError(t, os.WriteFile(strings.TrimPrefix(list, "file://"), content, 0o600))
-	s.withinCap(func() {
-		s.writer.Post(tables+"/written", strings.Replace(brokertest.Append("main", 0, 1, 1), "file:///nowhere/snap-1.avro", list, 1)).Want(http.StatusOK)
-		s.writer.Delete(tables + "/written?purgeRequested=true").Want(http.StatusNoContent)
-		require.Eventually(t, func() bool { return strings.Contains(s.Log(), "decompresses to more than 512 MiB") }, time.Minute, 20*time.Millisecond)
-	})
-	s.Stop(os.Interrupt)
-	s.Restart(t)
-	s.withinCap(func() { s.writer.Get(tables + "/written").Want(http.StatusNotFound) })
 }

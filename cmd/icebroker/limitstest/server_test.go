@@ -31,7 +31,8 @@ const (
 	tables    = lake + "/namespaces/db/tables"
 )
 
-// server has default settings. Its principals "writer", "second" and "third" may do anything in the catalog, and "nobody" nothing.
+// server has default settings, and is told the cap that a container would show it.
+// Its principals "writer", "second" and "third" may do anything in the catalog, and "nobody" nothing.
 type server struct {
 	*testenv.Broker
 	t                      *testing.T
@@ -39,7 +40,7 @@ type server struct {
 }
 
 func start(t *testing.T) *server {
-	s := &server{t: t, Broker: testenv.StartBroker(t, testenv.ServerSection+`
+	s := &server{t: t, Broker: testenv.StartBroker(t, testenv.ServerSection+`  memory: 512MiB
 principals:
   writer: {secret: "${ROOT_SECRET}", roles: [writers]}
   second: {secret: "${ROOT_SECRET}", roles: [writers]}
