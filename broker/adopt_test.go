@@ -106,6 +106,6 @@ func TestNewSettingsStrandTablesOnlyOnPurpose(t *testing.T) {
 	b.Root.Do(http.MethodPut, ownRoutesOfC+"?strand-tables=true", settings("new", "spare")).Want(200)
 	b.Root.Get("c/namespaces/db/tables/orders").Want(403)
 
-	b.RestartWith(roots + `catalogs: {filed: {storage: {warehouse: "file://$DIR/moved"}}}`)
+	b.RestartWith(roots + "strand-tables: [filed.db]\n" + `catalogs: {filed: {storage: {warehouse: "file://$DIR/moved"}}}`)
 	b.Root.Get("filed/namespaces/db/tables/orders").Want(403)
 }

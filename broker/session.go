@@ -64,6 +64,7 @@ func (b *Broker) Begin(ctx context.Context, request Request) (*Session, error) {
 		b.record(ctx, &entry, err)
 		return nil, err
 	}
+	admission.Vouch(ctx)
 	return s, nil
 }
 

@@ -38,9 +38,11 @@ type Realm struct {
 	// RealmSettings also holds the owner of the whole declaration.
 	model.RealmSettings
 	// Revision is any text. Changing it makes an earlier version of the file count as new.
-	Revision   string               `json:"revision,omitempty"`
-	Principals map[string]Principal `json:"principals,omitempty"`
-	Catalogs   map[string]Catalog   `json:"catalogs,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	// StrandTables names the catalogs, namespaces and tables that this file may leave outside the allowed locations.
+	StrandTables []string             `json:"strand-tables,omitempty"`
+	Principals   map[string]Principal `json:"principals,omitempty"`
+	Catalogs     map[string]Catalog   `json:"catalogs,omitempty"`
 }
 
 // Masked returns a deep copy with settings.Masked for each secret, and for each property that looks like one.

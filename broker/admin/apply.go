@@ -81,7 +81,7 @@ func (s Session) reconcile(ctx context.Context, op *policy.Operation, operation 
 				return fault.Validation.New("The file no longer has catalog %s, and removing a catalog needs --prune; nothing was applied",
 					strings.Join(plan.Unpruned, ", "))
 			}
-			if plan.Stranded, err = strandedBy(ctx, s.Broker(), directory.Catalogs, next.Catalogs); err != nil {
+			if plan.Stranded, err = strandedBy(ctx, s.Broker(), directory.Catalogs, next.Catalogs, declared.StrandTables...); err != nil {
 				return err
 			}
 			if err := refuseStranding(plan.Stranded, "--strand-tables"); err != nil && save && !file.StrandTables {

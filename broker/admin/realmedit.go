@@ -88,9 +88,11 @@ func (e *realmEdit) reconcile(ctx context.Context) error {
 	for _, catalog := range plan.Unpruned {
 		e.warn("catalog %s is no longer in the file: it stays, without the file's grants, until `icebroker apply --prune -f FILE`", catalog)
 	}
-	// A server must start with its file, and the store must follow it.
-	if stranded, err := strandedBy(ctx, e.broker, e.next.Catalogs, next.Catalogs); err != nil {
+	// Once a replica runs a file, the store must follow it, or a rollback's revocations would never hold.
+	if stranded, err := strandedBy(ctx, e.broker, e.next.Catalogs, next.Catalogs, e.realm.StrandTables...); err != nil {
 		return err
+	} else if len(stranded) > 0 && e.mode == tryAll {
+		return refuseStranding(stranded, "their names, or their catalog's or namespace's, under strand-tables in the file")
 	} else if len(stranded) > 0 {
 		e.warn("these tables now have files outside the allowed locations, and stop working until storage.allowed-locations has their directories: %s",
 			describeStranded(stranded))

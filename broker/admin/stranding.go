@@ -36,8 +36,9 @@ func (s Session) refreshInventories(ctx context.Context, before, after map[strin
 	return warnings
 }
 
-// strandedBy lists the known tables that a change of catalogs would leave outside the allowed locations.
-func strandedBy(ctx context.Context, b *broker.Broker, before, after map[string]*model.Catalog) (all []reconcile.Stranding, _ error) {
+// strandedBy lists the known tables that a change of catalogs would leave outside the allowed locations, apart from
+// those in the catalogs, namespaces and tables that are given up.
+func strandedBy(ctx context.Context, b *broker.Broker, before, after map[string]*model.Catalog, givenUp ...string) (all []reconcile.Stranding, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		if after[name] == nil {
 			continue
@@ -46,6 +47,9 @@ func strandedBy(ctx context.Context, b *broker.Broker, before, after map[string]
 		if err != nil {
 			return nil, err
 		}
+		tables = slices.DeleteFunc(tables, func(id model.Ident) bool {
+			return slices.ContainsFunc(givenUp, func(path string) bool { return strings.HasPrefix(name+"."+id.String()+".", path+".") })
+		})
 		if len(tables) > 0 {
 			all = append(all, reconcile.Stranding{Catalog: name, Count: len(tables), Tables: tables[:min(len(tables), maxPlanned)]})
 		}

@@ -1,6 +1,7 @@
 // Package admission shares the server out among principals, so that none can exhaust it or shut out the others.
 //
 // Requests counts the requests in flight, and refuses at once. A Budget counts any other amount, and makes a request wait.
+// Connections bounds what clients hold before they have authenticated.
 //
 // It may import internal.
 package admission

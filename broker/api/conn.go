@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"sync"
+
+	"icebroker/broker/admission"
 )
 
 // An answer is joined if net/http's own buffer cannot hold it, and if copying it costs less than the writes it saves.
@@ -16,13 +18,16 @@ const (
 
 var joinBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// Serve is server.Serve, except that over plain HTTP a small answer of WriteParts takes one write to the socket instead
+// Serve is server.Serve for a listener of admission.Connections, with TLS around it or not.
+//
+// Over plain HTTP a small answer of WriteParts takes one write to the socket instead
 // of two. In interleaved runs with 32 clients, that gave 12% more loads a second of an 8 KB table. For a 545 KB table
 // the gain was 6%, so large answers are left to net/http.
 func Serve(server *http.Server, listener net.Listener) error {
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		return context.WithValue(ctx, connKey{}, conn)
+		return context.WithValue(admission.ConnContext(ctx, conn), connKey{}, conn)
 	}
+	server.ConnState = admission.ConnState
 	return server.Serve(joiningListener{listener})
 }
 
@@ -32,23 +37,26 @@ type joiningListener struct{ net.Listener }
 
 func (l joiningListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	if plain, ok := conn.(*net.TCPConn); ok {
-		return &joiningConn{TCPConn: plain}, err
+	if plain, ok := conn.(*admission.Conn); ok {
+		return &joiningConn{Conn: plain}, err
 	}
 	return conn, err
 }
 
 // joiningConn collects what is written to it while held is set.
 type joiningConn struct {
-	*net.TCPConn
+	*admission.Conn
 	held *bytes.Buffer
 }
+
+// NetConn is the connection beneath, as for a tls.Conn.
+func (c *joiningConn) NetConn() net.Conn { return c.Conn }
 
 func (c *joiningConn) Write(data []byte) (int, error) {
 	if c.held != nil {
 		return c.held.Write(data)
 	}
-	return c.TCPConn.Write(data)
+	return c.Conn.Write(data)
 }
 
 // writeJoined sends the headers and the parts in one write. It does nothing and returns false over TLS, or if the

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"icebroker/broker/admission"
 )
 
 func TestJoinedAnswersArriveWhole(t *testing.T) {
@@ -21,7 +23,7 @@ func TestJoinedAnswersArriveWhole(t *testing.T) {
 	})}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	go func() { _ = Serve(server, listener) }()
+	go func() { _ = Serve(server, admission.NewConnections(100, 1<<20).Listener(listener)) }()
 	defer server.Close()
 
 	lengths := []int{0, 2 * serverBuffer, joinLimit, joinLimit + 1, len(text)}

@@ -14,11 +14,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
+	"icebroker/broker/admission"
 	"icebroker/broker/api"
 	"icebroker/broker/api/icebergapi"
 	"icebroker/conf"
@@ -45,7 +47,8 @@ func Run(ctx context.Context, options Options) (err error) {
 	boundMemory(&file.Server)
 	slog.SetDefault(slog.New(slog.NewJSONHandler(options.Stderr, &slog.HandlerOptions{Level: file.Server.LogLevel})))
 	// The port comes first, so that a server that cannot have it changes nothing.
-	listener, certificate, err := listen(&file.Server)
+	connections := newConnections(&file.Server)
+	listener, certificate, err := listen(&file.Server, connections)
 	if err != nil {
 		return err
 	}
@@ -60,6 +63,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 
+	s.registerShedding(connections)
 	if certificate != nil {
 		s.registerExpiry(certificate)
 	}
@@ -70,7 +74,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		if err != nil {
 			return fmt.Errorf("server.metrics-listen: %w", err)
 		}
-		served[metrics] = promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})
+		served[connections.Listener(metrics)] = promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for listener, handler := range served {
@@ -84,7 +88,18 @@ func Run(ctx context.Context, options Options) (err error) {
 	return group.Wait()
 }
 
-func listen(settings *conf.Server) (_ net.Listener, certificate *certificateFiles, _ error) {
+// newConnections leaves half of the file descriptors for upstreams and storage. A connection over TLS takes some 50 KiB,
+// and parsed headers up to 16 times their text.
+func newConnections(settings *conf.Server) *admission.Connections {
+	open := uint64(memoryOf(settings) / (128 << 10))
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
+		open = min(open, files.Cur/2)
+	}
+	return admission.NewConnections(int(open), int(memoryOf(settings)/128))
+}
+
+func listen(settings *conf.Server, connections *admission.Connections) (_ net.Listener, certificate *certificateFiles, _ error) {
 	var config *tls.Config
 	if settings.TLS != nil {
 		certificate = &certificateFiles{TLS: *settings.TLS}
@@ -97,7 +112,7 @@ func listen(settings *conf.Server) (_ net.Listener, certificate *certificateFile
 	if err != nil {
 		return nil, nil, fmt.Errorf("server.listen: %w", err)
 	}
-	if config != nil {
+	if listener = connections.Listener(listener); config != nil {
 		listener = tls.NewListener(listener, config)
 	}
 	return listener, certificate, nil
@@ -117,7 +132,7 @@ func (s *Server) closingWhileDraining(handler http.Handler) http.Handler {
 func (s *Server) serve(ctx context.Context, group *errgroup.Group, listener net.Listener, handler http.Handler) {
 	server := &http.Server{
 		Handler: handler, MaxHeaderBytes: 128 << 10, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: 2 * time.Minute, WriteTimeout: 10 * time.Minute, IdleTimeout: 10 * time.Minute,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, WriteTimeout: 10 * time.Minute, IdleTimeout: 10 * time.Minute,
 	}
 	group.Go(func() error {
 		if err := api.Serve(server, listener); !errors.Is(err, http.ErrServerClosed) {

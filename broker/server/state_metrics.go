@@ -6,6 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"icebroker/broker/admission"
 )
 
 // scrapeTimeout keeps a store that hangs from costing a scrape its other metrics.
@@ -55,4 +57,10 @@ func (s *Server) registerExpiry(certificate *certificateFiles) {
 	promauto.With(s.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "icebroker_certificate_expiry_timestamp_seconds", Help: "When the server's TLS certificate expires.",
 	}, certificate.expiry)
+}
+
+func (s *Server) registerShedding(connections *admission.Connections) {
+	promauto.With(s.Metrics).NewCounterFunc(prometheus.CounterOpts{
+		Name: "icebroker_connections_shed_total", Help: "Idle or unauthenticated connections that were closed to make room.",
+	}, func() float64 { return float64(connections.Shed()) })
 }

@@ -47,6 +47,7 @@ oidc:
     keys: '{"keys": [{"kty": "OKP", "crv": "Ed25519", "x": "CQBcxVhUEQBr-1BsPM7cyPrwqI9AbExZy_bX2J5Osfg"}]}'
 
 reviewers: [ci]
+strand-tables: [lake.scratch]
 
 opa:
   url: https://opa.example.com/v1/data/icebroker/allowed
