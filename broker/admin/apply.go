@@ -87,7 +87,7 @@ func (s Session) reconcile(ctx context.Context, op *policy.Operation, operation 
 			if err := refuseStranding(plan.Stranded, "--strand-tables"); err != nil && save && !file.StrandTables {
 				return err
 			}
-			plan.Warnings = append(plan.Warnings, reconcile.OwnerWarnings(directory, declared, plan)...)
+			plan.Warnings = append(plan.Warnings, reconcile.OwnerWarnings(directory, declared, plan, options)...)
 			reconcile.VersionOf(declared).RecordSent(next, declared.Owner)
 			*directory = *next
 			return nil

@@ -124,9 +124,12 @@ func (r *reconciliation) warnOfOtherOwners() {
 
 // OwnerWarnings says how the owner of a file that a client sends may not be the one that was meant. base is the
 // directory before the plan.
-func OwnerWarnings(base *model.Directory, declared *conf.Realm, plan *Plan) []string {
+func OwnerWarnings(base *model.Directory, declared *conf.Realm, plan *Plan, options Options) []string {
 	owner, version := declared.Owner, VersionOf(declared)
 	if source := sourceOf(base, owner); source.Served != "" && plan.Differs() && !version.Served(base, owner) {
+		if options.WithoutSecrets { // it checks a pull request, most likely for that very file
+			return nil
+		}
 		return []string{fmt.Sprintf("%s is also the owner of the server's own file, so the next change to that file replaces this one", owner)}
 	}
 	others := slices.DeleteFunc(Owners(base), func(other model.Owner) bool { return other == owner })

@@ -36,7 +36,7 @@ func restoreCommand() *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Fill an empty store, of any kind, from a backup",
 		Long: `Fill an empty store, of any kind, from a backup. Run it before the first server starts there.
-If it is cut short, run it again.`,
+If it is cut short, run it again. The name - means standard input.`,
 		Example: `  icebroker restore --data-dir new-data monday.backup
   icebroker restore --config postgres.yaml monday.backup`,
 	})
@@ -59,7 +59,7 @@ func storeCommand(action func(cmd *cobra.Command, server *conf.Server, path stri
 			return err
 		}
 		out := cmd.OutOrStdout()
-		if args[0] == standardOutput {
+		if args[0] == standardStream && cmd.Name() == "backup" {
 			out = cmd.ErrOrStderr()
 		}
 		_, err = fmt.Fprintln(out, report, secretKeyLocation(&file.Server))
@@ -71,12 +71,12 @@ func storeCommand(action func(cmd *cobra.Command, server *conf.Server, path stri
 	return cmd
 }
 
-// standardOutput is the file name that stands for it.
-const standardOutput = "-"
+// standardStream is the file name that stands for standard output or input.
+const standardStream = "-"
 
 func backUp(cmd *cobra.Command, server *conf.Server, path string) (string, error) {
 	const report = "Wrote %d records to %s.\nThey are of no use without the secret key, so keep it too:"
-	if path == standardOutput {
+	if path == standardStream {
 		if newPrinter(cmd.OutOrStdout()).terminal {
 			return "", errors.New("a backup is not text; send it to a file or a pipe. With kubectl exec, leave out -t")
 		}
@@ -109,8 +109,33 @@ func writeBackup(cmd *cobra.Command, server *conf.Server, out io.Writer) (record
 	return stores.Backup(cmd.Context(), counted, out)
 }
 
+// openBackup copies standard input to a temporary file, because a restore reads the backup twice.
+func openBackup(cmd *cobra.Command, path string) (*os.File, error) {
+	if path != standardStream {
+		return os.Open(path)
+	}
+	spool, err := os.CreateTemp("", "icebroker-backup")
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Remove(spool.Name()); err == nil {
+		// A read of standard input cannot be interrupted, so a signal must not wait for it.
+		copied := make(chan error, 1)
+		go func() { _, err := io.Copy(spool, cmd.InOrStdin()); copied <- err }()
+		select {
+		case err = <-copied:
+		case <-cmd.Context().Done():
+			err = cmd.Context().Err()
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, spool.Close())
+	}
+	return spool, nil
+}
+
 func restore(cmd *cobra.Command, server *conf.Server, path string) (string, error) {
-	backup, err := os.Open(path)
+	backup, err := openBackup(cmd, path)
 	if err != nil {
 		return "", err
 	}

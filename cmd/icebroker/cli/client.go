@@ -17,6 +17,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crypto/x509"
+
 	"icebroker/broker/api"
 	"icebroker/broker/api/icebergapi"
 	"icebroker/broker/api/managementapi"
@@ -152,7 +154,9 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 		request.Header.Set(api.RealmHeader, c.realm)
 	}
 	response, err := httpClient.Do(request)
-	if err != nil {
+	if untrusted, is := errors.AsType[x509.UnknownAuthorityError](err); is {
+		return fmt.Errorf("%s: %w; name the file of its certificate authority in SSL_CERT_FILE", base, untrusted)
+	} else if err != nil {
 		return fmt.Errorf("no answer from %s (is `icebroker serve` running there? see --url): %w", base, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer response.Body.Close()

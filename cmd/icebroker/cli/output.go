@@ -87,22 +87,25 @@ func (p printer) json(value any) error {
 	return err
 }
 
-// progress shows status on a terminal, once the work has taken a moment, until stop is called.
+// progress shows status, once the work has taken a moment, until stop is called. A terminal's line is rewritten. Anything
+// else is a log, such as that of a pod or a CI job, and gets a line a minute.
 func (p printer) progress(status func() string) (stop func()) {
-	if !p.terminal {
-		return func() {}
+	interval, clearLine, lineEnd := time.Minute, "", "\n"
+	if p.terminal {
+		interval, clearLine, lineEnd = 300*time.Millisecond, "\r\x1b[K", ""
 	}
-	const clearLine = "\r\x1b[K"
 	done, started := make(chan struct{}), time.Now()
 	var shown sync.WaitGroup
 	shown.Go(func() {
 		for {
 			select {
 			case <-done:
-				_, _ = io.WriteString(p, clearLine)
+				if p.terminal {
+					_, _ = io.WriteString(p, clearLine)
+				}
 				return
-			case <-time.After(300 * time.Millisecond):
-				_, _ = fmt.Fprintf(p, "%s%s (%ds)", clearLine, printable(status()), int(time.Since(started).Seconds()))
+			case <-time.After(interval):
+				_, _ = fmt.Fprintf(p, "%s%s (%ds)%s", clearLine, printable(status()), int(time.Since(started).Seconds()), lineEnd)
 			}
 		}
 	})

@@ -60,6 +60,11 @@ func fileCommand(cmd *cobra.Command, applies bool) *cobra.Command {
 			load = conf.LoadRealmWithoutSecrets
 		}
 		declared, err := load(c.realm, paths...)
+		if err != nil && !applies && !file.WithoutSecrets {
+			if _, without := conf.LoadRealmWithoutSecrets(c.realm, paths...); without == nil {
+				err = fmt.Errorf("%w\nTo plan without the secrets' values, add --without-secrets", err)
+			}
+		}
 		if err != nil {
 			return err
 		}
@@ -173,7 +178,7 @@ func printAccess(out printer, access reconcile.AccessChange) {
 }
 
 func printStranding(out printer, stranding reconcile.Stranding, applied bool) {
-	outcome := "would have files outside its allowed locations, and stop working; applying this needs --strand-tables"
+	outcome := "would have files outside its allowed locations, and stop working; applying this needs strand-tables in the file, or --strand-tables"
 	if applied {
 		outcome = "stopped working, with files outside its allowed locations"
 	}

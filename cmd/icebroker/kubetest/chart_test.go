@@ -73,13 +73,25 @@ catalogs:
 		Get(orders).Want(http.StatusUnauthorized)
 
 	backup := testenv.WriteFile(t, testenv.TempDir(t), "backup", c.command("backup", "--config", "/etc/icebroker/config", "-").Run(t))
-	restored := testenv.Command{Name: "restore", Args: []string{c.root + "/usr/local/bin/icebroker", "restore", backup}}.Run(t)
-	require.Regexp(t, `Restored \d\d+ records`, restored)
 
 	require.Equal(t, pod.Raw, n.install(values, strings.Replace(config, "roles: [engineers]", "roles: []", 1)).Raw, "no pod is replaced")
 	c.syncVolumes()
 	eventually(t, func() bool { return spark.Get(orders).Status == http.StatusForbidden })
 	require.NotEqual(t, pod.Raw, n.install(strings.Replace(values, "server: {", "server: {log-level: warn, ", 1), config).Raw, "the pods are replaced")
+
+	c.Stop(syscall.SIGTERM)
+	n.install(values+"restore: true", config)
+	require.Zero(t, n.get("/apis/apps/v1/NS/deployments/icebroker").Get("spec.replicas").Int())
+	restoring := n.create(n.get("/api/v1/NS/pods/icebroker-restore"))
+	attach := restoring.command(restoring.args()...)
+	attach.Args = append([]string{"sh", "-c", `cat "$0" | "$@"`, backup}, attach.Args...)
+	require.Regexp(t, `Restored \d\d+ records`, attach.Run(t))
+	// The same folder stands for the same volume.
+	restoring.spec = n.install(values, config).Get("spec")
+	serve := restoring.command(restoring.args()...)
+	serve.Ready = probe("readiness")
+	serve.Start(t)
+	spark.Get("lake/namespaces/sales/tables").Want(http.StatusOK, "orders")
 }
 
 // anyObject defines a kind of the Prometheus Operator, but not its schema.
@@ -169,12 +181,13 @@ func readFile(t *testing.T, path string) string {
 
 func TestIntegrationTheChartRefusesMistakenValues(t *testing.T) {
 	for values, reason := range map[string]string{
-		"replicas=2":           "needs sharedStore",
-		"replicaCount=2":       "replicaCount",
-		"allowPlainHTTP=false": "set tlsSecret",
-		"existingSecret=":      "existingSecret",
-		"ingress.enabled=true": "ingress.host",
-		"server.store=x":       "set sharedStore in place of server.store",
+		"replicas=2":             "needs sharedStore",
+		"replicaCount=2":         "replicaCount",
+		"allowPlainHTTP=false":   "set tlsSecret",
+		"existingSecret=":        "existingSecret",
+		"ingress.enabled=true":   "ingress.host",
+		"config.server.listen=x": "move the server section",
+		"server.store=x":         "set sharedStore in place of server.store",
 	} {
 		_, refusal, err := helm(t, "template", chart, "--set", "image=icebroker:1,existingSecret=secrets,allowPlainHTTP=true", "--set", values).Try(t)
 		require.Error(t, err, values)

@@ -110,6 +110,14 @@ type container struct {
 }
 
 func (n namespace) start(pod gjson.Result, ready func() error) *container {
+	c := n.create(pod)
+	serve := c.command(c.args()...)
+	serve.Ready = ready
+	c.Process = serve.Start(n.t)
+	return c
+}
+
+func (n namespace) create(pod gjson.Result) *container {
 	c := &container{namespace: n, spec: pod.Get("spec"), root: testenv.TempDir(n.t)}
 	declared, crane := c.spec.Get("containers.0"), testenv.KubernetesTool(n.t, "crane")
 	require.True(n.t, declared.Get("securityContext.readOnlyRootFilesystem").Bool())
@@ -128,14 +136,14 @@ func (n namespace) start(pod gjson.Result, ready func() error) *container {
 	uid, gid := user.Get("runAsUser").Raw, user.Get("runAsGroup").Raw
 	require.Equal(n.t, uid+":"+gid, config.Get("User").Str)
 	c.program = []string{"unshare", "--root", c.root, "--wd", config.Get("WorkingDir").Str, "--setuid", uid, "--setgid", gid, config.Get("Entrypoint.0").Str}
-	var args []string
-	for _, arg := range declared.Get("args").Array() {
+	return c
+}
+
+func (c *container) args() (args []string) {
+	for _, arg := range c.spec.Get("containers.0.args").Array() {
 		args = append(args, arg.Str)
 	}
-	serve := c.command(args...)
-	serve.Ready = ready
-	c.Process = serve.Start(n.t)
-	return c
+	return args
 }
 
 func (c *container) command(args ...string) testenv.Command {

@@ -60,6 +60,7 @@ var symptoms = map[string]struct{ series, well, sick string }{
 	"IcebrokerConfigNotInForce":     {`icebroker_config_unapplied{reason="superseded"}`, "0x50 1x10", "1x60"},
 	"IcebrokerJobsFailing":          {`icebroker_jobs_failing{kind="purges"}`, "0x50 1x10", "1x60"},
 	"IcebrokerJobsSetAside":         {`icebroker_jobs_set_aside{kind="purges"}`, "0x60", "0x58 1 1"},
+	"IcebrokerJobsGivenUp":          {`icebroker_jobs_given_up_total{kind="purges"}`, "7x60", "7x55 9x5"},
 	"IcebrokerInventoryStale":       {`icebroker_inventory_age_seconds`, "0+50x60", "1800+60x60"},
 	"IcebrokerSinkBehind":           {`icebroker_events_delay_seconds`, "30x60", "0+60x60"},
 	"IcebrokerEventsLost":           {`icebroker_events_lost_total`, "7x60", "7x55 9x5"},

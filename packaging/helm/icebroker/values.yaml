@@ -15,6 +15,9 @@ persistence:
   storageClass: ""
   existingClaim: ""
 
+# In place of the servers, run one pod that fills an empty store from a backup on its standard input.
+restore: false
+
 # The configuration file without its server section, as text or as a map. A change is applied without a restart.
 config:
 
@@ -53,8 +56,10 @@ monitoring:
   # Where your copy of the runbook is.
   runbookURL: docs/runbook.md
 
+# The server keeps within the memory limit. Without one, it would count on all of the node's.
 resources:
-  requests: {cpu: 250m, memory: 768Mi}
+  requests: {cpu: 250m}
+  limits: {memory: 1Gi}
 env: []
 volumes: []
 volumeMounts: []

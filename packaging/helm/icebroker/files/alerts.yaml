@@ -71,6 +71,12 @@ groups:
         annotations:
           summary: "Background jobs of the kind {{ $labels.kind }} are set aside."
           runbook_url: docs/runbook.md#icebrokerjobssetaside
+      - alert: IcebrokerJobsGivenUp
+        expr: sum by (kind) (increase(icebroker_jobs_given_up_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A background job of the kind {{ $labels.kind }} was given up."
+          runbook_url: docs/runbook.md#icebrokerjobsgivenup
       - alert: IcebrokerInventoryStale
         expr: min by (realm, catalog) (icebroker_inventory_age_seconds) > 3600
         for: 10m
