@@ -5,10 +5,12 @@ package limitstest
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -30,11 +32,12 @@ func (s *server) answerOn(connection net.Conn) int {
 }
 
 func TestIntegrationStrangersLockNobodyOut(t *testing.T) {
+	const idle = "GET /healthz HTTP/1.1\r\nHost: test\r\n\r\n"
 	manyHeaders := "GET / HTTP/1.1\r\n" + strings.ReplaceAll(numbered("%x:", 16_000), ",", "\r\n")
 	for name, c := range map[string]struct {
 		connections int
 		text        string
-	}{"silent": {5000, ""}, "with endless headers": {600, manyHeaders}} {
+	}{"idle": {5000, idle}, "with endless headers": {600, manyHeaders}} {
 		t.Run(name, func(t *testing.T) {
 			s, body := start(t), commit("", "")
 			head := func(method string, length int) string {
@@ -43,6 +46,8 @@ func TestIntegrationStrangersLockNobodyOut(t *testing.T) {
 			}
 			slowCommit := s.open(head(http.MethodPost, len(body)))
 			require.Equal(t, http.StatusContinue, s.answerOn(slowCommit))
+			first := s.open(idle)
+			require.Equal(t, http.StatusOK, s.answerOn(first))
 			s.withinCap(func() {
 				for range c.connections {
 					s.open(c.text)
@@ -52,6 +57,11 @@ func TestIntegrationStrangersLockNobodyOut(t *testing.T) {
 				require.NoError(t, err)
 				require.Equal(t, http.StatusOK, s.answerOn(slowCommit), "the oldest connection, which has authenticated")
 			})
+			if c.text == idle {
+				require.NoError(t, first.SetReadDeadline(time.Now().Add(time.Minute)))
+				_, err := io.ReadAll(first)
+				require.NoError(t, err, "the oldest stranger's connection is closed")
+			}
 		})
 	}
 }
