@@ -15,10 +15,19 @@ func (s *Session) Convert(ctx context.Context, on model.Securable, dryRun bool) 
 	if dryRun {
 		op = policy.PlanConversion
 	}
+	return s.withPlain(ctx, op, on, func(t *Target) (backends.Conversion, error) { return t.Plain.Convert(ctx, t.On.Ident(), dryRun) })
+}
+
+// UndoConversion gives a converted table's old entry its name back.
+func (s *Session) UndoConversion(ctx context.Context, on model.Securable) (backends.Conversion, error) {
+	return s.withPlain(ctx, policy.UndoConversion, on, func(t *Target) (backends.Conversion, error) { return t.Plain.UndoConversion(ctx, t.On.Ident()) })
+}
+
+func (s *Session) withPlain(ctx context.Context, op *policy.Operation, on model.Securable, do func(*Target) (backends.Conversion, error)) (backends.Conversion, error) {
 	return Dispatch(ctx, s, op, on, func(t *Target) (backends.Conversion, error) {
 		if t.Plain == nil {
-			return backends.Conversion{}, fault.BadRequest.New("Catalog %s has no plain tables to convert; only a hive catalog does", t.On.Catalog)
+			return backends.Conversion{}, fault.BadRequest.New("Catalog %s has no plain tables to convert; only a hive or glue catalog does", t.On.Catalog)
 		}
-		return t.Plain.Convert(ctx, t.On.Ident(), dryRun)
+		return do(t)
 	})
 }

@@ -22,10 +22,10 @@ bench-baseline:
 	rm -rf bin/.baseline
 	$(MAKE) bench BENCH='-groups baseline -baseline bin/icebroker-baseline -rounds 30 $(BENCH)'
 
-# Loads a plain Hive table of 1,000 partitions from MinIO. FILES lists the sizes to try: make bench-plain FILES=10000
-FILES ?= 10000,100000
+# Loads plain Hive tables of 10,000 and 100,000 files from MinIO, and compares a first load with Spark's snapshot procedure.
 bench-plain:
-	PLAIN_FILES=$(FILES) go test -tags integration -run '^$$' -bench PlainTable -benchtime 1x -timeout 60m ./cmd/icebroker/e2e
+	$(MAKE) bench BENCH='-groups plain $(BENCH)'
+	go test -tags integration -run '^$$' -bench PlainTable -benchtime 1x -timeout 60m ./cmd/icebroker/e2e
 
 # Times undrops, moves of 10,000 tables, commits during a move and loads through a forward.
 bench-move:

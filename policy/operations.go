@@ -67,6 +67,7 @@ var (
 	UpdateTable         = define("UPDATE_TABLE", onObject, "TABLE_WRITE_PROPERTIES")
 	CommitTransaction   = define("COMMIT_TRANSACTION", ifVisible, "") // each of its commits is authorized as it would be alone
 	ConvertTable        = define("CONVERT_TABLE", onCatalog, "TABLE_CREATE TABLE_DROP TABLE_WRITE_DATA")
+	UndoConversion      = define("UNDO_CONVERSION", onCatalog, "TABLE_CREATE TABLE_DROP TABLE_WRITE_DATA")
 	PlanConversion      = define("PLAN_CONVERSION", onCatalog, "TABLE_CREATE TABLE_DROP TABLE_WRITE_DATA")
 	DropTable           = define("DROP_TABLE", onObject, "TABLE_DROP")
 	PurgeTable          = define("PURGE_TABLE", onObject, "TABLE_DROP TABLE_WRITE_DATA")

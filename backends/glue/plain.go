@@ -41,6 +41,7 @@ func (d *driver) PlainEntries(ctx context.Context, namespace model.Namespace, na
 func (e *entry) plainEntry() *plain.Entry {
 	descriptor := cmp.Or(e.StorageDescriptor, &types.StorageDescriptor{})
 	entry := plain.NewEntry(e.description(), aws.ToTime(e.CreateTime).Unix())
+	entry.Owner, entry.Description = aws.ToString(e.Owner), aws.ToString(e.Description)
 	entry.Columns, entry.PartitionKeys = plainColumnsOf(descriptor.Columns), plainColumnsOf(e.PartitionKeys)
 	switch {
 	case e.IsRegisteredWithLakeFormation:
@@ -58,11 +59,32 @@ func plainColumnsOf(stored []types.Column) (columns []plain.Column) {
 	return columns
 }
 
-// PlainPartitions stops after an error, which is model.Missing for a table that is dropped meanwhile.
 func (d *driver) PlainPartitions(ctx context.Context, gate backends.Gate, id model.Ident) iter.Seq2[plain.Partition, error] {
 	return func(yield func(plain.Partition, error) bool) {
+		for batch, err := range d.partitionBatches(ctx, gate, id, false) {
+			if err != nil {
+				yield(plain.Partition{}, err)
+				return
+			}
+			for _, partition := range batch {
+				if !yield(plain.Partition{Values: partition.Values, Storage: storageOf(partition)}, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func storageOf(partition types.Partition) plain.Storage {
+	descriptor := cmp.Or(partition.StorageDescriptor, &types.StorageDescriptor{})
+	return plain.Storage{Location: aws.ToString(descriptor.Location), InputFormat: aws.ToString(descriptor.InputFormat)}
+}
+
+// partitionBatches stops after an error, which is model.Missing for a table that is dropped meanwhile.
+func (d *driver) partitionBatches(ctx context.Context, gate backends.Gate, id model.Ident, withColumns bool) iter.Seq2[[]types.Partition, error] {
+	return func(yield func([]types.Partition, error) bool) {
 		input := &sdk.GetPartitionsInput{
-			CatalogId: d.catalogID, DatabaseName: &id.Namespace[0], TableName: &id.Name, MaxResults: aws.Int32(partitionBatch), ExcludeColumnSchema: aws.Bool(true),
+			CatalogId: d.catalogID, DatabaseName: &id.Namespace[0], TableName: &id.Name, MaxResults: aws.Int32(partitionBatch), ExcludeColumnSchema: aws.Bool(!withColumns),
 		}
 		for more := true; more; more = aws.ToString(input.NextToken) != "" {
 			output, err := backends.Through(ctx, gate, func(ctx context.Context) (*sdk.GetPartitionsOutput, error) {
@@ -73,15 +95,11 @@ func (d *driver) PlainPartitions(ctx context.Context, gate backends.Gate, id mod
 				return output, err
 			})
 			if err != nil {
-				yield(plain.Partition{}, err)
+				yield(nil, err)
 				return
 			}
-			for _, partition := range output.Partitions {
-				descriptor := cmp.Or(partition.StorageDescriptor, &types.StorageDescriptor{})
-				storage := plain.Storage{Location: aws.ToString(descriptor.Location), InputFormat: aws.ToString(descriptor.InputFormat)}
-				if !yield(plain.Partition{Values: partition.Values, Storage: storage}, nil) {
-					return
-				}
+			if !yield(output.Partitions, nil) {
+				return
 			}
 			input.NextToken = output.NextToken
 		}

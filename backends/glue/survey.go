@@ -9,6 +9,7 @@ import (
 	"icebroker/backends"
 	"icebroker/backends/bridge"
 	"icebroker/backends/hivetable"
+	"icebroker/backends/plain"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
@@ -58,6 +59,9 @@ func (r records) Sight(ctx context.Context, id model.Ident) (model.Sighting, err
 func (r records) sightingOf(ctx context.Context, e *entry) (model.Sighting, error) {
 	if e.role() != "" || e.isLink() {
 		return model.Sighting{Ident: e.id}, nil
+	}
+	if e.isGeneric() && e.Parameters[plain.BackupParameter] == e.id.Name {
+		return e.pointer().Sighting(e.id), nil
 	}
 	directories := e.description().Directories()
 	if e.StorageDescriptor != nil {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	ownerKey  = "hive.metastore.table.owner"
+	ownerKey  = hivetable.OwnerKey
 	engineKey = "engine.hive.enabled"
 )
 

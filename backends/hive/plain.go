@@ -15,10 +15,7 @@ import (
 	"icebroker/internal/model"
 )
 
-var (
-	_ plain.Source  = (*driver)(nil)
-	_ plain.Renamer = (*driver)(nil)
-)
+var _ plain.Source = (*driver)(nil)
 
 func (d *driver) PlainEntries(ctx context.Context, namespace model.Namespace, names []string) (entries []*plain.Entry, _ error) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !safeName(name) })
@@ -36,6 +33,7 @@ func (d *driver) PlainEntries(ctx context.Context, namespace model.Namespace, na
 
 func plainEntryOf(table *hms.Table) *plain.Entry {
 	entry := plain.NewEntry(describe(table), int64(table.CreateTime))
+	entry.Owner = table.Owner
 	entry.Columns, entry.PartitionKeys = plainColumnsOf(descriptorOf(table).Cols), plainColumnsOf(table.PartitionKeys)
 	return entry
 }
@@ -97,20 +95,19 @@ func (d *driver) partitions(ctx context.Context, gate backends.Gate, database, t
 	}
 }
 
-// RenamePlain makes the table external in an alter of its own, because a metastore moves the files of one that was managed
+func (d *driver) RenamePlain(ctx context.Context, gate backends.Gate, id model.Ident, name, backup string) error {
+	return gate(ctx, func(ctx context.Context) error { return d.renamePlain(ctx, id, name, backup) })
+}
+
+// renamePlain makes the table external in an alter of its own, because a metastore moves the files of one that was managed
 // before the alter that renames it.
-func (d *driver) RenamePlain(ctx context.Context, id model.Ident, name, backup string) error {
+func (d *driver) renamePlain(ctx context.Context, id model.Ident, name, backup string) error {
 	if err := checkNewName(name, safeName(name)); err != nil {
 		return err
 	}
 	for _, edit := range []func(*hms.Table){
 		func(table *hms.Table) {
-			if table.Parameters == nil {
-				table.Parameters = map[string]string{}
-			}
-			table.TableType, table.Parameters["EXTERNAL"], table.Parameters[plain.BackupParameter] = hivetable.ExternalTable, "TRUE", backup
-			delete(table.Parameters, "external.table.purge")
-			delete(table.Parameters, "TRANSLATED_TO_EXTERNAL")
+			table.TableType, table.Parameters = hivetable.ExternalTable, plain.KeepAs(backup, table.Parameters)
 		},
 		func(table *hms.Table) { table.TableName = name },
 	} {

@@ -28,6 +28,9 @@ const (
 	IcebergView  = "ICEBERG-VIEW"
 )
 
+// OwnerKey is the property in which Iceberg's HiveCatalog takes a table's owner.
+const OwnerKey = "hive.metastore.table.owner"
+
 // Two of Hive's types of table.
 const (
 	ExternalTable = "EXTERNAL_TABLE"

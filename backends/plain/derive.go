@@ -210,7 +210,7 @@ func (t *Tables) rebuild(ctx context.Context, r *record, d *definition, found *l
 // readOnlyProperties keep an engine that has storage keys of its own out of the table's directory. It writes its files before
 // it learns that its commit is refused, and its maintenance deletes those that it takes for unused.
 func (b *build) readOnlyProperties() map[string]string {
-	refused := b.directory + "/refused"
+	refused := b.directory + "/plain-table-is-read-only" // an engine shows this path when storage refuses its write
 	return map[string]string{"icebroker.plain-table": "true", "gc.enabled": "false", "write.data.path": refused, "write.metadata.path": refused}
 }
 

@@ -192,10 +192,14 @@ func primitiveOf(node *schema.PrimitiveNode) field {
 		if logical.IsSigned() {
 			return field{Kind: physical}
 		}
+		return field{Kind: "unsigned"}
+	case schema.NullLogicalType:
+		return field{Kind: "of no type, because it held only nulls when it was written"}
 	case schema.TimestampLogicalType:
 		if kind, found := map[schema.TimeUnitType]string{schema.TimeUnitMillis: kindMillis, schema.TimeUnitMicros: kindMicros}[logical.TimeUnit()]; found {
 			return field{Kind: kind}
 		}
+		return field{Kind: "timestamp in nanoseconds"}
 	}
 	return field{Kind: fmt.Sprint(node.LogicalType())}
 }

@@ -56,7 +56,7 @@ type Tables struct {
 	close context.CancelFunc
 }
 
-// New makes no request. Only Convert works if the catalog has no PlainTables.
+// New makes no request. Only Convert and UndoConversion work if the catalog has no PlainTables.
 func New(o Options) *Tables {
 	t := &Tables{
 		Backend: o.Backend, GenericTables: o.Generic, catalog: o.Catalog, source: o.Source, gate: o.Gate, files: o.Files, store: o.Store, cache: o.Cache,

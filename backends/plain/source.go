@@ -16,13 +16,9 @@ type Source interface {
 	PlainEntries(ctx context.Context, namespace model.Namespace, names []string) ([]*Entry, error)
 	// PlainPartitions yields a table's registered partitions, and makes each call to the metastore through gate.
 	PlainPartitions(ctx context.Context, gate backends.Gate, id model.Ident) iter.Seq2[Partition, error]
-}
-
-// Renamer is a Source whose tables can be converted.
-type Renamer interface {
-	// RenamePlain renames a table within its namespace, and sets its BackupParameter. Its files stay where they are, then and
-	// when it is dropped.
-	RenamePlain(ctx context.Context, id model.Ident, name, backup string) error
+	// RenamePlain renames a table within its namespace, through gate, and applies KeepAs to it. A refusal leaves the table
+	// under its old name.
+	RenamePlain(ctx context.Context, gate backends.Gate, id model.Ident, name, backup string) error
 }
 
 // Entry is a table as Hive's data model describes it.
@@ -35,6 +31,10 @@ type Entry struct {
 	Storage                Storage
 	Columns, PartitionKeys []Column
 	Parameters             map[string]string
+	// Properties are the parameters that are safe to show.
+	Properties map[string]string
+	// Description is Glue's, which has a comment of its own beside the parameter.
+	Owner, Description string
 	// Obstacle, if set, is a reason of the source's own not to serve the table.
 	Obstacle string
 }
@@ -43,7 +43,7 @@ type Entry struct {
 func NewEntry(table hivetable.Table, created int64) *Entry {
 	generic := table.Generic()
 	return &Entry{
-		Name: table.Name, Created: created, Format: generic.Format, Parameters: table.Parameters,
+		Name: table.Name, Created: created, Format: generic.Format, Parameters: table.Parameters, Properties: generic.Properties,
 		Storage: Storage{Location: generic.Location, InputFormat: table.InputFormat, Options: table.SerDeParameters},
 	}
 }

@@ -46,8 +46,8 @@ type CheckStep struct {
 	Milliseconds int64  `json:"milliseconds"`
 }
 
-// CheckCatalog tries a stored catalog, step by step. It removes what it writes, and writes nothing if the catalog is
-// read-only. It is for administrators of the service.
+// CheckCatalog tries a stored catalog, step by step. It removes what it writes, and writes only among derived
+// metadata if the catalog is read-only. It is for administrators of the service.
 func (s Session) CheckCatalog(ctx context.Context, name string) (*CheckReport, error) {
 	return admin.Run(ctx, s.admin(), admin.InRealm(policy.ManageService, "CHECK", name), func(directory *model.Directory) (*CheckReport, error) {
 		catalog, err := admin.FindCatalog(directory, name)

@@ -15,10 +15,11 @@ import (
 
 // The steps of a check that concern the catalog's storage.
 const (
-	stepRead  = "read storage"
-	stepWrite = "write a probe"
-	stepMint  = "mint a credential"
-	stepScope = "credential scope"
+	stepRead   = "read storage"
+	stepWrite  = "write a probe"
+	stepDerive = "plain tables"
+	stepMint   = "mint a credential"
+	stepScope  = "credential scope"
 )
 
 func (c *catalogCheck) readOnly() bool {
@@ -38,6 +39,9 @@ func (c *catalogCheck) checkStorage(ctx context.Context) {
 		} else {
 			c.checkVending(ctx, storage)
 		}
+	}
+	if plain := c.definition.PlainTables; plain != nil {
+		c.probe(ctx, stepDerive, plain.MetadataLocation, ", even if the connection is read-only.")
 	}
 }
 
@@ -59,6 +63,11 @@ func (c *catalogCheck) checkWrite(ctx context.Context, directory string) bool {
 		c.skip("the catalog is read-only", stepWrite)
 		return true
 	}
+	return c.probe(ctx, stepWrite, directory, ", or set read-only: true on the connection.")
+}
+
+// probe writes, reads and deletes a file. The advice continues the fix for a failure.
+func (c *catalogCheck) probe(ctx context.Context, step, directory, advice string) bool {
 	probe, content := location.Join(directory, "icebroker-probe-"+rand.Text()), []byte(rand.Text())
 	err := c.Files.Create(ctx, probe, content)
 	if err == nil {
@@ -72,10 +81,10 @@ func (c *catalogCheck) checkWrite(ctx context.Context, directory string) bool {
 		err = removal
 	}
 	if err != nil {
-		c.fail(stepWrite, err, "Let the storage's identity write, read and delete beneath "+directory+", or set read-only: true on the connection.")
+		c.fail(step, err, "Let the storage's identity write, read and delete beneath "+directory+advice)
 		return false
 	}
-	c.pass(stepWrite, "wrote, read and deleted a file in %s", directory)
+	c.pass(step, "wrote, read and deleted a file in %s", directory)
 	return true
 }
 

@@ -193,6 +193,10 @@ func (c *catalogCheck) checkLoad(ctx context.Context, table model.Ident) bool {
 		c.fail(stepLoad, err, allow)
 		return false
 	}
+	if c.isUnserved(ctx, table, err) {
+		c.record(stepLoad, CheckWarning, fault.From(err).Message, "Only that table is affected; `icebroker check --tables` lists all that are not served.")
+		return false
+	}
 	if err != nil {
 		c.fail(stepLoad, err, "Let the broker read the table: correct the storage's keys, endpoint, region and locations, or its grants upstream.")
 		return false
@@ -211,4 +215,13 @@ func (c *catalogCheck) checkLoad(ctx context.Context, table model.Ident) bool {
 	}
 	c.pass(stepLoad, "loaded %s, at %s", table, summary.Location)
 	return true
+}
+
+// isUnserved reports whether a load failed for what a plain table holds, which says nothing about the settings.
+func (c *catalogCheck) isUnserved(ctx context.Context, table model.Ident, err error) bool {
+	if c.definition.PlainTables == nil || !fault.Is(err, fault.Unprocessable) {
+		return false
+	}
+	reason, _ := c.Plain.WhyNotServed(ctx, table)
+	return reason != ""
 }

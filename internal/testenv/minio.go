@@ -29,6 +29,7 @@ func (s S3) Properties() map[string]string {
 type MinIO struct {
 	*Process
 	S3
+	data string
 }
 
 // SharedMinIO returns the test binary's MinIO.
@@ -43,6 +44,7 @@ func StartMinIO(t T) *MinIO {
 		AccessKey: "minio-root", SecretKey: "minio-root-secret", Bucket: "warehouse",
 	}}
 	data := filepath.Join(dir, "data")
+	m.data = data
 	must(t, os.MkdirAll(filepath.Join(data, m.Bucket), 0o755)) // MinIO takes a folder for a bucket
 	m.Process = Command{
 		Name: "minio",
@@ -54,4 +56,16 @@ func StartMinIO(t T) *MinIO {
 		Ready: Answering(m.Endpoint + "/minio/health/cluster"),
 	}.Start(t)
 	return m
+}
+
+// Clone copies an object of a few kilobytes, far faster than through the API. MinIO keeps such an object whole in one file,
+// which does not hold its name.
+func (m *MinIO) Clone(t T, from string, to ...string) {
+	t.Helper()
+	const file = "xl.meta"
+	stored, err := os.ReadFile(filepath.Join(m.data, m.Bucket, from, file))
+	must(t, err)
+	for _, path := range to {
+		WriteFile(t, filepath.Join(m.data, m.Bucket, path), file, string(stored))
+	}
 }

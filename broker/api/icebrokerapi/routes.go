@@ -16,6 +16,7 @@ import (
 	"icebroker/broker/api"
 	"icebroker/broker/api/icebergapi"
 	"icebroker/broker/planning"
+	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/settings"
 	"icebroker/policy"
@@ -144,12 +145,20 @@ type ConversionRequest struct {
 	Namespace model.Namespace `json:"namespace"`
 	Name      string          `json:"name"`
 	DryRun    bool            `json:"dry-run"`
+	Undo      bool            `json:"undo,omitzero"`
 }
 
 func convert(x *api.Exchange) error {
 	var body ConversionRequest
 	if err := x.Decode(&body, json.RejectUnknownMembers(true)); err != nil {
 		return err
+	}
+	if body.Undo && body.DryRun {
+		return fault.BadRequest.New("An undo has no dry run")
+	}
+	if body.Undo {
+		conversion, err := x.Session.UndoConversion(x.Context(), tableIn(x, body.Namespace, body.Name))
+		return x.Reply(http.StatusOK, conversion, err)
 	}
 	conversion, err := x.Session.Convert(x.Context(), tableIn(x, body.Namespace, body.Name), body.DryRun)
 	return x.Reply(http.StatusOK, conversion, err)

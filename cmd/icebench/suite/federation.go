@@ -13,9 +13,7 @@ import (
 
 	"icebroker/backends/hive/metastore"
 	"icebroker/cmd/icebench/measure"
-	"icebroker/internal/model"
 	"icebroker/internal/settings"
-	"icebroker/internal/storage"
 	"icebroker/internal/testenv"
 )
 
@@ -84,10 +82,7 @@ func (b *bench) hiveClient(uri string, s3 testenv.S3, paths []string) measure.Co
 
 // directClient loads a table by asking locate for its metadata file, and reading that.
 func directClient(s3 testenv.S3, folder string, paths []string, locate func(ctx context.Context, namespace, name string) (string, error)) measure.Contender {
-	files := storage.Open(&model.CatalogSettings{Storage: &settings.Storage{
-		Warehouse: s3.Location(folder), Endpoint: s3.Endpoint, Region: s3.Region, PathStyleAccess: true,
-		AccessKeyID: s3.AccessKey, SecretAccessKey: settings.Secret(s3.SecretKey),
-	}})
+	files := filesOn(s3, folder)
 	return measure.Contender{Name: "direct", Operation: func(client *measure.Client) error {
 		database, name, _ := strings.Cut(strings.TrimPrefix(paths[(client.ID+client.Turn)%len(paths)], "/namespaces/"), "/tables/")
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)

@@ -51,11 +51,12 @@ var groups = []group{
 	{"planning", (*bench).planning, false},
 	{"inventory", (*bench).inventory, false},
 	{"move", (*bench).moves, false},
+	{"plain", (*bench).plainTables, false},
 	{"baseline", (*bench).baseline, false},
 }
 
 // onRequest names the groups that run only if they are named.
-var onRequest = []string{"inventory", "move", "baseline"}
+var onRequest = []string{"inventory", "move", "plain", "baseline"}
 
 // Groups names the workloads, in the order in which they run.
 func Groups() (names []string) {

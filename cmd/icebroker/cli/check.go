@@ -18,7 +18,8 @@ func checkCommand() *cobra.Command {
 		Short: "Test a catalog's upstream, storage and credentials from the broker, step by step",
 		Long: `Test a catalog, or all of them, from the broker: the network, authentication, listing, loading a table, writing and
 reading a probe file, minting a credential, and that the credential is refused outside its table.
-It removes what it writes, and writes nothing to a read-only catalog. The exit code is 1 if a step fails.
+It removes what it writes, and in a read-only catalog writes only to the metadata-location of plain-tables.
+The exit code is 1 if a step fails.
 
 With --tables, survey one catalog's tables instead, and list those that are broken, outside the allowed locations, sharing
 a directory or in need of adoption. It works before vending is on. The exit code is 1 if a table would be refused.`,

@@ -90,4 +90,7 @@ func printTableReport(out printer, report *tableReport) {
 		out.blank()
 	}
 	out.line(bold, "%s checked, %d would be refused.", count(report.Tables, "table"), report.Refused)
+	if unserved := slices.DeleteFunc(slices.Clone(report.Findings), func(f locations.Finding) bool { return f.Trouble != locations.Unserved }); len(unserved) > 0 {
+		out.line(bold, "%s cannot be served as Iceberg.", count(len(unserved), "table"))
+	}
 }

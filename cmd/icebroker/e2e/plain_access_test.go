@@ -5,6 +5,7 @@ package e2e
 import (
 	"testing"
 
+	hms "github.com/beltran/gohive/hive_metastore"
 	"github.com/stretchr/testify/require"
 
 	bt "icebroker/broker/brokertest"
@@ -55,6 +56,13 @@ func TestIntegrationPlainTableIsConvertedAndPutBack(t *testing.T) {
 	b, location := plainReplicas(t)[1], plainLocation("converted")+"/events"
 	hive.run("CREATE TABLE $.events (id bigint, item string) PARTITIONED BY (p int) STORED AS PARQUET")
 	hive.run("INSERT INTO $.events VALUES (1, 'anvil', 1), (2, 'bolt', 2)")
+	hive.run("ALTER TABLE $.events SET TBLPROPERTIES (team = 'web', api_token = 'hunter2', 'write.format.default' = 'orc')")
+	stored := func() *hms.Table {
+		table, err := testenv.SharedMetastore(t).Client(t).GetTable(t.Context(), "converted", "events")
+		require.NoError(t, err)
+		return table
+	}
+	owner := stored().Owner
 	analyst := b.pyiceberg(t, "writable", "analyst")
 	analyst.expect("converted.events", "1 anvil 1", "2 bolt 2")
 	convert := func(flags ...string) string {
@@ -65,16 +73,22 @@ func TestIntegrationPlainTableIsConvertedAndPutBack(t *testing.T) {
 
 	before := filesIn(t, location)
 	require.Contains(t, convert("--dry-run"), "2 rows")
+	require.Contains(t, b.Client(t, "etl", secretOf("etl"), "convert", "old.converted.events", "--dry-run").Run(t), "2 rows")
+	b.as(t, "etl").Post("/api/icebroker/v1/catalogs/old/convert", request).Want(403, "read-only")
 	require.Equal(t, before, filesIn(t, location))
 	require.Contains(t, convert(), "events_before_iceberg")
 	b.as(t, "etl").Post(route, request).Want(409, "already")
+	require.Equal(t, owner, stored().Owner)
+	inherited := b.as(t, "etl").Get(tablePath("writable", "converted.events")).Want(200).Get("metadata.properties").Raw
+	require.Contains(t, inherited, `"team":"web"`)
+	require.NotRegexp(t, `hunter2|"orc"|spark\.sql|lastDdlTime`, inherited)
 	brokered[1].run("INSERT INTO $.events VALUES (3, 'chain', 1)")
 	brokered[1].run("DELETE FROM $.events WHERE id = 2")
 	analyst.expect("converted.events", "1 anvil 1", "3 chain 1")
 	pyiceberg{t, metastoreClient(t, testenv.SharedMetastore(t))}.expect("converted.events", "1 anvil 1", "3 chain 1")
 
 	b.as(t, "etl").Delete(tablePath("writable", "converted.events") + "?purgeRequested=true").Want(204)
-	hive.run("ALTER TABLE $.events_before_iceberg RENAME TO converted.events")
+	require.Contains(t, convert("--undo"), "plain table again")
 	hive.expect("SELECT * FROM $.events", "1 anvil 1", "2 bolt 2")
 	analyst.expect("converted.events", "1 anvil 1", "2 bolt 2")
 }

@@ -64,4 +64,24 @@ catalogs:
 		names, token = append(names, page.Strings("identifiers.#.name")...), page.Get("next-page-token").Str
 	}
 	require.Equal(t, []string{"orders", "events"}, names)
+
+	const route, request, undo = "/api/icebroker/v1/catalogs/aws/convert", `{"namespace":["plain"],"name":"events"}`, `{"namespace":["plain"],"name":"events","undo":true}`
+	python := b.pyiceberg(t, "aws", "etl")
+	etl.Post(route, undo).Want(404, "no conversion")
+	etl.Post(route, request).Want(200, "events_before_iceberg")
+	etl.Post(tablePath("aws", "plain.events"), settingProperty("colour", "blue")).Want(200)
+	python.expect("plain.events", "1 events/p=1 1", "1 outlying 2")
+	etl.Get(tablePath("aws", "plain.events_before_iceberg")).Want(404, "old entry")
+	etl.Post(route, undo).Want(409, "Drop or rename")
+	etl.Delete(tablePath("aws", "plain.events")).Want(204)
+	etl.Post(route, undo).Want(200)
+	python.expect("plain.events", "1 events/p=1 1", "1 outlying 2")
+	etl.Post(tablePath("aws", "plain.events"), settingProperty("colour", "blue")).Want(400, "read-only")
+
+	// A check loads the first table, and one bad file must not fail the catalog.
+	etl.Delete(tablePath("aws", "plain.orders")).Want(204)
+	require.True(t, rootKeys(t).writes(*stored("outlying").Location+"notes.txt", "not Parquet"))
+	report := b.Client(t, "root", testenv.RootSecret, "check", "aws").Run(t)
+	require.Regexp(t, `warning +load a table .*notes.txt`, report)
+	require.Regexp(t, `ok +plain tables +wrote, read and deleted a file in s3://warehouse/plain_glue/_icebroker`, report)
 }
