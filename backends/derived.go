@@ -26,6 +26,8 @@ type Conversion struct {
 	Rows   int64  `json:"rows"`
 	// MetadataLocation is empty after a dry run.
 	MetadataLocation string `json:"metadata-location,omitempty"`
+	// Outlying are the partitions that lie outside Location.
+	Outlying []string `json:"-"`
 }
 
 type recentKey struct{}

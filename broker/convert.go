@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"log/slog"
 
 	"icebroker/backends"
 	"icebroker/internal/fault"
@@ -15,7 +16,15 @@ func (s *Session) Convert(ctx context.Context, on model.Securable, dryRun bool) 
 	if dryRun {
 		op = policy.PlanConversion
 	}
-	return s.withPlain(ctx, op, on, func(t *Target) (backends.Conversion, error) { return t.Plain.Convert(ctx, t.On.Ident(), dryRun) })
+	return s.withPlain(ctx, op, on, func(t *Target) (backends.Conversion, error) {
+		done, err := t.Plain.Convert(ctx, t.On.Ident(), dryRun)
+		if err == nil && !dryRun && len(done.Outlying) > 0 {
+			if err := t.broker.inventory.AdoptConverted(ctx, t.Inventoried, t.On.Ident(), done.Outlying); err != nil {
+				slog.WarnContext(ctx, "a converted table's partitions may need icebroker adopt", "table", t.On.String(), "error", err)
+			}
+		}
+		return done, err
+	})
 }
 
 // UndoConversion gives a converted table's old entry its name back.

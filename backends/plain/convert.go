@@ -89,7 +89,7 @@ func (t *Tables) convert(ctx context.Context, id model.Ident, dryRun bool) (back
 	if dryRun {
 		b.files = unwritten{t.files}
 	}
-	conversion, request := backends.Conversion{Location: d.Location, Backup: backup.Name}, backends.RegisterRequest{}
+	conversion, request := backends.Conversion{Location: d.Location, Backup: backup.Name, Outlying: found.places[1:]}, backends.RegisterRequest{}
 	manifests, err := b.writeManifests(ctx, found.groups, false)
 	if err == nil {
 		request.Metadata, _, err = b.writeSnapshot(ctx, manifests, properties)

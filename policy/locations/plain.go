@@ -45,6 +45,34 @@ func (i *Inventory) OpenPlain(ctx context.Context, c *Catalog, id model.Ident, d
 	return access, err
 }
 
+// AdoptConverted gives a converted table the places of the partitions that its metastore reported. Its manifests alone do not
+// prove them if a credential could write to an earlier table of its name, as after a conversion that was undone.
+func (i *Inventory) AdoptConverted(ctx context.Context, c *Catalog, id model.Ident, partitions []string) error {
+	state, err := c.Load(ctx, model.KindTable, id)
+	if err != nil {
+		return err
+	}
+	t, err := i.examine(ctx, c, state)
+	if err != nil {
+		return err
+	}
+	reported := findings{catalog: c, state: state}
+	for _, directory := range partitions {
+		reported.add(directory + "/")
+	}
+	places, err := c.narrow(ctx, id.Namespace, reported.places, &Table{})
+	var accepted []string
+	for _, place := range places {
+		if named := t.place(place.at); !place.Unproven && named != nil && named.awaitsAdoption() {
+			accepted = append(accepted, place.Path)
+		}
+	}
+	if len(accepted) == 0 {
+		return err
+	}
+	return i.Adopt(ctx, c, state, accepted)
+}
+
 // derivedDirectoryAt returns the catalog's directory of derived metadata if a place is in or around it, or "". Whoever could
 // write there could make a plain table show any rows.
 func (d Definition) derivedDirectoryAt(place location.Location) string {

@@ -77,6 +77,10 @@ catalogs:
 	etl.Post(route, undo).Want(200)
 	python.expect("plain.events", "1 events/p=1 1", "1 outlying 2")
 	etl.Post(tablePath("aws", "plain.events"), settingProperty("colour", "blue")).Want(400, "read-only")
+	etl.Post(route, request).Want(200) // the first Iceberg table's writers cast no doubt on the outlying partition
+	python.expect("plain.events", "1 events/p=1 1", "1 outlying 2")
+	etl.Delete(tablePath("aws", "plain.events")).Want(204)
+	etl.Post(route, undo).Want(200)
 
 	// A check loads the first table, and one bad file must not fail the catalog.
 	etl.Delete(tablePath("aws", "plain.orders")).Want(204)
