@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	ownerKey  = hivetable.OwnerKey
+	ownerKey  = "hive.metastore.table.owner"
 	engineKey = "engine.hive.enabled"
 )
 

@@ -28,9 +28,6 @@ const (
 	IcebergView  = "ICEBERG-VIEW"
 )
 
-// OwnerKey is the property in which Iceberg's HiveCatalog takes a table's owner.
-const OwnerKey = "hive.metastore.table.owner"
-
 // Two of Hive's types of table.
 const (
 	ExternalTable = "EXTERNAL_TABLE"

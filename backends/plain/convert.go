@@ -10,7 +10,6 @@ import (
 	"github.com/google/uuid"
 
 	"icebroker/backends"
-	"icebroker/backends/hivetable"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
 	"icebroker/internal/storage"
@@ -42,7 +41,7 @@ var notInherited = regexp.MustCompile(`(?i)^((spark|hive|engine|icebroker|write|
 
 // inheritedProperties are what the table's owners said about it, which would otherwise end with the old entry.
 func inheritedProperties(entry *Entry) map[string]string {
-	properties := map[string]string{hivetable.OwnerKey: entry.Owner, "comment": entry.Description}
+	properties := map[string]string{"comment": entry.Description}
 	for key, value := range entry.Properties {
 		if !notInherited.MatchString(key) {
 			properties[key] = value
@@ -89,7 +88,8 @@ func (t *Tables) convert(ctx context.Context, id model.Ident, dryRun bool) (back
 	if dryRun {
 		b.files = unwritten{t.files}
 	}
-	conversion, request := backends.Conversion{Location: d.Location, Backup: backup.Name, Outlying: found.places[1:]}, backends.RegisterRequest{}
+	conversion := backends.Conversion{Location: d.Location, Backup: backup.Name, Outlying: found.places[1:]}
+	request := backends.RegisterRequest{Annotations: &model.Annotations{Owner: entry.Owner}}
 	manifests, err := b.writeManifests(ctx, found.groups, false)
 	if err == nil {
 		request.Metadata, _, err = b.writeSnapshot(ctx, manifests, properties)

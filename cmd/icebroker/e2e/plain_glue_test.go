@@ -42,7 +42,7 @@ catalogs:
 	}
 	for name, parameters := range map[string]properties{"events": {}, "projected": {"projection.enabled": "true"}} {
 		_, err := client.CreateTable(t.Context(), &glue.CreateTableInput{DatabaseName: new("plain"), TableInput: &types.TableInput{
-			Name: &name, TableType: new("EXTERNAL_TABLE"), Parameters: parameters, StorageDescriptor: stored(name),
+			Name: &name, Owner: new("ann"), TableType: new("EXTERNAL_TABLE"), Parameters: parameters, StorageDescriptor: stored(name),
 			PartitionKeys: []types.Column{{Name: new("p"), Type: new("int")}},
 		}})
 		require.NoError(t, err)
@@ -69,6 +69,9 @@ catalogs:
 	python := b.pyiceberg(t, "aws", "etl")
 	etl.Post(route, undo).Want(404, "no conversion")
 	etl.Post(route, request).Want(200, "events_before_iceberg")
+	converted, err := client.GetTable(t.Context(), &glue.GetTableInput{DatabaseName: new("plain"), Name: new("events")})
+	require.NoError(t, err)
+	require.Equal(t, new("ann"), converted.Table.Owner)
 	etl.Post(tablePath("aws", "plain.events"), settingProperty("colour", "blue")).Want(200)
 	python.expect("plain.events", "1 events/p=1 1", "1 outlying 2")
 	etl.Get(tablePath("aws", "plain.events_before_iceberg")).Want(404, "old entry")
