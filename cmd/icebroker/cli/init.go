@@ -169,6 +169,8 @@ func (s *initOptions) inFlags(problems settings.Problems) settings.Problems {
 	flags := map[string]string{"uri": "--" + s.connection.Type, "auth.signing-region": "--glue", "auth.role-arn": "--role-arn", "remote-catalog": "--remote-catalog"}
 	if s.connection.Type == settings.ConnectionGlue {
 		flags["uri"] = "--glue-endpoint"
+	} else if s.polaris != "" {
+		flags["uri"] = "--polaris"
 	}
 	for i, problem := range problems {
 		if flag := flags[strings.Join(problem.Path, ".")]; flag != "" {
