@@ -107,12 +107,30 @@ func (t *Target) isMovedTable(ctx context.Context) (bool, error) {
 func (t *Target) leaveDeadForward(ctx context.Context, op *policy.Operation) error {
 	t.route.UUID = ""
 	if op.OnForward() != policy.Clashes {
-		return nil
+		return t.withdrawFromSuccessor(ctx, op)
 	}
 	if t.hasMoved(ctx) {
 		return fault.AlreadyExists.New("The name %s is that of a table which is being moved", t.On)
 	}
 	return t.removeForward(ctx)
+}
+
+// withdrawFromSuccessor keeps a dead forward's grants from a table that was created under its name directly at the source.
+func (t *Target) withdrawFromSuccessor(ctx context.Context, op *policy.Operation) error {
+	if !t.caller.Directory().HasBound(t.On) {
+		return nil
+	}
+	occupied, err := t.Catalog.Backend.Occupied(ctx, t.On.Ident())
+	if err != nil || !occupied || t.hasMoved(ctx) { // a table that moves back keeps them
+		return err
+	}
+	if err = t.removeForward(ctx); err == nil {
+		err = t.Refresh(ctx)
+	}
+	if err == nil {
+		t.permit, err = t.caller.Authorize(ctx, op, t.On)
+	}
+	return err
 }
 
 func (t *Target) removeForward(ctx context.Context) error {
@@ -164,8 +182,11 @@ func (t *Target) withForwards(ctx context.Context, kind model.Kind, listing back
 	return listing, err
 }
 
-// Move starts the move of a table, a view or a namespace to another catalog. Both are given as paths, in Namespace.
+// Move starts the move of a table, a view, a namespace or a catalog to another catalog. Both are given as paths, in Namespace.
 func (s *Session) Move(ctx context.Context, from, to model.Securable, dryRun bool) (*moving.Report, error) {
+	if len(from.Namespace) == 0 && s.HasMounts(from.Catalog) {
+		return nil, s.Refuse(ctx, from.Catalog, fault.BadRequest.New("Catalog %s only has mounts; move the catalogs that they lead to", from.Catalog))
+	}
 	return Dispatch(ctx, s, policy.MoveObjects, from, func(t *Target) (*moving.Report, error) {
 		var entry history.Entry
 		destination, err := t.open(ctx, policy.MoveObjects, to, &entry)

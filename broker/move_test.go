@@ -215,6 +215,18 @@ func TestADropThroughAForwardIsUndoneUnderTheOldName(t *testing.T) {
 	f.undrop(maker, "t").Want(404)
 }
 
+func TestADroppedForwardsGrantsDoNotPassToADirectWritersTable(t *testing.T) {
+	f := start(t, remote)
+	f.addNative("n")
+	f.create("t")
+	f.grantThroughAPI("t")
+	f.moveWhole("c.DB.t", "n.DB.t")
+	f.Root.Delete(f.table("t")).Want(204)
+	f.upstream.Root.Post("lake/namespaces/"+f.db+"/tables", bt.Table("t")).Want(200)
+	f.As("guest").Get(f.table("t")).Want(403)
+	f.As("maker").Get(f.table("t")).Want(200)
+}
+
 func TestAWholeCatalogMoves(t *testing.T) {
 	f := start(t, native)
 	f.addNative("n")
@@ -222,6 +234,8 @@ func TestAWholeCatalogMoves(t *testing.T) {
 	f.Root.CreateNamespace("c", f.db, "inner")
 	f.Root.Post(f.ns+"%1Finner/tables", bt.Table("deep")).Want(200)
 	f.startMove(f.Root, "c", "n.DB", false).Want(400)
+	f.Apply(f.config + "  m:\n    mounts: {all: {catalog: c}}\n")
+	f.startMove(f.Root, "m", "n", false).Want(400, "mounts")
 	f.move("c", "n").Want(200, `"moved":2`, `"skipped":0`)
 	f.Root.Get("n" + f.ns[1:] + "%1Finner/tables/deep").Want(200)
 	require.Empty(t, f.heldBy("c"))
