@@ -21,6 +21,7 @@ import (
 
 // BenchmarkCost reports the rate with history as a share of the rate without. Two brokers take turns, each with eight
 // clients on a table of their own, and the median of the rounds counts. The clients call the handler without a socket.
+// Packing runs beside requests, so the second figure, which charges it as if they waited for it, is a lower bound.
 func BenchmarkCost(b *testing.B) {
 	const clients = 8
 	postgres := testenv.StartPostgres(b)
@@ -42,6 +43,7 @@ func BenchmarkCost(b *testing.B) {
 		}{{"loads", http.MethodGet, 200}, {"commits", http.MethodPost, 5}} {
 			b.Run(store+"/"+work.name, func(b *testing.B) {
 				var shares []float64
+				var withHistory time.Duration
 				for round := 0; b.Loop(); round++ {
 					var took [2]time.Duration
 					for _, i := range []int{round % 2, 1 - round%2} {
@@ -64,10 +66,14 @@ func BenchmarkCost(b *testing.B) {
 						took[i] = time.Since(started)
 					}
 					shares = append(shares, took[0].Seconds()/took[1].Seconds())
+					withHistory += took[1]
 				}
 				require.NotEmpty(b, shares)
 				slices.Sort(shares)
-				b.ReportMetric(100*shares[len(shares)/2], "%-of-rate")
+				share, started := 100*shares[len(shares)/2], time.Now()
+				require.NoError(b, brokers[1].Server().Broker.History().Archive.Tidy(b.Context(), started.Add(2*time.Minute)))
+				b.ReportMetric(share, "%-of-rate")
+				b.ReportMetric(share*withHistory.Seconds()/(withHistory+time.Since(started)).Seconds(), "%-with-packing")
 			})
 		}
 	}
