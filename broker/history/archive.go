@@ -124,7 +124,7 @@ func AsWrite(e Entry) store.Write {
 
 func journalWrite(entries []*Entry) store.Write {
 	name := string(minuteOf(entries[0].Time)) + rand.Text()[:16]
-	return store.Write{Key: store.Key{Scope: journalScope, Name: name}, Expect: store.Any, Value: encode(entries)}
+	return store.Write{Key: store.Key{Scope: journalScope, Name: name}, Expect: store.Any, Value: encode(entries), Unshared: true}
 }
 
 // Close stores what is left.

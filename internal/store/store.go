@@ -77,6 +77,8 @@ type Write struct {
 	Key    Key
 	Expect Version
 	Value  []byte
+	// Unshared says that no other batch has this key, because it is random. The write then needs no place in the order of locks.
+	Unshared bool
 }
 
 // Batch is applied whole or not at all. A key appears in it at most once.

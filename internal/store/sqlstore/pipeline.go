@@ -15,6 +15,9 @@ import (
 
 // postgresStatements gives a run of writes that expect nothing one statement, so that a large batch is planned once.
 func postgresStatements(batch store.Batch, version store.Version) (statements []statement) {
+	if joined, possible := joinToSwap(batch, version); possible {
+		return []statement{joined}
+	}
 	for writes := batch.Writes; len(writes) > 0; {
 		first, length := writes[0], 0
 		for length < len(writes) && writes[length].Expect == store.Any && writes[length].Action == first.Action && writes[length].Key.Scope == first.Key.Scope {
@@ -30,6 +33,25 @@ func postgresStatements(batch store.Batch, version store.Version) (statements []
 		statements = append(statements, emptyStatement(scope))
 	}
 	return statements
+}
+
+// joinToSwap makes one statement of a swap and an unshared record, which is what a commit and its history are.
+func joinToSwap(batch store.Batch, version store.Version) (statement, bool) {
+	if len(batch.Writes) != 2 || len(batch.Empty) > 0 {
+		return statement{}, false
+	}
+	for i, added := range batch.Writes {
+		swap := batch.Writes[1-i]
+		if added.Unshared && added.Action == store.Put && added.Expect == store.Any &&
+			swap.Action == store.Put && swap.Expect != store.Any && swap.Expect != store.Absent {
+			joined := putStatement(swap, version)
+			joined.text = "WITH swapped AS (" + joined.text + " RETURNING version) " + insertInto +
+				"SELECT $6::bytea, $7::bytea, version, $8::bytea FROM swapped" + onConflict + overwrite
+			joined.args = append(joined.args, keyArgs(added.Key, added.Value)...)
+			return joined, true
+		}
+	}
+	return statement{}, false
 }
 
 // bulkStatement locks its rows in the order of their names, as every batch does.

@@ -19,6 +19,7 @@ func Conform(t *testing.T, s store.Store) {
 	for name, run := range map[string]func(suite){
 		"expectations":               suite.expectations,
 		"batches are atomic":         suite.atomicBatches,
+		"an unshared write":          suite.unsharedWrite,
 		"values and keys":            suite.valuesAndKeys,
 		"versions":                   suite.versions,
 		"listing":                    suite.listing,
@@ -222,5 +223,24 @@ func (s suite) ownedRecords() {
 		record, err := s.store.Get(s.ctx, write.Key)
 		assert.NoError(s, err)
 		assert.Equal(s, strings.HasPrefix(write.Key.Scope, "owner/"), record.Version == store.Absent, write.Key.Scope)
+	}
+}
+
+// unsharedWrite has the unshared key sort before the swap's, and after it.
+func (s suite) unsharedWrite() {
+	version := s.apply(s.put("m", store.Absent, "first"))
+	for _, name := range []string{"a", "z"} {
+		added := store.Write{Key: s.key(name), Expect: store.Any, Value: []byte(name), Unshared: true}
+		require.ErrorIs(s, s.try(s.put("m", store.NewVersion(), "lost"), added), store.ErrConflict)
+		record, err := s.store.Get(s.ctx, added.Key)
+		require.NoError(s, err)
+		assert.Equal(s, store.Absent, record.Version)
+
+		version = s.apply(s.put("m", version, name), added)
+		for _, key := range []store.Key{s.key("m"), added.Key} {
+			record, err := s.store.Get(s.ctx, key)
+			require.NoError(s, err)
+			assert.Equal(s, store.Record{Key: key, Version: version, Value: []byte(name)}, record)
+		}
 	}
 }
