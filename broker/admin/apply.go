@@ -15,7 +15,7 @@ import (
 
 // The operations that the change log shows for a file that a client sent, and for a server's own.
 const (
-	applyOperation     = "APPLY"
+	ApplyOperation     = "APPLY"
 	applyFileOperation = "APPLY_FILE"
 )
 
@@ -53,7 +53,7 @@ func (s Session) Apply(ctx context.Context, file *Declaration) (*reconcile.Plan,
 	if file.WithoutSecrets {
 		return nil, s.RefuseInput(ctx, policy.ManageService, "", fault.BadRequest.New("Only a plan can do without secrets"))
 	}
-	return s.reconcile(ctx, policy.ManageService, applyOperation, file, true)
+	return s.reconcile(ctx, policy.ManageService, ApplyOperation, file, true)
 }
 
 func (s Session) reconcile(ctx context.Context, op *policy.Operation, operation string, file *Declaration, save bool) (*reconcile.Plan, error) {

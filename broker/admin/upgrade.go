@@ -15,7 +15,7 @@ func (e *realmEdit) upgradeSources(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if operation == applyOperation {
+		if operation == ApplyOperation {
 			e.next.Sources[owner] = &model.Source{Digests: source.Digests, Served: string(version), Overridden: true}
 		}
 	}

@@ -18,6 +18,8 @@ type usage struct {
 	read, readUUIDs map[string]bool
 	// renamed gives the present name of what had a path at the time of the entry in hand.
 	renamed map[string]model.Securable
+	// arrived gives, by UUID, the present name of a table that was created, as by an undrop, after the entry in hand.
+	arrived map[string]model.Securable
 	judged  map[use]bool
 }
 
@@ -30,6 +32,7 @@ func newUsage(caller *policy.Caller) *usage {
 	u := &usage{
 		caller: caller, operations: map[string]*policy.Operation{}, grants: map[model.Grant]bool{},
 		read: map[string]bool{}, readUUIDs: map[string]bool{}, renamed: map[string]model.Securable{}, judged: map[use]bool{},
+		arrived: map[string]model.Securable{},
 	}
 	for _, op := range policy.Operations() {
 		u.operations[op.Name] = op
@@ -49,6 +52,11 @@ func (u *usage) add(e *history.Entry) {
 			u.renamed[history.PathOf(subject.Securable).Key()] = present
 		}
 		present := u.presentName(subject.Securable)
+		if later, found := u.arrived[subject.UUID]; found {
+			present = later
+		} else if subject.Effect == history.Created && subject.UUID != "" {
+			u.arrived[subject.UUID] = present
+		}
 		// A grant on the table has followed it, and one on its namespace has stayed.
 		for _, on := range []model.Securable{subject.Securable, present} {
 			u.judge(e.Roles, op, on)

@@ -154,6 +154,25 @@ func TestAMistypedFilterDoesNotPassForNobody(t *testing.T) {
 	}
 }
 
+func TestAnAppliedGrantIsInItsTablesHistory(t *testing.T) {
+	b := start(t, "")
+	b.Root.Post("/api/icebroker/v1/apply", `{"declared":{"owner":"team","catalogs":{"lake":{"roles":{"interns":{"grants":[
+		{"namespace":["sales"],"table":"orders","privileges":["TABLE_READ_DATA"]}]}}}}}}`).Want(http.StatusOK)
+	record := b.As("owner").Get(audit + orders).Get("records.0")
+	assert.Equal(t, []string{"root", "APPLY"}, []string{record.Get("principal").Str, record.Get("operation").Str})
+	assert.Contains(t, record.Get("object").Str, "TABLE_READ_DATA on table lake.sales.orders")
+}
+
+func TestATableThatComesBackUnderAnotherNameWasRead(t *testing.T) {
+	b := start(t, "")
+	b.As("ann").Get(tables + "/orders").Want(http.StatusOK)
+	b.Root.Delete(tables + "/orders").Want(http.StatusNoContent)
+	b.Root.Post("/api/icebroker/v1/catalogs/lake/undrop", `{"namespace":["sales"],"name":"orders","as":{"namespace":["sales"],"name":"back"}}`).Want(http.StatusOK)
+	b.Root.Get(tables).Want(http.StatusOK, "back")
+	assert.Empty(t, b.Root.Get(audit+"/unused?since=2020-01-01T00:00:00Z").Want(http.StatusOK).Strings("tables.#.name"))
+	b.Root.Get(audit+"?path=lake&path=sales&path=back").Want(http.StatusOK, `"ann"`)
+}
+
 func TestATimeWithoutHistoryIsAdmitted(t *testing.T) {
 	b := start(t, "")
 	b.RestartWith("  disable-history: true\n" + config)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"icebroker/broker/admin"
 	"icebroker/broker/history"
 	"icebroker/broker/jobs"
 	"icebroker/internal/model"
@@ -16,11 +17,12 @@ import (
 
 const outboxSweepInterval = 6 * time.Hour
 
-// witnessEdit returns the events of an edit to a directory. An edit by the server's own file has no request, and so
-// gets its entries in the history here.
+// witnessEdit returns the events of an edit to a directory. It adds entries to the history if no request's entry names
+// what was edited: the server's own file has no request, and that of an applied file names only its owner.
 func (s *Server) witnessEdit(ctx context.Context, realm string, next *model.Directory, record *directory.ChangeRecord) ([]store.Write, error) {
 	writes, err := s.Broker.Outbox().OfEdit(ctx, realm, next, record)
-	if record.Actor != policy.SystemPrincipal || record.RequestID != "" || s.Broker.History().Archive == nil {
+	fromFile := record.Actor == policy.SystemPrincipal && record.RequestID == "" || record.Operation == admin.ApplyOperation
+	if !fromFile || s.Broker.History().Archive == nil {
 		return writes, err
 	}
 	byCatalog := map[string][]directory.ChangeItem{}
@@ -31,7 +33,7 @@ func (s *Server) witnessEdit(ctx context.Context, realm string, next *model.Dire
 	}
 	// Each catalog gets an entry of its own, because its administrators may not see another's.
 	for catalog, items := range byCatalog {
-		entry := history.Entry{Time: record.Time, Realm: realm, Principal: record.Actor, Operation: record.Operation, Catalog: catalog}
+		entry := history.Entry{Time: record.Time, RequestID: record.RequestID, Realm: realm, Principal: record.Actor, Operation: record.Operation, Catalog: catalog}
 		var texts []string
 		named := map[model.ObjectKey]bool{{}: true}
 		for _, item := range items {

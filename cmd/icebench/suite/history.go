@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,7 +44,8 @@ func (b *bench) history() {
 	if len(hook.delays) == 0 {
 		b.Fatalf("the webhook got no event")
 	}
-	b.report(measure.Row{Work: "From such a commit to its event's arrival", Ours: measure.NewSeries("icebroker", hook.delays)})
+	slices.Sort(hook.delays)
+	b.gauge("From such a commit to its event's arrival, the median", hook.delays[len(hook.delays)/2].Seconds()*1000, "ms", noTarget)
 }
 
 // webhook notes how old each event is when it arrives.
