@@ -163,7 +163,7 @@ func eventsArriveInOrder(t *testing.T, store string) {
 	for table, last := range acknowledged {
 		var snapshots []string
 		for after := ""; ; {
-			page := root.Get("/api/icebroker/v1/audit?limit=1000&operation=UPDATE_TABLE&path=" + strings.ReplaceAll(table, ".", "&path=") + "&after=" + after)
+			page := root.Get("/api/icebroker/v1/audit?limit=1000&operation=UPDATE_TABLE&path=" + strings.ReplaceAll(table, ".", "&path=") + "&after=" + after).Want(http.StatusOK)
 			snapshots = append(snapshots, page.Strings("records.#.subjects.0.after.snapshot-id")...)
 			if after = page.Get("next").Str; after == "" {
 				break
