@@ -89,14 +89,14 @@ func Run(ctx context.Context, options Options) (err error) {
 }
 
 // newConnections leaves half of the file descriptors for upstreams and storage. A connection over TLS takes some 50 KiB,
-// and parsed headers up to 16 times their text.
+// and parsed headers some 30 times their text.
 func newConnections(settings *conf.Server) *admission.Connections {
 	open := uint64(memoryOf(settings) / (128 << 10))
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
 		open = min(open, files.Cur/2)
 	}
-	return admission.NewConnections(int(open), int(memoryOf(settings)/128))
+	return admission.NewConnections(int(open), int(memoryOf(settings)/256))
 }
 
 func listen(settings *conf.Server, connections *admission.Connections) (_ net.Listener, certificate *certificateFiles, _ error) {
