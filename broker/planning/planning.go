@@ -62,7 +62,7 @@ func New(b *broker.Broker, s store.Store, c *cache.Cache, keys *seal.Keyring) *P
 type Client struct {
 	*broker.Session
 	Access broker.Delegation
-	// IsPyIceberg is set for that client, which reads partition values in a way of its own.
+	// IsPyIceberg is set for that client, which reads tasks in a way of its own.
 	IsPyIceberg bool
 	// Send writes a successful answer. Until it returns, the answer's memory counts against the limits.
 	Send func(answer Answer) error

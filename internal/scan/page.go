@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -17,7 +18,7 @@ type PageOptions struct {
 	MaxFiles, MaxBytes int
 	// Until ends the page after the first manifest that is done later.
 	Until time.Time
-	// ForPyIceberg writes partition values as that client needs them.
+	// ForPyIceberg writes tasks in the form that this client reads rightly and fastest.
 	ForPyIceberg bool
 }
 
@@ -90,7 +91,7 @@ func (s *Scan) newPageWriter(options PageOptions) *pageWriter {
 type fileScanTask struct {
 	DataFile   contentFile    `json:"data-file"`
 	References []int          `json:"delete-file-references,omitempty"`
-	Residual   jsontext.Value `json:"residual-filter"`
+	Residual   jsontext.Value `json:"residual-filter,omitzero"`
 }
 
 type contentFile struct {
@@ -145,7 +146,7 @@ func (w *pageWriter) add(index *DeleteIndex, data entry) error {
 	if err != nil {
 		return err
 	}
-	task := fileScanTask{DataFile: describe(&data, partition), Residual: partition.residual}
+	task := fileScanTask{DataFile: w.describe(&data, partition), Residual: partition.residual}
 	for _, file := range deletes {
 		reference, err := w.reference(file)
 		if err != nil {
@@ -168,7 +169,7 @@ func (w *pageWriter) reference(file *entry) (int, error) {
 	}
 	partition, err := w.partition(file)
 	if err == nil {
-		w.DeleteFiles, err = appendElement(w.DeleteFiles, new(describe(file, partition)))
+		w.DeleteFiles, err = appendElement(w.DeleteFiles, new(w.describe(file, partition)))
 	}
 	position := len(w.references)
 	w.references[file] = position
@@ -186,10 +187,14 @@ func appendElement(array []byte, element any) ([]byte, error) {
 	return append(array, encoded...), nil
 }
 
-func describe(e *entry, partition *pagePartition) contentFile {
+func (w *pageWriter) describe(e *entry, partition *pagePartition) contentFile {
 	file := contentFile{
 		Content: contentNames[e.Content], Path: e.Location, Format: e.Format.Value(), SpecID: e.spec.id, Partition: partition.values,
 		Size: e.Size, Records: e.Records, SplitOffsets: e.SplitOffsets,
+	}
+	// PyIceberg takes as long to look up a format in lower case as to parse the rest of a task.
+	if w.options.ForPyIceberg {
+		file.Format = strings.ToUpper(file.Format)
 	}
 	// As in Java, offsets that lie beyond the file are not to be trusted.
 	if len(e.SplitOffsets) > 0 && slices.Max(e.SplitOffsets) >= e.Size {

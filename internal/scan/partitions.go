@@ -15,7 +15,7 @@ type pagePartition struct {
 	values jsontext.Value
 	// withheld says that values is empty, because the client could not take one of them.
 	withheld bool
-	// residual is always sent. Without one, Java fails and PyIceberg counts every row of a file.
+	// residual is nil only for PyIceberg, which takes that for true, and is slow to parse one. Java fails without one.
 	residual jsontext.Value
 }
 
@@ -35,7 +35,9 @@ func (w *pageWriter) partition(e *entry) (*pagePartition, error) {
 		return nil, damaged("the partition of %s cannot be written as JSON: %v", e.Location, err)
 	}
 	if w.matchesWholly(e) {
-		partition.residual = jsontext.Value("true")
+		if partition.residual = jsontext.Value("true"); w.options.ForPyIceberg {
+			partition.residual = nil
+		}
 	}
 	w.partitions[e.partitionKey()] = partition
 	return partition, nil
