@@ -107,6 +107,14 @@ func (m *manifests) Deletes(ctx context.Context, key string, build func(context.
 	return cache.Build(ctx, m.planner.cache, "deletes/"+m.scope+string(digest[:]), build)
 }
 
+func (m *manifests) Compute(ctx context.Context, work func() error) error {
+	if err := m.planner.cores.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer m.planner.cores.Release(1)
+	return work()
+}
+
 // fetch may return while its read goes on for other plans, so the read shares no variable that fetch writes.
 func fetch[T cache.Sized](ctx context.Context, m *manifests, key, text string, decode func(string, []byte) (T, error)) (T, error) {
 	var none T
@@ -119,13 +127,10 @@ func fetch[T cache.Sized](ctx context.Context, m *manifests, key, text string, d
 			// A 404 would tell the client that the table is gone.
 			return none, fault.Validation.New("Table %s names the manifest or manifest list %s, which does not exist", m.target.On, text)
 		}
+		var decoded T
 		if err == nil {
-			err = m.planner.decoders.Acquire(ctx, 1)
+			err = m.Compute(ctx, func() (err error) { decoded, err = decode(text, content); return err })
 		}
-		if err != nil {
-			return none, err
-		}
-		defer m.planner.decoders.Release(1)
-		return decode(text, content)
+		return decoded, err
 	})
 }

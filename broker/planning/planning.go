@@ -47,13 +47,13 @@ type Planner struct {
 	cache *cache.Cache
 	keys  *seal.Keyring
 	seats *seats
-	// decoders leaves a core to other requests.
-	decoders *semaphore.Weighted
+	// cores leaves one to other requests.
+	cores *semaphore.Weighted
 }
 
 // New returns a Planner whose lapsed records the broker's jobs remove.
 func New(b *broker.Broker, s store.Store, c *cache.Cache, keys *seal.Keyring) *Planner {
-	p := &Planner{store: s, cache: c, keys: keys, seats: newSeats(), decoders: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)-1)))}
+	p := &Planner{store: s, cache: c, keys: keys, seats: newSeats(), cores: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)-1)))}
 	b.Jobs().Tick("forget cancelled plans", time.Hour, func(ctx context.Context) error { return p.ForgetLapsed(ctx, time.Now()) })
 	return p
 }

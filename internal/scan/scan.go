@@ -19,6 +19,8 @@ type Source interface {
 	CachedManifest(location string, length int64) *metadata.Manifest
 	// Deletes returns what build does, and may keep it under key for the later pages of a scan.
 	Deletes(ctx context.Context, key string, build func(context.Context) (*DeleteIndex, error)) (*DeleteIndex, error)
+	// Compute runs work that keeps a core busy and waits for nothing, once a core can be spared.
+	Compute(ctx context.Context, work func() error) error
 }
 
 // Manifests that are not cached are read in batches of at most this many, and of about this many stored bytes.
@@ -149,10 +151,14 @@ func (s *Scan) eachManifest(ctx context.Context, manifests []metadata.ListedMani
 		if err != nil {
 			return err
 		}
-		for i, manifest := range batch {
-			if err := visit(chosen[i], manifest); err != nil {
-				return err
+		err = s.source.Compute(ctx, func() (err error) {
+			for i := 0; err == nil && i < len(batch); i++ {
+				err = visit(chosen[i], batch[i])
 			}
+			return err
+		})
+		if err != nil {
+			return err
 		}
 		chosen = chosen[len(batch):]
 	}

@@ -31,6 +31,8 @@ func (f files) Manifest(_ context.Context, location string, _ int64) (*metadata.
 
 func (files) CachedManifest(string, int64) *metadata.Manifest { return nil }
 
+func (files) Compute(_ context.Context, work func() error) error { return work() }
+
 func (files) Deletes(ctx context.Context, _ string, build func(context.Context) (*DeleteIndex, error)) (*DeleteIndex, error) {
 	return build(ctx)
 }

@@ -3,9 +3,11 @@ package suite
 import (
 	"bytes"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
 
 	"icebroker/cmd/icebench/measure"
 	"icebroker/internal/scan/scantest"
@@ -43,6 +45,33 @@ func (b *bench) planning() {
 		measure.Row{Work: "Plan, one partition of 100 files" + among, Ours: all[1]},
 		measure.Row{Work: "Plan, every file" + among, Ours: all[2]},
 	)
+
+	path := b.newTable(lake, small)
+	beside := b.reader(lake, path)
+	beside.Around = func() func() { return b.keepBusy(16, oneFile) }
+	loads := b.compare(1, beside, b.reader(lake.named("no plans"), path))
+	// A median would hide the loads that wait for a core.
+	b.report(measure.Row{
+		Work: "Load while 16 clients of one principal plan", Ours: loads[0], Other: loads[1],
+		Figure: loads[0].Rate / loads[1].Rate, Unit: "× rate", Target: measure.AtLeast(0.5),
+	})
+}
+
+// keepBusy has clients repeat a contender's operation until stop is called.
+func (b *bench) keepBusy(clients int, contender measure.Contender) (stop func()) {
+	var stopped atomic.Bool
+	var group errgroup.Group
+	for range clients {
+		group.Go(func() (err error) {
+			var client measure.Client
+			defer client.Close()
+			for err == nil && !stopped.Load() {
+				err = contender.Operation(&client)
+			}
+			return err
+		})
+	}
+	return func() { stopped.Store(true); b.must(group.Wait()) }
 }
 
 // firstOperations times a contender's first operation after each of a few restarts.
