@@ -39,18 +39,19 @@ func newMetrics(registerer prometheus.Registerer, b *Broker) *metrics {
 	}
 }
 
-// Timings returns the histograms of operations and of calls to upstreams, by realm, catalog, operation and outcome.
-func (b *Broker) Timings() (requests, upstream prometheus.Collector) {
-	return b.metrics.requests, b.metrics.upstream
-}
+// Timings returns the histogram of operations, by realm, catalog, operation and outcome.
+func (b *Broker) Timings() prometheus.Collector { return b.metrics.requests }
 
 // CountUnknownCommit notes that a client is not told whether its commit was applied.
 func (b *Broker) CountUnknownCommit() { b.metrics.unknownCommits.Inc() }
 
-func (m *metrics) observeRequest(entry *history.Entry) {
+func (m *metrics) observeRequest(entry *history.Entry, fromConsole bool) {
 	labels := [4]string{entry.Realm, entry.Catalog, entry.Operation, entry.Outcome}
 	if entry.Principal == "" {
 		labels[0] = ""
+	}
+	if fromConsole {
+		labels[1] = "" // looking at a catalog is not its traffic
 	}
 	observer, found := m.series.Load(labels)
 	if !found {

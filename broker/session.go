@@ -61,7 +61,7 @@ func (b *Broker) Begin(ctx context.Context, request Request) (*Session, error) {
 		err = b.admission.Enter(s.principalKey())
 	}
 	if err != nil {
-		b.record(ctx, &entry, err)
+		b.record(ctx, request, &entry, err)
 		return nil, err
 	}
 	admission.Vouch(ctx)
@@ -126,7 +126,7 @@ func (b *Broker) IssueToken(ctx context.Context, request Request, form policy.To
 	} else {
 		entry.ClientID = cmp.Or(form.ClientID, form.BasicUser)
 	}
-	b.record(ctx, &entry, err)
+	b.record(ctx, request, &entry, err)
 	return token, err
 }
 
@@ -142,11 +142,11 @@ func (s *Session) Audit(ctx context.Context, operation, object string, do func(e
 	entry := s.request.entry(operation)
 	entry.Realm, entry.Principal, entry.Actor, entry.Roles, entry.Object = s.Realm(), s.Principal(), s.caller.Actor(), s.caller.Roles(), object
 	err := do(&entry)
-	s.broker.record(ctx, &entry, err)
+	s.broker.record(ctx, s.request, &entry, err)
 	return err
 }
 
-func (b *Broker) record(ctx context.Context, entry *history.Entry, err error) {
+func (b *Broker) record(ctx context.Context, request Request, entry *history.Entry, err error) {
 	switch {
 	case err == nil:
 		entry.Outcome = history.Allowed
@@ -164,7 +164,7 @@ func (b *Broker) record(ctx context.Context, entry *history.Entry, err error) {
 		entry.Error = fault.From(err).Kind.Type
 	}
 	b.history.Record(entry)
-	b.metrics.observeRequest(entry)
+	b.metrics.observeRequest(entry, request.FromConsole)
 }
 
 // May reports whether the caller may do an operation, so that a page can leave out what would be refused.

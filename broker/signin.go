@@ -24,7 +24,7 @@ func (b *Broker) FinishSignIn(ctx context.Context, request Request, pending poli
 	if err == nil {
 		entry.Principal = token.Principal
 	}
-	b.record(ctx, &entry, err)
+	b.record(ctx, request, &entry, err)
 	return token, err
 }
 
@@ -37,6 +37,6 @@ func (b *Broker) SignOut(ctx context.Context, request Request) error {
 		entry.Principal = caller.Name()
 	}
 	err := b.authority.SignOut(ctx, request.Token)
-	b.record(ctx, &entry, err)
+	b.record(ctx, request, &entry, err)
 	return err
 }

@@ -147,10 +147,10 @@ func TestDecisionsAgreeWithAScanOfTheGrants(t *testing.T) {
 			var held privileges
 			beneath := false
 			for grant := range d.Grants {
-				if grant.Role != "other" && covers(grant.On(), on) {
+				if grant.Role != "other" && Covers(grant.On(), on) {
 					held = held.with(implied[grant.Privilege])
 				}
-				beneath = beneath || grant.Role != "other" && covers(on, grant.On())
+				beneath = beneath || grant.Role != "other" && Covers(on, grant.On())
 			}
 			visible := beneath || held.hasAny(revealingPrivileges(on.Kind))
 			drop := map[model.Kind]*Operation{model.KindNamespace: DropNamespace, model.KindTable: PurgeTable, model.KindView: DropView}[on.Kind]

@@ -86,9 +86,9 @@ func (c *Caller) chainsFor(op *Operation, on model.Securable, inFull bool) []Cha
 	}
 	helps := func(grant model.Grant) bool {
 		if op.rule == ifVisible || op.rule == onObjectOrBrowse && !inFull {
-			return covers(anchor, grant.On()) || covers(grant.On(), anchor) && implied[grant.Privilege].hasAny(revealingPrivileges(anchor.Kind))
+			return Covers(anchor, grant.On()) || Covers(grant.On(), anchor) && implied[grant.Privilege].hasAny(revealingPrivileges(anchor.Kind))
 		}
-		return covers(grant.On(), anchor) && implied[grant.Privilege].hasAny(op.needs)
+		return Covers(grant.On(), anchor) && implied[grant.Privilege].hasAny(op.needs)
 	}
 	chains := []Chain{}
 	if op.administers() && c.service.hasAny(op.needs) {
@@ -100,8 +100,8 @@ func (c *Caller) chainsFor(op *Operation, on model.Securable, inFull bool) []Cha
 	return chains
 }
 
-// covers reports whether a grant on one object reaches another.
-func covers(outer, inner model.Securable) bool {
+// Covers reports whether a grant on one object reaches another.
+func Covers(outer, inner model.Securable) bool {
 	if outer.Name != "" {
 		return outer.Kind == inner.Kind && outer.Ident().Key() == inner.Ident().Key()
 	}
@@ -144,21 +144,18 @@ type Holders struct {
 	OPA string `json:"opa,omitempty"`
 }
 
-// Who lists everyone whose grants reach an object. The caller must be authorized for ExplainAccess on its catalog.
+// Who lists everyone whose grants reach an object. The caller must be authorized for ExplainAccess on it.
 func (c *Caller) Who(on model.Securable) *Holders {
 	directory := c.state.directory
 	result := &Holders{Object: on, Holders: []Holder{}}
 	if directory.Settings != nil && directory.Settings.OPA != nil {
 		result.OPA = cmp.Or(directory.Settings.OPA.Mode, model.OPAAdditional)
 	}
-	relevant := revealingPrivileges(on.Kind)
-	if on.Kind == model.KindCatalog {
-		relevant = relevant.with(prefixed("CATALOG_"))
-	}
+	relevant := privilegesOn(on.Kind)
 	byRole := map[string][]Chain{}
 	for role := range directory.PrincipalRoles {
 		byRole[role] = c.state.chains(role, on.Catalog, func(grant model.Grant) bool {
-			return covers(grant.On(), on) && implied[grant.Privilege].hasAny(relevant)
+			return Covers(grant.On(), on) && implied[grant.Privilege].hasAny(relevant)
 		})
 	}
 	proxies := slices.DeleteFunc(slices.Collect(maps.Values(directory.Principals)), func(p *model.Principal) bool { return len(p.ActsFor) == 0 })

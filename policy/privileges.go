@@ -103,3 +103,16 @@ func revealingPrivileges(kind model.Kind) privileges {
 		return namespacePrivileges
 	}
 }
+
+// privilegesOn returns the privileges that allow something on an object of a kind, or on what it holds.
+func privilegesOn(kind model.Kind) privileges {
+	if kind == model.KindCatalog {
+		return namespacePrivileges.with(prefixed("CATALOG_"))
+	}
+	return revealingPrivileges(kind)
+}
+
+// Effects lists all that a privilege allows on an object of a kind, with what it implies.
+func Effects(privilege model.Privilege, kind model.Kind) []string {
+	return implied[privilege].without(implied[privilege].without(privilegesOn(kind))).names()
+}

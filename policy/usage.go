@@ -53,9 +53,9 @@ func (c *Caller) GrantsBehind(roles []string, op *Operation, on model.Securable)
 				continue
 			}
 			for _, grant := range c.state.index().grants[catalogRole] {
-				reaches := covers(grant.On(), on)
+				reaches := Covers(grant.On(), on)
 				lists := op.rule == ifVisible && op != GetConfig && strings.HasSuffix(string(grant.Privilege), "_LIST")
-				if reaches && implied[grant.Privilege].hasAny(needs) || lists && (reaches || covers(on, grant.On())) {
+				if reaches && implied[grant.Privilege].hasAny(needs) || lists && (reaches || Covers(on, grant.On())) {
 					grants = append(grants, grant)
 				}
 			}

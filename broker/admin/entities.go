@@ -118,12 +118,20 @@ func (e entities[K, T, P]) add(realm *model.Directory, key K, made T) error {
 	if e.in(realm)[key] != nil {
 		return fault.AlreadyExists.New("The %s %v already exists", e.noun, key)
 	}
-	if utf8.RuneCountInString(common.Name) > maxEntityName || strings.HasPrefix(strings.ToLower(strings.TrimSpace(common.Name)), "system$") {
-		return fault.BadRequest.New("A name has at most %d characters, and does not start with system$", maxEntityName)
+	if err := CheckEntityName(common.Name); err != nil {
+		return err
 	}
 	common.Owner = ""
 	e.in(realm)[key] = &made
 	return checkProperties(common.Properties)
+}
+
+// CheckEntityName refuses a name that no new principal, role or catalog may have.
+func CheckEntityName(name string) error {
+	if utf8.RuneCountInString(name) > maxEntityName || strings.HasPrefix(strings.ToLower(strings.TrimSpace(name)), "system$") {
+		return fault.BadRequest.New("A name has at most %d characters, and does not start with system$", maxEntityName)
+	}
+	return model.CheckName(name)
 }
 
 // replace changes a copy of an entity that no file owns. A version of 0 matches any.

@@ -22,10 +22,14 @@ func (s Session) Explain(ctx context.Context, principal string, op *policy.Opera
 	})
 }
 
-// Who lists everyone whose grants reach an object.
+// Who lists everyone whose grants reach an object. The administrator of a namespace may ask about what it holds.
 func (s Session) Who(ctx context.Context, named model.Securable) (*policy.Holders, error) {
 	on := broker.Resolve(s.Caller().Directory(), named)
-	return Run(ctx, s, s.explainTask(ctx, on), func(directory *model.Directory) (*policy.Holders, error) {
+	t := s.explainTask(ctx, on)
+	if !s.May(ctx, t.op, t.on) && s.May(ctx, policy.ExplainAccess, on) {
+		t.on = on
+	}
+	return Run(ctx, s, t, func(directory *model.Directory) (*policy.Holders, error) {
 		return s.Caller().Who(on), catalogEntities.exists(directory, on.Catalog)
 	})
 }

@@ -133,7 +133,7 @@ func (s Session) RevokeGrant(ctx context.Context, role string, privilege model.P
 			}
 		}
 		for _, one := range revoked {
-			if one.BuiltIn() && one.Privilege == "CATALOG_MANAGE_ACCESS" {
+			if Permanent(one) {
 				return lockout("grant", one)
 			}
 			if err := unlink("grant", directory.Grants, one); err != nil {
@@ -158,15 +158,8 @@ func grantsWithin(directory *model.Directory, top model.Grant) (found []model.Gr
 func (s Session) changeGrant(ctx context.Context, ops map[model.Kind]*policy.Operation, role string, privilege model.Privilege,
 	on model.Securable, edit func(*model.Directory, model.Grant) error,
 ) error {
-	grant := model.NewGrant(role, privilege, on)
-	// The names are checked before they are joined into a key, where a separator in one would make it two.
-	if err := cmp.Or(on.CheckShape(), grant.Check()); err != nil {
-		return s.Refuse(ctx, on.Catalog, err)
-	}
-	if catalog := s.Caller().Directory().Catalogs[on.Catalog]; catalog != nil {
-		grant = directory.FoldGrant(catalog, grant)
-	}
-	if err := s.CompletePendingMoves(ctx, grant.On()); err != nil {
+	grant, err := s.prepareGrant(ctx, role, privilege, on)
+	if err != nil {
 		return err
 	}
 	return s.runEditWithoutResult(ctx, Task{ops[on.Kind], grant.On(), grant.String()}, func(directory *model.Directory) error {
@@ -175,4 +168,22 @@ func (s Session) changeGrant(ctx context.Context, ops map[model.Kind]*policy.Ope
 		}
 		return edit(directory, grant)
 	})
+}
+
+// prepareGrant returns a grant as it is stored.
+func (s Session) prepareGrant(ctx context.Context, role string, privilege model.Privilege, on model.Securable) (model.Grant, error) {
+	grant := model.NewGrant(role, privilege, on)
+	// The names are checked before they are joined into a key, where a separator in one would make it two.
+	if err := cmp.Or(on.CheckShape(), grant.Check()); err != nil {
+		return grant, s.Refuse(ctx, on.Catalog, err)
+	}
+	if catalog := s.Caller().Directory().Catalogs[on.Catalog]; catalog != nil {
+		grant = directory.FoldGrant(catalog, grant)
+	}
+	return grant, s.CompletePendingMoves(ctx, grant.On())
+}
+
+// Permanent reports whether a grant is the one through which the service's administrators control a catalog.
+func Permanent(grant model.Grant) bool {
+	return grant.BuiltIn() && grant.Privilege == "CATALOG_MANAGE_ACCESS"
 }

@@ -134,12 +134,16 @@ func (s Session) ListMembers(ctx context.Context, role string) ([]model.Principa
 // AssignPrincipalRole puts a principal in a role.
 func (s Session) AssignPrincipalRole(ctx context.Context, membership model.Membership) error {
 	return s.runEditWithoutResult(ctx, InRealm(policy.AssignPrincipalRole, membership.String()), func(directory *model.Directory) error {
-		if role := directory.PrincipalRoles[membership.PrincipalRole]; role != nil && role.Federated {
-			return fault.BadRequest.New("The principal role %s is federated: an identity provider says who is in it", role.Name)
-		}
-		link(directory.Memberships, membership)
-		return cmp.Or(principals.exists(directory, membership.Principal), principalRoles.exists(directory, membership.PrincipalRole))
+		return addMember(directory, membership)
 	})
+}
+
+func addMember(directory *model.Directory, membership model.Membership) error {
+	if role := directory.PrincipalRoles[membership.PrincipalRole]; role != nil && role.Federated {
+		return fault.BadRequest.New("The principal role %s is federated: an identity provider says who is in it", role.Name)
+	}
+	link(directory.Memberships, membership)
+	return cmp.Or(principals.exists(directory, membership.Principal), principalRoles.exists(directory, membership.PrincipalRole))
 }
 
 // RevokePrincipalRole takes a principal out of a role.

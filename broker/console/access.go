@@ -5,22 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	"icebroker/broker/admin"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
-	"icebroker/policy"
 )
-
-// questions are the operations that the Access tab of each kind of object can explain.
-var questions = map[model.Kind][]*policy.Operation{
-	model.KindCatalog:   {policy.GetConfig, policy.GetCatalog, policy.ListGrants, policy.ConfigureCatalog},
-	model.KindNamespace: {policy.ListTables, policy.LoadNamespace, policy.UpdateNamespace, policy.DropNamespace},
-	model.KindTable:     {policy.ReadData, policy.WriteData, policy.LoadTable, policy.UpdateTable, policy.DropTable},
-	model.KindView:      {policy.LoadView, policy.ReplaceView, policy.DropView},
-	model.KindPolicy:    {policy.LoadPolicy, policy.UpdatePolicy, policy.AttachPolicy, policy.DropPolicy},
-}
-
-// usualPrivileges come first among those that can be granted.
-var usualPrivileges = []model.Privilege{"TABLE_READ_DATA", "TABLE_WRITE_DATA", "CATALOG_MANAGE_CONTENT", "VIEW_READ_PROPERTIES", "POLICY_READ"}
 
 // names lists entities for a field's suggestions. One who may not list them types the name.
 func names[T any, P interface {
@@ -40,25 +28,10 @@ func roleNames(p *page) []string {
 	return names(p.admin().ListPrincipalRoles(p.ctx))
 }
 
-func showAccess(p *page, named model.Securable) error {
-	who, err := p.admin().Who(p.ctx, securable(named))
-	if err != nil {
-		return err
-	}
-	on, grantable := who.Object, model.Grantable(who.Object.Kind)
-	usual := slices.DeleteFunc(slices.Clone(usualPrivileges), func(usual model.Privilege) bool { return !usual.GrantableOn(on.Kind) })
-	p.Data["Who"], p.Data["Holders"], p.Data["Questions"] = who, paged(p, who.Holders), questions[on.Kind]
-	if p.session.May(p.ctx, policy.GrantOn[on.Kind], on) {
-		others := slices.DeleteFunc(slices.Sorted(slices.Values(grantable)), func(other model.Privilege) bool { return slices.Contains(usual, other) })
-		p.Data["Privileges"] = slices.Concat(usual, others)
-		p.Data["Roles"], p.Data["CatalogRoles"] = roleNames(p), names(p.admin().ListCatalogRoles(p.ctx, on.Catalog))
-	}
-	if op := policy.OperationNamed(p.Value("operation")); slices.Contains(questions[on.Kind], op) {
-		if p.Data["Explanation"], err = p.admin().Explain(p.ctx, p.Value("principal"), op, on); err != nil {
-			p.refuse("principal", err)
-		}
-	}
-	return nil
+// joinableRoles leaves out those whose members an identity provider names.
+func joinableRoles(p *page) []string {
+	roles, err := p.admin().ListPrincipalRoles(p.ctx)
+	return names(slices.DeleteFunc(roles, func(role model.PrincipalRole) bool { return role.Federated }), err)
 }
 
 func directoryFrame(p *page, view string) {
@@ -70,7 +43,9 @@ func showPrincipals(p *page) error {
 	directoryFrame(p, "principals")
 	all, err := p.admin().ListPrincipals(p.ctx)
 	p.Data["Principals"] = paged(p, slices.DeleteFunc(all, func(one model.Principal) bool { return !holds(one.Name, p.Value("filter")) }))
-	p.Data["Roles"] = roleNames(p)
+	if err == nil {
+		p.Data["Roles"] = joinableRoles(p)
+	}
 	return err
 }
 
@@ -86,7 +61,10 @@ func showPrincipal(p *page) error {
 	name := p.r.URL.Query().Get("principal")
 	p.Area, p.Title, p.Icon, p.view = "access", name, "principal", "principal"
 	own := name == p.Principal
-	if p.Data["Own"] = own; own && !p.May("GET_PRINCIPAL") {
+	if stored := p.session.Caller().Directory().Principals[name]; stored != nil && stored.Owner == "" {
+		p.Data["Rotates"] = p.session.Caller().Is(name) || p.session.Caller().Is(model.RootPrincipal)
+	}
+	if own && !p.May("GET_PRINCIPAL") {
 		return nil
 	}
 	principal, err := p.admin().GetPrincipal(p.ctx, name)
@@ -95,7 +73,7 @@ func showPrincipal(p *page) error {
 	} else if err != nil {
 		return err
 	}
-	p.Crumbs, p.Data["Entity"], p.Data["Roles"] = []anchor{{Label: "Principals", URL: link("principals")}}, principal, roleNames(p)
+	p.Crumbs, p.Data["Entity"], p.Data["Roles"] = []anchor{{Label: "Principals", URL: link("principals")}}, principal, joinableRoles(p)
 	p.Data["Memberships"], err = p.admin().ListMemberships(p.ctx, name)
 	return err
 }
@@ -143,12 +121,35 @@ func showCatalogRole(p *page) error {
 	return cmp.Or(err, failure)
 }
 
-// MembershipOwner names the file that puts a principal in a role, if one does.
-func (p *page) MembershipOwner(principal, role string) model.Owner {
-	return p.admin().MembershipOwner(p.ctx, model.Membership{Principal: principal, PrincipalRole: role})
+// removal is what a row shows of a link: the file that declares it, the button that removes it, or neither.
+type removal struct {
+	Owner  model.Owner
+	Button *button
 }
 
-// AssignmentOwner names the file that gives a catalog role to a principal role, if one does.
-func (p *page) AssignmentOwner(role, catalog, catalogRole string) model.Owner {
-	return p.admin().AssignmentOwner(p.ctx, model.Assignment{PrincipalRole: role, RoleName: model.RoleName{Catalog: catalog, Role: catalogRole}})
+func removable(owner model.Owner, allowed bool, b button) removal {
+	if owner != "" || !allowed {
+		return removal{Owner: owner}
+	}
+	return removal{Button: &b}
+}
+
+// MembershipRemoval takes a principal out of a role.
+func (p *page) MembershipRemoval(principal, role string) removal {
+	held := model.Membership{Principal: principal, PrincipalRole: role}
+	return removable(p.admin().MembershipOwner(p.ctx, held), !held.BuiltIn(), newButton("Remove", "remove-member", "principal", principal, "role", role))
+}
+
+// AssignmentRemoval takes a catalog role from a principal role.
+func (p *page) AssignmentRemoval(role, catalog, catalogRole string) removal {
+	held := model.Assignment{PrincipalRole: role, RoleName: model.RoleName{Catalog: catalog, Role: catalogRole}}
+	return removable(p.admin().AssignmentOwner(p.ctx, held), !held.BuiltIn() && p.May("REVOKE_CATALOG_ROLE", catalog),
+		newButton("Revoke", "unassign", "role", role, "catalog", catalog, "catalog-role", catalogRole))
+}
+
+// GrantRemoval takes a grant from a catalog role.
+func (p *page) GrantRemoval(role string, privilege model.Privilege, on model.Securable, owner model.Owner) removal {
+	allowed := !admin.Permanent(model.NewGrant(role, privilege, on)) && p.May("REVOKE_FROM_ROLE", on.Catalog)
+	return removable(owner, allowed,
+		newButton("Revoke", "revoke", "catalog-role", role, "privilege", string(privilege), "on", objectQuery(on).Encode(), "object", on.String()))
 }

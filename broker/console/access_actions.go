@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"icebroker/broker/admin"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
+	"icebroker/policy"
 )
 
 // newSecret is shown in the answer that made it, and never again.
@@ -15,36 +17,23 @@ type newSecret struct{ Principal, ClientID, Secret string }
 
 func (p *page) showNewSecret(made admin.PrincipalSecret, err error) error {
 	if err == nil {
-		p.Data["Secret"] = newSecret{made.Name, made.ClientID, string(made.Secret)}
+		p.Data["Secret"] = &newSecret{made.Name, made.ClientID, string(made.Secret)}
+		p.r.Form.Del("principal")
 	}
 	return err
 }
 
-// entity names a new object by a field, without the spaces that come with pasting.
-func entity(p *page, field string) model.Entity {
-	return model.Entity{Name: strings.TrimSpace(p.Value(field))}
-}
-
-func ignoreAlreadyExists[T any](_ T, err error) error {
-	if errors.Is(err, fault.AlreadyExists) {
-		return nil
-	}
-	return err
-}
+func entity(p *page, field string) model.Entity { return model.Entity{Name: p.typed(field)} }
 
 // createPrincipal also puts the principal in a role, which it makes if need be.
-func createPrincipal(p *page) error {
-	principal, role := model.Principal{Entity: entity(p, "principal")}, model.PrincipalRole{Entity: entity(p, "role")}
-	if err := p.showNewSecret(p.admin().CreatePrincipal(p.ctx, principal)); err != nil {
+func createPrincipal(p *page) (err error) {
+	member := model.Membership{Principal: p.typed("principal"), PrincipalRole: p.typed("role")}
+	if member.PrincipalRole == "" {
+		return p.showNewSecret(p.admin().CreatePrincipal(p.ctx, model.Principal{Entity: entity(p, "principal")}))
+	}
+	err = p.showNewSecret(p.admin().CreateMember(p.ctx, member))
+	if errors.Is(err, fault.AlreadyExists) || admin.CheckEntityName(member.Principal) != nil {
 		return err
-	}
-	p.r.Form.Del("principal")
-	if role.Name == "" {
-		return nil
-	}
-	err := ignoreAlreadyExists(p.admin().CreatePrincipalRole(p.ctx, role))
-	if err == nil {
-		err = p.admin().AssignPrincipalRole(p.ctx, model.Membership{Principal: principal.Name, PrincipalRole: role.Name})
 	}
 	return inField("role", err)
 }
@@ -72,13 +61,13 @@ func deleteRole(p *page) error {
 	return p.admin().DeletePrincipalRole(p.ctx, p.Value("role"))
 }
 
-func membership(p *page) model.Membership {
-	return model.Membership{Principal: p.Value("principal"), PrincipalRole: p.Value("role")}
+func addMember(p *page) error {
+	return p.admin().AssignPrincipalRole(p.ctx, model.Membership{Principal: p.typed("principal"), PrincipalRole: p.typed("role")})
 }
 
-func addMember(p *page) error { return p.admin().AssignPrincipalRole(p.ctx, membership(p)) }
-
-func removeMember(p *page) error { return p.admin().RevokePrincipalRole(p.ctx, membership(p)) }
+func removeMember(p *page) error {
+	return p.admin().RevokePrincipalRole(p.ctx, model.Membership{Principal: p.Value("principal"), PrincipalRole: p.Value("role")})
+}
 
 func catalogRole(p *page) model.RoleName {
 	return model.RoleName{Catalog: p.Value("catalog"), Role: p.Value("catalog-role")}
@@ -96,7 +85,7 @@ func deleteCatalogRole(p *page) error {
 }
 
 func assign(p *page) error {
-	return p.admin().AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: p.Value("role"), RoleName: catalogRole(p)})
+	return p.admin().AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: p.typed("role"), RoleName: catalogRole(p)})
 }
 
 func unassign(p *page) error {
@@ -109,22 +98,64 @@ func grantObject(p *page) model.Securable {
 	return objectIn(query)
 }
 
-// grant builds the whole chain in one step: it makes the catalog role if need be, and gives it to a principal role.
+// gain is a privilege that someone is about to get, with all that it allows.
+type gain struct {
+	Privilege model.Privilege
+	On        model.Securable
+	Effects   []string
+}
+
+func gainOf(privilege model.Privilege, on model.Securable) gain {
+	return gain{privilege, on, policy.Effects(privilege, on.Kind)}
+}
+
+func previewAssignment(p *page, asked *confirmation) error {
+	if err := p.admin().CheckTeam(p.ctx, p.Value("catalog"), p.typed("role")); err != nil {
+		return err
+	}
+	grants, err := p.admin().ListGrants(p.ctx, catalogRole(p))
+	for _, held := range grants {
+		asked.Gains = append(asked.Gains, gainOf(held.Privilege, held.On()))
+	}
+	return err
+}
+
+// grantee returns either the principal role or the catalog role that a grant is for.
+func grantee(p *page) (team, role string, err error) {
+	if team, role = p.typed("role"), p.typed("catalog-role"); (team == "") == (role == "") {
+		err = inField("role", fault.BadRequest.New("Name either a team or a catalog role"))
+	}
+	return team, role, err
+}
+
+func previewGrant(p *page, asked *confirmation) error {
+	on := grantObject(p)
+	asked.Gains = []gain{gainOf(model.Privilege(p.Value("privilege")), on)}
+	team, role, err := grantee(p)
+	if err != nil {
+		return err
+	} else if team != "" {
+		asked.Consequence = "Its members gain this, and nothing else."
+		return inField("role", p.admin().CheckTeam(p.ctx, on.Catalog, team))
+	}
+	asked.Consequence = "Every team that holds this catalog role gains this."
+	if !p.May("LIST_ASSIGNEES", on.Catalog) {
+		return nil
+	}
+	teams, err := p.admin().ListAssignees(p.ctx, model.RoleName{Catalog: on.Catalog, Role: role})
+	asked.Consequence += " It is held by " + cmp.Or(strings.Join(names(teams, nil), ", "), "none yet") + "."
+	return inField("catalog-role", err)
+}
+
 func grant(p *page) error {
-	on, role, team := grantObject(p), entity(p, "catalog-role"), p.Value("role")
-	if team != "" && p.May("GET_PRINCIPAL_ROLE") {
-		if _, err := p.admin().GetPrincipalRole(p.ctx, team); err != nil {
-			return inField("role", err)
-		}
+	on, privilege := grantObject(p), model.Privilege(p.Value("privilege"))
+	team, role, err := grantee(p)
+	if err != nil {
+		return err
+	} else if team != "" {
+		return inField("role", p.admin().GrantToTeam(p.ctx, team, privilege, on))
 	}
-	if err := ignoreAlreadyExists(p.admin().CreateCatalogRole(p.ctx, on.Catalog, model.CatalogRole{Entity: role})); err != nil {
-		return inField("catalog-role", err)
-	}
-	if err := p.admin().AddGrant(p.ctx, role.Name, model.Privilege(p.Value("privilege")), on); err != nil || team == "" {
-		return inField("privilege", err)
-	}
-	name := model.RoleName{Catalog: on.Catalog, Role: role.Name}
-	return inField("role", p.admin().AssignCatalogRole(p.ctx, model.Assignment{PrincipalRole: team, RoleName: name}))
+	return inField("catalog-role", p.admin().AddGrant(p.ctx, role, privilege, on))
 }
 
 func revoke(p *page) error {

@@ -36,9 +36,9 @@ func TestAReaderSeesOnlyWhatIsGrantedUntilItIsRevoked(t *testing.T) {
 	fill(b, "sales", "orders", "")
 	fill(b, "hidden_ns", "orders", "")
 	root, reader, table := signIn(t, b, "root"), signIn(t, b, "reader"), "catalog=lake&namespace=sales&table=orders"
-	grant := []string{"on", table, "privilege", "TABLE_READ_DATA", "catalog-role", "readers"}
+	grant := []string{"on", table, "privilege", "TABLE_READ_DATA", "confirmed", "yes"}
 	assert.Contains(t, root.post("browse?tab=access&"+table, append(grant, "do", "grant", "role", "typo")...).want(404).errorAt("role"), "typo")
-	root.post("browse?tab=access&"+table, append(grant, "do", "grant", "role", "analysts")...).want(200, "analysts → readers")
+	root.post("browse?tab=access&"+table, append(grant, "do", "grant", "role", "analysts")...).want(200, "analysts → analysts_grants")
 	root.get("browse?tab=access&principal=reader&operation=WRITE_DATA&"+table).want(200, "Denied", "TABLE_WRITE_DATA")
 
 	reader.get("").want(200, "lake").lacks("file://", "Audit")
@@ -48,7 +48,7 @@ func TestAReaderSeesOnlyWhatIsGrantedUntilItIsRevoked(t *testing.T) {
 	reader.get("browse?tab=access&" + table).want(403)
 	reader.get("browse?catalog=lake&namespace=hidden_ns&table=orders").want(404)
 
-	root.post("browse?tab=access&"+table, append(grant, "do", "revoke", "confirmed", "yes")...).want(200, "The grant is revoked")
+	root.post("browse?tab=access&"+table, append(grant, "do", "revoke", "catalog-role", "analysts_grants")...).want(200, "The grant is revoked")
 	reader.get("browse?" + table).want(403)
 }
 
@@ -60,8 +60,9 @@ func TestMembershipsAndAssignmentsChangeUnlessAFileDeclaresThem(t *testing.T) {
 	}
 	root.post("roles", "do", "create-role", "role", "team").want(200, "No principal is in this role")
 	assert.Contains(t, root.post("role?role=team", "do", "add-member", "principal", "typo").want(404).errorAt("principal"), "typo")
-	root.post("role?role=team", "do", "add-member", "principal", "nobody").want(200, "nobody Remove")
-	root.post(readers, "do", "assign", "role", "team").want(200, "team Revoke")
+	root.post("role?role=team", "do", "add-member", "principal", "nobody ").want(200, "nobody Remove")
+	root.post(readers, "do", "assign", "role", "team").want(200, "Assign readers to team?", "TABLE_READ_DATA on the catalog lake and all that it holds")
+	root.post(readers, "do", "assign", "role", "team ", "confirmed", "yes").want(200, "team Revoke")
 	nobody.get("browse?catalog=lake").want(200)
 	root.post("role?role=team", "do", "unassign", "catalog", "lake", "catalog-role", "readers", "confirmed", "yes").want(200, "It holds none yet")
 	nobody.get("browse?catalog=lake").want(403)

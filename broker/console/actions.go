@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"errors"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -21,12 +20,17 @@ type action struct {
 	fields []string
 	// confirm is a question to ask first, and its consequence on a second line. ${name} stands for a parameter.
 	confirm string
+	// preview adds to the question all that someone is about to gain.
+	preview func(*page, *confirmation) error
+	// reads marks an action that stores nothing.
+	reads bool
 }
 
 var actions = map[string]action{
-	"test-catalog":  {run: testCatalog},
-	"check-catalog": {run: checkCatalog},
+	"test-catalog":  {run: testCatalog, reads: true},
+	"check-catalog": {run: checkCatalog, reads: true},
 	"save-catalog":  {run: saveCatalog, done: "The catalog is saved."},
+	"save-anyway":   {run: saveCatalog, done: "The catalog is saved."},
 	"delete-catalog": {run: deleteCatalog, done: "The catalog is deleted.",
 		confirm: "Delete the catalog ${catalog}?\nIts roles, grants and policies go with it, and engines can no longer name it. No table or file is touched."},
 
@@ -46,11 +50,13 @@ var actions = map[string]action{
 	"create-catalog-role": {run: createCatalogRole, done: "The role is created.", fields: []string{"catalog-role"}},
 	"delete-catalog-role": {run: deleteCatalogRole, done: "The role is deleted.",
 		confirm: "Delete the catalog role ${catalog-role}?\nIts grants go with it."},
-	"assign": {run: assign, done: "The role is assigned.", fields: []string{"role"}},
+	"assign": {run: assign, done: "The role is assigned.", fields: []string{"role"}, preview: previewAssignment,
+		confirm: "Assign ${catalog-role} to ${role}?\nIts members gain every grant of this catalog role, and any that is added later."},
 	"unassign": {run: unassign, done: "The role is taken away.",
 		confirm: "Revoke ${catalog-role} from ${role}?\nIts members lose all the access that they have through this catalog role."},
 
-	"grant": {run: grant, done: "Access is granted."},
+	"grant": {run: grant, done: "Access is granted.", fields: []string{"privilege"}, preview: previewGrant,
+		confirm: "Grant ${privilege} to ${role}${catalog-role}?"},
 	"revoke": {run: revoke, done: "The grant is revoked.",
 		confirm: "Revoke ${privilege} from ${catalog-role}?\nEveryone who holds this role loses the privilege on ${object}."},
 }
@@ -59,6 +65,9 @@ var actions = map[string]action{
 type confirmation struct {
 	Question, Consequence, Verb string
 	Form                        url.Values
+	// Gives is set if the action adds access, which Gains lists.
+	Gives bool
+	Gains []gain
 }
 
 // fieldError is an error that one field caused.
@@ -84,21 +93,38 @@ func (p *page) act() {
 		p.refuse("", fault.BadRequest.New("The form names no action"))
 		return
 	}
-	if chosen.confirm != "" && p.r.PostForm.Get("confirmed") == "" {
-		question, consequence, _ := strings.Cut(chosen.confirm, "\n")
-		verb, _, _ := strings.Cut(question, " ")
-		p.Data["Confirm"] = confirmation{os.Expand(question, p.Value), os.Expand(consequence, p.Value), verb, p.r.PostForm}
-		return
+	var err error
+	switch {
+	case chosen.confirm != "" && p.r.PostForm.Get("confirmed") == "":
+		err = chosen.ask(p)
+	case chosen.reads:
+		err = chosen.run(p)
+	default:
+		if err = p.once(chosen.run); err == nil && chosen.done != "" {
+			next, _ := url.Parse(cmp.Or(p.next, p.With())) // both come from link
+			query := next.Query()
+			query.Set("done", p.proofOf(name))
+			p.next = linkWith(strings.TrimPrefix(next.Path, Base), query)
+		}
 	}
-	if err := chosen.run(p); err != nil {
+	if err != nil {
 		p.next = ""
 		p.refuse(chosen.fieldOf(p, err), err)
-	} else if chosen.done != "" {
-		next, _ := url.Parse(cmp.Or(p.next, p.With())) // both come from link
-		query := next.Query()
-		query.Set("done", name)
-		p.next = linkWith(strings.TrimPrefix(next.Path, Base), query)
 	}
+}
+
+func (a action) ask(p *page) error {
+	question, consequence, _ := strings.Cut(a.confirm, "\n")
+	verb, _, _ := strings.Cut(question, " ")
+	asked := confirmation{Question: os.Expand(question, p.typed), Consequence: os.Expand(consequence, p.typed), Verb: verb, Form: p.r.PostForm}
+	if a.preview != nil {
+		asked.Gives = true
+		if err := a.preview(p, &asked); err != nil {
+			return err
+		}
+	}
+	p.Data["Confirm"] = asked
+	return nil
 }
 
 func (a action) fieldOf(p *page, err error) string {
@@ -112,14 +138,6 @@ func (a action) fieldOf(p *page, err error) string {
 		return a.fields[i]
 	}
 	return ""
-}
-
-// Notice says that the action which led here succeeded.
-func (p *page) Notice() string {
-	if p.r.Method != http.MethodGet {
-		return ""
-	}
-	return actions[p.Value("done")].done
 }
 
 // button is a form that only has a button.

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -18,32 +19,35 @@ const (
 	// listChunk is how many names are asked of a backend at once. Grants and filters may leave few of them.
 	listChunk   = 500
 	listTimeout = time.Minute
+	// glanceTimeout bounds a question to an upstream that a page can do without.
+	glanceTimeout = 3 * time.Second
 )
 
 // tab is one view of an object. Its name is also its template's.
 type tab struct {
 	name, label string
-	// needs is an operation on the object's catalog, if the tab is for administrators.
-	needs string
+	// needs is the operation without which the tab is not offered, if there is one.
+	needs *policy.Operation
 	show  func(*page, model.Securable) error
 }
 
 var (
-	contentsTab = tab{"contents", "Contents", "", showContents}
-	accessTab   = tab{"access", "Access", "EXPLAIN_ACCESS", showAccess}
+	contentsTab = tab{"contents", "Contents", nil, showContents}
+	accessTab   = tab{"access", "Access", policy.ExplainAccess, showAccess}
 	tabsOf      = map[model.Kind][]tab{
 		model.KindCatalog: {
-			contentsTab, accessTab, {"catalog-roles", "Roles", "LIST_CATALOG_ROLES", showCatalogRoles},
-			{"settings", "Settings", "GET_CATALOG", showSettings}, {"storage", "Storage credentials", "GET_CATALOG", showSettings},
-			{"yaml", "YAML", "GET_CATALOG", showYAML},
+			contentsTab, accessTab, {"catalog-roles", "Roles", policy.ListCatalogRoles, showCatalogRoles},
+			{"settings", "Settings", policy.GetCatalog, showSettings}, {"storage", "Storage credentials", policy.GetCatalog, showSettings},
+			{"yaml", "YAML", policy.GetCatalog, showYAML},
 		},
-		model.KindNamespace: {contentsTab, {"details", "Details", "", showNamespace}, accessTab},
+		model.KindNamespace: {contentsTab, {"details", "Details", nil, showNamespace}, accessTab},
 		model.KindTable: {
-			{"schema", "Schema", "", showSchema}, {"snapshots", "Snapshots", "", showSnapshots}, {"details", "Details", "", showDetails}, accessTab,
+			{"schema", "Schema", policy.LoadTable, showSchema}, {"snapshots", "Snapshots", policy.LoadTable, showSnapshots},
+			{"details", "Details", policy.LoadTable, showDetails}, accessTab,
 		},
-		model.KindView:      {{"sql", "SQL", "", showSQL}, {"details", "Details", "", showDetails}, accessTab},
-		inspect.KindGeneric: {{"details", "Details", "", showGeneric}, accessTab},
-		model.KindPolicy:    {{"policy", "Policy", "", showPolicy}, accessTab},
+		model.KindView:      {{"sql", "SQL", policy.LoadView, showSQL}, {"details", "Details", policy.LoadView, showDetails}, accessTab},
+		inspect.KindGeneric: {{"details", "Details", policy.LoadTable, showGeneric}, accessTab},
+		model.KindPolicy:    {{"policy", "Policy", policy.LoadPolicy, showPolicy}, accessTab},
 	}
 )
 
@@ -56,14 +60,50 @@ func showObject(p *page) error {
 	p.Area, p.Icon, p.Data["On"] = "catalogs", string(on.Kind), on
 	p.Crumbs, p.Title = trail[:len(trail)-1], trail[len(trail)-1].Label
 	tabs := tabsOf[on.Kind]
-	current := tabs[max(0, slices.IndexFunc(tabs, func(t tab) bool { return t.name == p.Value("tab") }))]
-	for _, t := range tabs {
-		if t.needs == "" || p.May(t.needs, on.Catalog) {
-			p.Tabs = append(p.Tabs, anchor{t.label, objectLink(on, "tab", t.name), t.name == current.name})
-		}
+	offered := slices.DeleteFunc(slices.Clone(tabs), func(t tab) bool { return t.needs != nil && !p.mayOn(t.needs, on) })
+	current := slices.Concat(offered, tabs)[0]
+	asked := slices.IndexFunc(tabs, func(t tab) bool { return t.name == p.Value("tab") })
+	if asked >= 0 {
+		current = tabs[asked]
+	}
+	for _, t := range offered {
+		p.Tabs = append(p.Tabs, anchor{t.label, objectLink(on, "tab", t.name), t.name == current.name})
 	}
 	p.view = current.name
-	return current.show(p, on)
+	err := current.show(p, on)
+	if asked < 0 && len(offered) == 0 && errors.Is(err, fault.Forbidden) && p.session.CheckEntry(p.ctx, on.Catalog) == nil {
+		p.view, p.Data["Refusal"] = "unreadable", fault.From(err).Message
+		return nil
+	}
+	return err
+}
+
+// find returns the kind of an object, or the error for a missing one. It does not wait long for an upstream.
+func find(p *page, on model.Securable) (_ model.Kind, err error) {
+	ctx, cancel := context.WithTimeout(p.ctx, glanceTimeout)
+	defer cancel()
+	// One who may not load a policy or a generic table may still see it listed.
+	listed := func(kind model.Kind) error {
+		listing, err := p.inspect().Browse(ctx, kind, model.NamespaceNamed(on.Catalog, on.Namespace), backends.Page{})
+		if err == nil && !slices.Contains(listing.Names, on.Name) {
+			return model.Missing(securable(on).Kind, on.Ident())
+		}
+		return err
+	}
+	switch on.Kind {
+	case model.KindNamespace:
+		err = p.session.NamespaceExists(ctx, on.Catalog, on.Namespace)
+	case model.KindPolicy:
+		err = listed(on.Kind)
+	case model.KindView:
+		err = p.session.Exists(ctx, on)
+	case model.KindTable, inspect.KindGeneric: // their grants are of one kind
+		if err = p.session.Exists(ctx, securable(on)); fault.IsAbsent(err) {
+			return inspect.KindGeneric, listed(inspect.KindGeneric)
+		}
+		return model.KindTable, err
+	}
+	return on.Kind, err
 }
 
 // crumbs leads from the overview to an object.

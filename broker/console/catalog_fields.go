@@ -9,14 +9,17 @@ import (
 	"icebroker/internal/settings"
 )
 
-// section is a group of the catalog form's fields. A field's name is the path of its setting, except for the two that
-// only decide which others apply: backend and cloud.
+// section is a group of the catalog form's fields. A field's name is the path of its setting, unless it starts with
+// one of formOnly.
 type section struct {
 	Title, Hint string
 	// Folded sections are closed until they hold a value or an error.
 	Folded bool
 	Fields []field
 }
+
+// formOnly are the fields that decide which others apply, or that are read in a way of their own.
+var formOnly = []string{"name", "backend", "cloud", "mount", "header"}
 
 const (
 	upstream = "upstream"
@@ -34,6 +37,7 @@ const (
 var (
 	federated           = backendWhere(func(*settings.Connection) bool { return true })
 	withOwnStorage      = backendWhere((*settings.Connection).NeedsStorage) + ",native"
+	withTables          = federated + ",native"
 	withUpstreamStorage = backendWhere((*settings.Connection).VendsCredentials)
 )
 
@@ -60,7 +64,7 @@ func connectionSections() []section {
 		when("backend=rest",
 			input(text, "connection.uri", "Catalog URI", "https://catalog.example.com/api/catalog"),
 			input(text, "connection.remote-catalog", "Remote catalog", "").About("The upstream's warehouse, if it has several."),
-			oneOf(auth+"type", "Authentication", "", "None", "oauth2", "OAuth2 client", "bearer", "Bearer token", "sigv4", "AWS SigV4", "google", "Google")),
+			restAuthType()),
 		when("backend=glue",
 			input(text, "connection.remote-catalog", "AWS account", "111122223333").About("Only if the catalog is another account's."),
 			oneOf(auth+"type", "Authentication", "sigv4", "AWS SigV4")),
@@ -76,16 +80,29 @@ func connectionSections() []section {
 			input(text, "connection.remote-catalog", "Hive catalog", "").About("A named catalog of Hive 3 or later."),
 			oneOf("connection.transport", "Transport", "", "By the URI", "buffered", "Buffered", "framed", "Framed", "http", "HTTP"),
 			input(text, "connection.act-as", "Act as user", ""), input(text, "connection.hive-site", "hive-site.xml on the server", ""),
+			input(duration, "connection.lock-timeout", "Longest wait for a lock", "15s"),
 			input(checkbox, "connection.lock-free", "Commit without locks", "").About("Safe only if every other writer is lock-free too.")),
 		when("backend=rest",
 			input(text, "connection.prefix", "Prefix", "").About("Only if the upstream does not announce one."),
-			input(text, "connection.proxy.uri", "Proxy", "http://proxy:3128")),
+			input(text, "connection.proxy.uri", "Proxy", "http://proxy:3128"),
+			input(text, "connection.proxy.user", "Proxy user", ""), input(secret, "connection.proxy.password", "Proxy password", "")),
 		when("backend=glue", input(text, "connection.uri", "Endpoint", "").About("Only if it is not the region's usual one.")),
-		when("backend=hive,rest,glue,jdbc", input(toggle, "connection.tls", "TLS settings", "").About("Thrift over TLS, a private authority or a client certificate.")),
-		when("connection.tls=on",
-			input(area, "connection.tls.ca", "Certificate authorities (PEM)", ""), input(area, "connection.tls.certificate", "Client certificate (PEM)", ""),
-			input(secretArea, "connection.tls.key", "Client key (PEM)", ""), input(text, "connection.tls.server-name", "Server name", "")),
-	)}}
+		tlsFields("backend=hive,rest,glue,jdbc", "connection.tls", "Thrift over TLS, a private authority or a client certificate."),
+	)}, {
+		Title: "Identity for readers", Folded: true,
+		Hint:   "A second identity that may only read at the upstream. Callers who may only read get its storage credentials.",
+		Fields: moved(append(when("backend=rest", restAuthType()), authFields()...), auth, "connection.reader-auth."),
+	}}
+}
+
+func tlsFields(condition, group, hint string) []field {
+	return append(when(condition, input(toggle, group, "TLS settings", "").About(hint)), when(group+"=on",
+		input(area, group+".ca", "Certificate authorities (PEM)", ""), input(area, group+".certificate", "Client certificate (PEM)", ""),
+		input(secretArea, group+".key", "Client key (PEM)", ""), input(text, group+".server-name", "Server name", ""))...)
+}
+
+func restAuthType() field {
+	return oneOf(auth+"type", "Authentication", "", "None", "oauth2", "OAuth2 client", "bearer", "Bearer token", "sigv4", "AWS SigV4", "google", "Google")
 }
 
 func authFields() []field {
@@ -102,7 +119,9 @@ func authFields() []field {
 		when(auth+"type=sigv4",
 			input(text, auth+"signing-region", "Signing region", "us-east-1"), input(text, auth+"signing-name", "Signing name", "glue"),
 			input(text, auth+"access-key-id", "Access key ID", ""), input(secret, auth+"secret-access-key", "Secret access key", ""),
-			input(text, auth+"role-arn", "Role to assume", ""), input(text, auth+"external-id", "External ID", "")),
+			input(text, auth+"role-arn", "Role to assume", ""), input(text, auth+"external-id", "External ID", ""),
+			input(text, auth+"role-session-name", "Role session name", "icebroker"), input(text, auth+"sts-endpoint", "STS endpoint", ""),
+			input(area, auth+"session-policy", "Session policy (JSON)", "")),
 	)
 }
 
@@ -146,8 +165,14 @@ func storageSections() []section {
 		when(inCloud+","+location.HDFS+","+location.File,
 			input(list, "storage.allowed-locations", "Other allowed locations", "").About("One a line. Tables elsewhere are refused.")),
 		when(inCloud, input(text, "storage.internal-endpoint", "Internal endpoint", "").About("The broker's own way to the store. Engines never see it.")),
-		when(onS3, input(text, "storage.kms-key", "KMS key ARN", "")),
+		when(onS3, input(text, "storage.kms-key", "KMS key ARN", ""), input(list, "storage.allowed-kms-keys", "Other KMS keys", "").About("One ARN a line.")),
+		when(onGCS, input(checkbox, "storage.anonymous", "Send no credentials", "").About("For an emulator.")),
+		when(onAzure, input(text, "storage.authority-host", "Authority host", "").About("Only in a sovereign cloud.")),
+		when(onHDFS,
+			input(namedLists, "storage.hdfs.name-services", "Name services", "").About("One a line, as in prod = nn1:8020, nn2:8020."),
+			input(checkbox, "storage.hdfs.use-datanode-hostname", "Reach data nodes by name", "")),
 		when(onHDFS, kerberosFields("storage.hdfs.kerberos.", "nn/_HOST@EXAMPLE.COM")...),
+		tlsFields(inCloud, "storage.tls", "For an endpoint with a private authority."),
 	)}, vendingSection()}
 }
 

@@ -2,6 +2,7 @@ package console
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -12,34 +13,32 @@ import (
 	"icebroker/internal/settings"
 )
 
-// notInTheForm lists the settings, and whole groups, that only the file and the API can change. The form keeps them.
-var notInTheForm = strings.Fields(`
-	connection.lock-timeout connection.reader-auth connection.headers connection.proxy.user connection.proxy.password
-	connection.auth.role-session-name connection.auth.session-policy connection.auth.sts-endpoint
-	storage.tls storage.allowed-kms-keys storage.anonymous storage.authority-host storage.notes storage.vending.api-token
-	storage.hdfs.name-services storage.hdfs.use-datanode-hostname
-	more-storage namespaces keep-dropped protected scan-planning plain-tables`)
+// withoutEffect matches the settings that change nothing. The form has no field for them, and keeps them.
+var withoutEffect = regexp.MustCompile(`\.(notes|vending\.api-token)$`)
 
-// shownOtherwise lists the settings whose inputs have other names: backend, and the rows of mountSection.
-var shownOtherwise = []string{"connection.type", "mounts"}
+// shownOtherwise lists the settings whose inputs have other names: backend, and the rows of mounts and headers.
+var shownOtherwise = []string{"connection.type", "connection.headers", "mounts"}
 
 // kindsFor lists the kinds of field that can edit a setting.
 func kindsFor(setting settings.Field) []string {
 	switch kind := setting.Type.Kind(); {
 	case setting.Secret:
 		return []string{secret, secretArea}
-	case setting.Type == reflect.TypeFor[settings.Duration]():
+	case setting.Type == reflect.TypeFor[model.Namespace]():
+		return []string{namespace}
+	case setting.Type == reflect.TypeFor[settings.Duration](), setting.Type == reflect.TypeFor[*settings.Duration]():
 		return []string{duration}
 	default:
 		return map[reflect.Kind][]string{
 			reflect.String: {text, area, choice}, reflect.Bool: {checkbox}, reflect.Int: {number}, reflect.Slice: {list}, reflect.Pointer: {toggle},
+			reflect.Map: {namedLists},
 		}[kind]
 	}
 }
 
 func TestTheCatalogFormMatchesTheSettings(t *testing.T) {
 	unmatched := map[string][]string{}
-	for _, section := range slices.Concat(identitySections(), connectionSections(), storageSections()) {
+	for _, section := range slices.Concat(identitySections(), settingsSections(&model.CatalogSettings{}), allStorageSections(&model.CatalogSettings{})) {
 		for _, field := range section.Fields {
 			unmatched[field.Name] = append(unmatched[field.Name], field.Kind)
 		}
@@ -52,14 +51,20 @@ func TestTheCatalogFormMatchesTheSettings(t *testing.T) {
 			kinds := unmatched[path]
 			delete(unmatched, path)
 			assert.Subset(t, kindsFor(setting), kinds, "the kind of the field %s", path)
-			if setting.Type.Kind() == reflect.Pointer && !slices.Contains(notInTheForm, path) {
+			if slices.Contains(rowLists, path) {
+				delete(unmatched, path+".0")
+				compare(path+".0.", setting.Type.Elem())
+			} else if setting.Type.Kind() == reflect.Pointer && setting.Type.Elem().Kind() == reflect.Struct {
 				compare(path+".", setting.Type.Elem())
-			} else if kinds == nil {
+			} else if kinds == nil && !withoutEffect.MatchString(path) {
 				lacking = append(lacking, path)
 			}
 		}
 	}
 	compare("", reflect.TypeFor[model.CatalogSettings]())
-	assert.ElementsMatch(t, slices.Concat(notInTheForm, shownOtherwise), lacking, "the settings without a field")
-	assert.Equal(t, map[string][]string{"name": {text}, "backend": {cards}, "cloud": {choice, choice}}, unmatched, "the fields without a setting")
+	assert.ElementsMatch(t, shownOtherwise, lacking, "the settings without a field")
+	for name := range unmatched {
+		first, _, _ := strings.Cut(name, ".")
+		assert.Contains(t, formOnly, first, "the field %s has no setting", name)
+	}
 }

@@ -1,8 +1,11 @@
 package console
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"net/url"
 	"reflect"
 	"slices"
@@ -28,25 +31,35 @@ type catalogForm struct {
 	settings tree
 	// shown holds the names of the fields that apply to the stored settings.
 	shown []string
+	// stored holds the values of the fields before any edit, and rowOf what closeRows returned.
+	stored map[string]string
+	rowOf  map[string]string
 }
 
 // newCatalogForm shows a catalog, which is nil if it is yet to be made.
 func newCatalogForm(catalog *model.Catalog, sections []section) *catalogForm {
-	f := &catalogForm{Sections: sections, settings: tree{}}
+	f := &catalogForm{Sections: sections, settings: tree{}, stored: map[string]string{}}
 	values := url.Values{}
 	if catalog != nil {
 		_ = settings.Decode(settings.Encode(catalog.CatalogSettings), &f.settings) // any JSON object fits a tree
+		openRows(f.settings)
 		f.Backend, f.Version = registry.Type(catalog), catalog.Version
 		values = mountValues(catalog.Mounts)
+		settings.Walk(&catalog.CatalogSettings, func(node settings.Node) {
+			name := strings.Join(node.Path, ".")
+			values.Set(name, formValue(node))
+			if storage, is := node.Value.Interface().(settings.Storage); is {
+				values.Set("cloud."+name, cloudOf(&storage))
+			}
+		})
 		values.Set("cloud", cloudOf(catalog.Storage))
-		settings.Walk(&catalog.CatalogSettings, func(node settings.Node) { values.Set(strings.Join(node.Path, "."), formValue(node)) })
 	}
 	for i, field := range f.fields() {
 		field.ID, field.Stored = "field-"+strconv.Itoa(i), field.isSecret() && values.Has(field.Name)
 	}
 	f.fill(values)
 	for field := range f.active() {
-		f.shown = append(f.shown, field.Name)
+		f.shown, f.stored[field.Name] = append(f.shown, field.Name), field.Value
 	}
 	return f
 }
@@ -63,6 +76,16 @@ func cloudOf(storage *settings.Storage) string {
 
 // formValue is what the field for a setting holds. A checkbox, and the toggle of a group, holds "on".
 func formValue(node settings.Node) string {
+	switch value := node.Value.Interface().(type) {
+	case model.Namespace:
+		return value.Quoted()
+	case map[string][]string:
+		var lines []string
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			lines = append(lines, name+" = "+strings.Join(value[name], ", "))
+		}
+		return strings.Join(lines, "\n")
+	}
 	switch node.Value.Kind() {
 	case reflect.Struct, reflect.Map, reflect.Bool:
 		return "on"
@@ -113,25 +136,59 @@ func (f *catalogForm) fill(values url.Values) {
 func (f *catalogForm) submit(values url.Values) (edited model.CatalogSettings, problems settings.Problems) {
 	f.fill(values)
 	for _, name := range f.shown {
-		remove(f.settings, strings.Split(name, "."))
+		// A group that stays keeps the settings that have no field.
+		if !f.isActive(name) || values.Get(name) != "on" || f.stored[name] != "on" {
+			remove(f.settings, pathOf(name))
+		}
 	}
 	for field := range f.active() {
-		path := strings.Split(field.Name, ".")
+		path := pathOf(field.Name)
 		value, err := field.parse(values.Get(field.Name))
 		switch {
 		case err != nil:
 			problems.Nest(settings.Problems{{Message: err.Error()}}, path...)
 		case field.Name == "backend" && applies(federated, map[string]string{"backend": field.Value}):
 			set(f.settings, []string{"connection", "type"}, field.Value)
-		case value != nil && (path[0] == "connection" || path[0] == "storage"):
+		case value != nil && !slices.Contains(formOnly, path[0]):
 			set(f.settings, path, value)
 		}
 	}
+	if f.isActive(headerField(0, "name")) {
+		addHeaders(f.settings, values, &problems)
+	}
+	f.rowOf = closeRows(f.settings)
 	_ = settings.Decode(settings.Encode(f.settings), &edited) // parse has checked each value's type
-	if slices.ContainsFunc(slices.Collect(f.active()), func(field *field) bool { return field.Name == mountField(0, "name") }) {
+	if f.isActive(mountField(0, "name")) {
 		edited.Mounts = readMounts(values, &problems)
 	}
+	// A stored secret is found by its place in a list, so a row that moved up would get another row's.
+	settings.Walk(&edited, func(node settings.Node) {
+		if path := f.inForm(node.Path); node.IsSecret() && node.Text() == settings.Masked && !slices.Equal(path, node.Path) {
+			problems.Nest(settings.Problems{{Message: "give the secret again, since a row above it is removed"}}, path...)
+		}
+	})
 	return edited, problems
+}
+
+func (f *catalogForm) isActive(name string) bool {
+	return slices.ContainsFunc(f.fields(), func(field *field) bool { return !field.Hidden && field.Name == name })
+}
+
+// inForm turns the path of a submitted setting into its field's, which differs beneath a row that was removed.
+func (f *catalogForm) inForm(path []string) []string {
+	if row, found := f.rowOf[strings.Join(path[:min(len(path), 2)], ".")]; found {
+		return slices.Concat([]string{path[0], row}, path[2:])
+	}
+	return path
+}
+
+// showStored says, beside each field that differs from the stored setting, what is stored.
+func (f *catalogForm) showStored() {
+	for field := range f.active() {
+		if stored := f.stored[field.Name]; strings.Join(strings.Fields(stored), " ") != strings.Join(strings.Fields(field.Value), " ") {
+			field.Error = "Stored now: " + cmp.Or(stored, "nothing")
+		}
+	}
 }
 
 // parse returns the setting for what was typed, or nil for none.
@@ -159,6 +216,18 @@ func (f *field) parse(typed string) (any, error) {
 			}
 		}
 		return lines, nil
+	case namespace:
+		return model.ParsePath(trimmed)
+	case namedLists:
+		lists := map[string][]string{}
+		for line := range strings.Lines(trimmed) {
+			if name, items, found := strings.Cut(line, "="); found {
+				lists[strings.TrimSpace(name)] = strings.Fields(strings.ReplaceAll(items, ",", " "))
+			} else if strings.TrimSpace(line) != "" {
+				return nil, errors.New("write each line as name = first, second")
+			}
+		}
+		return lists, nil
 	case duration:
 		return trimmed, new(settings.Duration).UnmarshalText([]byte(trimmed))
 	case number:
@@ -178,7 +247,9 @@ func set(group tree, path []string, value any) {
 		}
 		group = group[key].(tree)
 	}
-	group[path[len(path)-1]] = value
+	if _, isGroup := value.(tree); !isGroup || group[path[len(path)-1]] == nil {
+		group[path[len(path)-1]] = value
+	}
 }
 
 // remove also drops the groups that it leaves empty.
@@ -213,5 +284,5 @@ func (f *catalogForm) show(problems settings.Problems) {
 
 // Open reports whether a folded section has something to show.
 func (s section) Open() bool {
-	return slices.ContainsFunc(s.Fields, func(f field) bool { return !f.Hidden && (f.Value != "" || f.Error != "") })
+	return slices.ContainsFunc(s.Fields, func(f field) bool { return !f.Hidden && (f.Value != "" || f.Stored || f.Error != "") })
 }

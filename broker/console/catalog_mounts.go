@@ -1,7 +1,6 @@
 package console
 
 import (
-	"encoding/csv"
 	"fmt"
 	"maps"
 	"net/url"
@@ -32,13 +31,9 @@ func mountSection(rows int, catalogs []string) section {
 func mountValues(mounts map[string]model.Mount) url.Values {
 	values := url.Values{}
 	for row, name := range slices.Sorted(maps.Keys(mounts)) {
-		var namespace strings.Builder
-		writer := csv.NewWriter(&namespace)
-		writer.Comma = '.'
-		_ = writer.WriteAll([][]string{mounts[name].Namespace}) // a Builder never fails
 		values.Set(mountField(row, "name"), name)
 		values.Set(mountField(row, "catalog"), mounts[name].Catalog)
-		values.Set(mountField(row, "namespace"), strings.TrimSpace(namespace.String()))
+		values.Set(mountField(row, "namespace"), mounts[name].Namespace.Quoted())
 	}
 	return values
 }
@@ -48,11 +43,11 @@ func readMounts(values url.Values, problems *settings.Problems) map[string]model
 	for row := 0; values.Has(mountField(row, "name")); row++ {
 		refuse := func(part, message string) { problems.Add(mountField(row, part), "%s", message) }
 		name, mount := strings.TrimSpace(values.Get(mountField(row, "name"))), model.Mount{Catalog: values.Get(mountField(row, "catalog"))}
-		reader := csv.NewReader(strings.NewReader(strings.TrimSpace(values.Get(mountField(row, "namespace")))))
-		reader.Comma = '.'
-		levels, err := reader.ReadAll()
-		_, taken := mounts[name]
-		switch mount.Namespace = slices.Concat(levels...); {
+		var err error
+		if typed := strings.TrimSpace(values.Get(mountField(row, "namespace"))); typed != "" {
+			mount.Namespace, err = model.ParsePath(typed)
+		}
+		switch _, taken := mounts[name]; {
 		case name == "" && mount.Catalog == "":
 		case name == "" || taken:
 			refuse("name", "give each mount a name of its own")

@@ -54,6 +54,7 @@ type Console struct {
 	PublicURL string
 
 	traffic *inspect.TrafficLog
+	prober  inspect.Prober
 }
 
 // Mount serves the console at Base, and leads there from the server's root.
@@ -115,7 +116,7 @@ func (c *Console) draw(handle func(*page) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		client := api.Identify(w, r)
 		p := &page{
-			traffic: c.traffic, w: w, r: r, ctx: r.Context(), origin: api.Origin(c.PublicURL, r), status: http.StatusOK,
+			console: c, w: w, r: r, ctx: r.Context(), origin: api.Origin(c.PublicURL, r), status: http.StatusOK,
 			client: client, RequestID: client.ID, Data: map[string]any{}, errors: map[string]string{},
 		}
 		if err := handle(p); err != nil {
@@ -129,10 +130,13 @@ func (c *Console) signedIn(p *page, show func(*page) error) error {
 	var held session
 	err := error(fault.Unauthenticated)
 	if c.readCookie(p, sessionCookie, &held) {
+		p.token = held.Token
 		p.session, err = c.Broker.Begin(p.ctx, held.request(p))
 	}
 	if errors.Is(err, fault.Unauthenticated) {
-		p.next = link("sign-in", "realm", held.Realm, "next", p.r.URL.RequestURI())
+		if !p.showSecretAgain() {
+			p.next = link("sign-in", "realm", held.Realm, "next", p.r.URL.RequestURI(), "ended", p.endedDuring())
+		}
 		return nil
 	} else if err != nil {
 		return err
@@ -155,4 +159,14 @@ func (c *Console) signedIn(p *page, show func(*page) error) error {
 		}
 	}
 	return show(p)
+}
+
+// endedDuring tells the sign-in page why it is shown, to one who had a session or was sending a form.
+func (p *page) endedDuring() string {
+	if p.r.Method == http.MethodPost {
+		return "form"
+	} else if p.token != "" {
+		return "visit"
+	}
+	return ""
 }

@@ -51,8 +51,9 @@ func TestIntegrationFromAMetastoreToAReader(t *testing.T) {
 	admin.click("orders", "<script>document.title='run'</script>")
 	assert.Equal(t, "orders · icebroker", admin.eval(`document.title`))
 	admin.click("Access", "Who can reach it")
-	admin.fill("catalog-role", "readers", "role", "analysts")
-	admin.click("Grant", "analysts → readers → TABLE_READ_DATA")
+	admin.fill("role", "analysts\r")
+	admin.see("Its members gain this, and nothing else")
+	admin.click("Grant", "analysts → analysts_grants → TABLE_READ_DATA")
 
 	engine := b.Anonymous().SignIn("reader", secret).With("X-Iceberg-Access-Delegation", "vended-credentials")
 	engine.Get("legacy/namespaces/sales/tables/orders").Want(200, "s3.session-token")
@@ -63,7 +64,7 @@ func TestIntegrationFromAMetastoreToAReader(t *testing.T) {
 	reader.click("sales", "orders")
 	assert.NotContains(t, reader.text(), "salaries")
 
-	admin.click("Revoke", "Revoke TABLE_READ_DATA from readers?")
+	admin.click("Revoke", "Revoke TABLE_READ_DATA from analysts_grants?")
 	engine.Get("legacy/namespaces/sales/tables/orders").Want(200)
 	admin.click("Revoke", "The grant is revoked")
 	engine.Get("legacy/namespaces/sales/tables/orders").Want(403)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,6 +18,9 @@ const (
 	number     = "number"
 	duration   = "duration"
 	checkbox   = "checkbox"
+	// namespace holds levels with dots between them, and namedLists lines such as "name = a, b".
+	namespace  = "namespace"
+	namedLists = "named-lists"
 	// toggle is a checkbox for a group of settings that means something even when it is empty.
 	toggle = "toggle"
 	choice = "choice"
@@ -57,6 +61,15 @@ func when(condition string, fields ...field) []field {
 	return fields
 }
 
+// moved returns the fields of one group of settings for a like group elsewhere. renames holds pairs of old and new text.
+func moved(fields []field, renames ...string) []field {
+	rename := strings.NewReplacer(renames...)
+	for i := range fields {
+		fields[i].Name, fields[i].When = rename.Replace(fields[i].Name), rename.Replace(fields[i].When)
+	}
+	return fields
+}
+
 func applies(conditions string, chosen map[string]string) bool {
 	for condition := range strings.FieldsSeq(conditions) {
 		name, wanted, _ := strings.Cut(condition, "=")
@@ -70,7 +83,8 @@ func applies(conditions string, chosen map[string]string) bool {
 // Field is an input of a small form, with what was typed into it and the error that it caused.
 func (p *page) Field(kind, name, label string) field {
 	f := field{Name: name, Kind: kind, Label: label, ID: name, Error: p.errors[name]}
-	if kind != secret && p.Data["Confirm"] == nil {
+	// A button's parameters were not typed, though a field may have the same name.
+	if posted := actions[p.r.PostForm.Get("do")]; kind != secret && (p.r.Method != http.MethodPost || posted.fields != nil) {
 		f.Value = p.Value(name)
 	}
 	return f

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/rand"
 	"fmt"
 	"html/template"
 	"maps"
@@ -25,6 +26,7 @@ var functions = template.FuncMap{
 	"link": link, "pairs": pairs, "object": objectLink, "query": objectQuery, "child": inspect.Child, "button": newButton,
 	"catalog": func(name string) model.Securable { return model.Securable{Kind: model.KindCatalog, Catalog: name} },
 	"count":   count, "size": size, "clip": clip, "clock": clock, "label": label, "join": strings.Join, "properties": properties,
+	"random": rand.Text,
 }
 
 var labels = map[string]string{

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 	"icebroker/broker/inspect"
 	"icebroker/broker/inspect/engines"
 	"icebroker/internal/fault"
+	"icebroker/internal/model"
+	"icebroker/policy"
 )
 
 // card is one catalog on the overview.
@@ -18,7 +21,7 @@ type card struct {
 }
 
 // urgency puts sick catalogs first, and those of mounts last.
-var urgency = map[string]int{inspect.StateDown: 3, inspect.StateDegraded: 2, inspect.StateWaiting: 1, "": -1}
+var urgency = map[string]int{inspect.StateDown: 3, inspect.StateDegraded: 2, inspect.StateChecking: 1, "": -1}
 
 // ignoreDenial lets a principal who has no grant see an empty page.
 func ignoreDenial(err error) error {
@@ -30,7 +33,7 @@ func ignoreDenial(err error) error {
 
 func showOverview(p *page) error {
 	p.Area, p.Title, p.view = "catalogs", "Catalogs", "overview"
-	statuses, err := p.inspect().Overview(p.ctx, p.traffic)
+	statuses, err := p.inspect().Overview(p.ctx, p.console.traffic, &p.console.prober)
 	slices.SortStableFunc(statuses, func(a, b inspect.CatalogStatus) int { return urgency[b.State] - urgency[a.State] })
 	var cards []card
 	for _, status := range paged(p, statuses) {
@@ -82,15 +85,21 @@ func showConnect(p *page) error {
 	for _, other := range engines.Names {
 		p.Tabs = append(p.Tabs, anchor{label(other), p.With("engine", other), other == engine})
 	}
-	catalog, err := p.inspect().EngineCatalog(p.ctx, name)
+	ctx, cancel := context.WithTimeout(p.ctx, glanceTimeout)
+	defer cancel()
+	catalog, err := p.inspect().EngineCatalog(ctx, name)
 	if err != nil {
 		return err
 	}
+	clientID := strings.TrimSpace(p.Value("client-id"))
 	target := engines.Target{
 		Catalog: *catalog, URL: p.origin, Realm: p.Realm,
-		ClientID: cmp.Or(p.Value("client-id"), "CLIENT_ID"), ClientSecret: "CLIENT_SECRET",
+		ClientID: cmp.Or(clientID, "CLIENT_ID"), ClientSecret: "CLIENT_SECRET",
 	}
 	p.Data["Catalogs"], p.Data["Catalog"], p.Data["Engine"] = visible, name, engine
+	whole := model.CatalogNamed(name)
+	p.Data["OnlyAdministers"] = !catalog.Mounts && cmp.Or(clientID, p.Principal) == p.Principal &&
+		p.mayOn(policy.GrantOn[model.KindCatalog], whole) && !p.mayOn(policy.ReadData, whole)
 	if p.Data["Settings"], err = engines.For(engine, target); err != nil {
 		return fault.BadRequest.New("%v", err)
 	}

@@ -39,7 +39,9 @@ type page struct {
 	session *broker.Session
 	origin  string
 	client  broker.Request
-	traffic *inspect.TrafficLog
+	console *Console
+	// token is the session's, also if it has ended.
+	token string
 
 	// The answer is a redirect to next or, if that is empty, the template view inside the layout.
 	next, view string
@@ -67,6 +69,14 @@ func (p *page) inspect() inspect.Session { return inspect.As(p.session) }
 // Value returns a parameter of the form or of the address.
 func (p *page) Value(name string) string { return p.r.Form.Get(name) }
 
+// typed is Value without the spaces that come with pasting into a form.
+func (p *page) typed(name string) string {
+	if p.r.PostForm.Has(name) {
+		return strings.TrimSpace(p.Value(name))
+	}
+	return p.Value(name)
+}
+
 // Problem is the error that belongs to no field.
 func (p *page) Problem() string { return p.errors[""] }
 
@@ -77,6 +87,11 @@ func (p *page) May(operation string, catalog ...string) bool {
 		on = model.Securable{Kind: model.KindCatalog, Catalog: catalog[0]}
 	}
 	return p.session != nil && p.session.May(p.ctx, policy.OperationNamed(operation), on)
+}
+
+// mayOn is May for any object, which may lie beyond a mount.
+func (p *page) mayOn(op *policy.Operation, named model.Securable) bool {
+	return p.session.May(p.ctx, op, broker.Resolve(p.session.Caller().Directory(), securable(named)))
 }
 
 // With is the page's own address with some parameters replaced.

@@ -21,8 +21,8 @@ func TestEveryLinkedPageShowsNamesAsText(t *testing.T) {
 	root := signIn(t, b, "root")
 	root.post("principals", "do", "create-principal", "principal", markup, "role", markup).want(200, "The secret of "+markup)
 	table := form("catalog", "lake", "namespace", markup, "table", markup)
-	root.post("browse?tab=access&"+table, "do", "grant", "on", table, "privilege", "TABLE_READ_DATA", "catalog-role", markup, "role", markup).
-		want(200, "Access is granted", markup+" → "+markup+" → TABLE_READ_DATA")
+	root.post("browse?tab=access&"+table, "do", "grant", "on", table, "privilege", "TABLE_READ_DATA", "role", markup, "confirmed", "yes").
+		want(200, "Access is granted", markup+" → "+markup+"_grants → TABLE_READ_DATA")
 	root.get("browse?"+table).want(200, markup+" long "+markup)
 
 	inline := regexp.MustCompile(`<script>|<style|<img src=x|<\w+[^<>]* style=`)
@@ -31,6 +31,7 @@ func TestEveryLinkedPageShowsNamesAsText(t *testing.T) {
 		page := root.get(queue[0]).want(200)
 		require.Empty(t, inline.FindString(page.html), queue[0])
 		require.Contains(t, page.Header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self'; style-src 'self';")
+		require.Len(t, page.all(`name="(once)"`), len(page.all(`(method)="post"`))-len(page.all(`post" action="/console/(sign-\w+)"`)), "every action is safe to send twice: %s", queue[0])
 		for _, address := range page.all(`(?:href|src)="([^"#][^"]*)`) {
 			require.True(t, strings.HasPrefix(address, "/console/"), address)
 			if !seen[address] && !strings.Contains(address, "from=") {
@@ -75,7 +76,7 @@ func TestEveryRouteNeedsASessionAndShowsNothingWithoutGrants(t *testing.T) {
 		}
 	}
 	for _, action := range console.Actions() {
-		nobody.post(target, "do", action, "confirmed", "yes", "on", "catalog=lake", "privilege", "TABLE_READ_DATA").want(403)
+		nobody.post(target, "do", action, "confirmed", "yes", "on", "catalog=lake", "privilege", "TABLE_READ_DATA", "role", "team", "catalog-role", "").want(403)
 	}
 	assert.Equal(t, before, b.Root.Get("/api/icebroker/v1/changes").Body)
 }

@@ -73,24 +73,3 @@ func TestPagesStaySmallWithManyTablesAndSnapshots(t *testing.T) {
 	small(namespace+"&table=t00001&tab=snapshots", "1–100 of 10000", "peak 1M")
 	assert.Equal(t, []string{"09999"}, signIn(t, b, "reader").get(namespace).want(200).all(`<span>t(\d+)</span>`))
 }
-
-func TestOverviewRendersWhileAnUpstreamHangs(t *testing.T) {
-	reached, release := make(chan struct{}, 100), make(chan struct{})
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		reached <- struct{}{}
-		<-release
-		w.WriteHeader(http.StatusNotImplemented)
-	}))
-	defer upstream.Close()
-	b := brokertest.Start(t, lake+`  slow: {connection: {type: rest, uri: "`+upstream.URL+`", timeout: 5m}}`)
-	root, browsed := signIn(t, b, "root").stopAtRedirects(), make(chan int)
-	root.get("").want(200, "slow idle", "lake healthy")
-	assert.Empty(t, reached, "the overview calls no upstream")
-
-	go func() { browsed <- root.get("browse?catalog=slow").StatusCode }()
-	<-reached
-	root.get("").want(200, "slow waiting", "1 in flight", "lake healthy")
-	close(release)
-	assert.GreaterOrEqual(t, <-browsed, 500)
-	root.get("").want(200, "slow degraded", "Errors 1", "lake healthy")
-}

@@ -44,6 +44,8 @@ type CheckStep struct {
 	// Fix says what to change, after a failure or a warning.
 	Fix          string `json:"fix,omitempty"`
 	Milliseconds int64  `json:"milliseconds"`
+	// Setting is the path of the setting that is most likely wrong, if the failure points to one.
+	Setting string `json:"setting,omitempty"`
 }
 
 // CheckCatalog tries a stored catalog, step by step. It removes what it writes, and writes only among derived
@@ -146,7 +148,7 @@ func (s Session) tryMountTarget(ctx context.Context, on model.Securable) error {
 }
 
 func (c *catalogCheck) record(name, status, detail, fix string) {
-	c.report.Steps = append(c.report.Steps, CheckStep{name, status, detail, fix, time.Since(c.started).Milliseconds()})
+	c.report.Steps = append(c.report.Steps, CheckStep{name, status, detail, fix, time.Since(c.started).Milliseconds(), ""})
 	c.report.OK, c.started = c.report.OK && status != CheckFailed, time.Now()
 }
 
@@ -159,6 +161,9 @@ func (c *catalogCheck) fail(name string, err error, fix string) {
 	slog.Warn("a check failed", "catalog", c.definition.Name, "step", name, "error", err)
 	c.record(name, CheckFailed, fault.From(err).Message, fix)
 }
+
+// blame names the setting behind the step that was just recorded.
+func (c *catalogCheck) blame(setting string) { c.report.Steps[len(c.report.Steps)-1].Setting = setting }
 
 func (c *catalogCheck) skip(reason string, names ...string) {
 	for _, name := range names {

@@ -5,11 +5,15 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net"
+	"net/http"
 	"slices"
+	"strings"
 
 	"icebroker/internal/fault"
 	"icebroker/internal/location"
 	"icebroker/internal/settings"
+	"icebroker/internal/storage"
 	"icebroker/policy/vending"
 )
 
@@ -49,13 +53,48 @@ func (c *catalogCheck) checkRead(ctx context.Context, storage *settings.Storage)
 	readable := true
 	for _, directory := range storage.Locations() {
 		if _, err := c.Files.Empty(ctx, directory); err != nil {
-			c.fail(stepRead, err, "Correct the storage's location, endpoint, region and keys, and let that identity list "+directory+".")
+			key, fix := readAdvice(storage, directory, err)
+			if c.fail(stepRead, err, fix); key != "" {
+				c.blame(c.pathOf(storage) + "." + key)
+			}
 			readable = false
 		} else {
 			c.pass(stepRead, "listed %s", directory)
 		}
 	}
 	return readable
+}
+
+// readAdvice tells from a store's refusal which setting is wrong, if it can, and what to do.
+func readAdvice(declared *settings.Storage, directory string, err error) (key, fix string) {
+	_, unreachable := errors.AsType[*net.OpError](err)
+	switch code := storage.AWSCode(err); {
+	case code == "SignatureDoesNotMatch":
+		return "secret-access-key", "Correct the secret access key: it does not belong to this access key ID."
+	case code == "InvalidAccessKeyId":
+		return "access-key-id", "Correct the access key ID: the store does not know it."
+	case code == "AuthorizationHeaderMalformed", code == "PermanentRedirect":
+		return "region", "Correct the region: the bucket is in another."
+	case storage.Status(err) == http.StatusNotFound && directory == declared.Warehouse:
+		return "warehouse", "Create the bucket, or correct its name in the warehouse."
+	case storage.Status(err) == http.StatusNotFound:
+		return "allowed-locations", "Create the bucket of " + directory + ", or correct its name in the allowed locations."
+	case unreachable && declared.InternalEndpoint != "":
+		return "internal-endpoint", "Correct the internal endpoint, or let the broker's machine reach it."
+	case unreachable && declared.Endpoint != "":
+		return "endpoint", "Correct the endpoint, or let the broker's machine reach it."
+	}
+	return "", "Correct the storage's location, endpoint, region and keys, and let that identity list " + directory + "."
+}
+
+// pathOf says where in the catalog's settings a group of storage settings is.
+func (c *catalogCheck) pathOf(declared *settings.Storage) (path string) {
+	settings.Walk(&c.definition.CatalogSettings, func(node settings.Node) {
+		if node.Value.CanAddr() && node.Value.Addr().Interface() == any(declared) {
+			path = strings.Join(node.Path, ".")
+		}
+	})
+	return path
 }
 
 func (c *catalogCheck) checkWrite(ctx context.Context, directory string) bool {
@@ -98,7 +137,7 @@ func (c *catalogCheck) checkVending(ctx context.Context, storage *settings.Stora
 		c.skip("the upstream vends the credentials", stepMint, stepScope)
 	case provider == "":
 		c.record(stepMint, CheckWarning, "there is no vending provider, so engines that ask for credentials are refused",
-			"Set the storage's vending to {provider: sts} or another provider, or to {provider: none} if engines bring their own.")
+			"Choose a vending provider such as sts, or the provider none if engines bring their own credentials.")
 		c.skip("no credential was minted", stepScope)
 	default:
 		c.checkCredential(ctx, storage)

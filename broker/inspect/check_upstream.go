@@ -95,6 +95,9 @@ func (c *catalogCheck) checkNetwork(ctx context.Context) bool {
 		c.pass(stepNetwork, "connected to %s", strings.Join(reached, ", "))
 	case len(reached) == 0:
 		c.record(stepNetwork, CheckFailed, strings.Join(failures, "; "), fix)
+		if c.blame("connection.uri"); c.definition.Connection.Proxy != nil {
+			c.blame("connection.proxy.uri")
+		}
 	default:
 		c.record(stepNetwork, CheckWarning, strings.Join(failures, "; "), fix)
 	}
@@ -180,7 +183,7 @@ func (c *catalogCheck) checkChanges(ctx context.Context) {
 	case fault.Is(err, fault.Unsupported):
 		c.skip(fault.From(err).Message, stepChange)
 	case err != nil:
-		c.fail(stepChange, err, "Grant that to the connection's identity, or set read-only: true on the connection.")
+		c.fail(stepChange, err, "Grant that to the connection's identity, or make the connection read-only.")
 	default:
 		c.pass(stepChange, "the upstream lets the broker's identity make changes")
 	}

@@ -24,8 +24,6 @@ type Traffic struct {
 	Requests, Failures float64
 	// Seconds is the time that the requests took together.
 	Seconds float64
-	// UpstreamCalls counts the calls to a federated catalog that have ended.
-	UpstreamCalls float64
 }
 
 type catalogKey struct{ realm, catalog string }
@@ -38,7 +36,7 @@ type trafficSample struct {
 
 // TrafficLog samples the metrics that requests record anyway, so it costs a request nothing.
 type TrafficLog struct {
-	requests, upstream prometheus.Collector
+	requests prometheus.Collector
 
 	mu      sync.Mutex
 	samples []trafficSample
@@ -46,8 +44,7 @@ type TrafficLog struct {
 
 // NewTrafficLog samples a broker's metrics until the broker is closed.
 func NewTrafficLog(b *broker.Broker) *TrafficLog {
-	log := &TrafficLog{}
-	log.requests, log.upstream = b.Timings()
+	log := &TrafficLog{requests: b.Timings()}
 	b.Jobs().Tick("sample traffic", trafficInterval, log.keepSample)
 	return log
 }
@@ -80,7 +77,7 @@ func trafficOf(samples []trafficSample, key catalogKey) (intervals []Traffic) {
 		from, to := samples[i].totals[key], sample.totals[key]
 		intervals = append(intervals, Traffic{
 			sample.time.Sub(samples[i].time), to.Requests - from.Requests, to.Failures - from.Failures,
-			to.Seconds - from.Seconds, to.UpstreamCalls - from.UpstreamCalls,
+			to.Seconds - from.Seconds,
 		})
 	}
 	return intervals
@@ -88,20 +85,9 @@ func trafficOf(samples []trafficSample, key catalogKey) (intervals []Traffic) {
 
 func (l *TrafficLog) sample() trafficSample {
 	totals := map[catalogKey]Traffic{}
-	sumSeries(l.requests, totals, func(total *Traffic, outcome string, count, seconds float64) {
-		total.Requests, total.Seconds = total.Requests+count, total.Seconds+seconds
-		if outcome == history.Failed {
-			total.Failures += count
-		}
-	})
-	sumSeries(l.upstream, totals, func(total *Traffic, _ string, count, _ float64) { total.UpstreamCalls += count })
-	return trafficSample{time.Now(), totals}
-}
-
-func sumSeries(vec prometheus.Collector, totals map[catalogKey]Traffic, add func(total *Traffic, outcome string, count, seconds float64)) {
 	all := make(chan prometheus.Metric, 64)
 	go func() {
-		vec.Collect(all)
+		l.requests.Collect(all)
 		close(all)
 	}()
 	for metric := range all {
@@ -112,8 +98,12 @@ func sumSeries(vec prometheus.Collector, totals map[catalogKey]Traffic, add func
 			labels[label.GetName()] = label.GetValue()
 		}
 		key := catalogKey{labels["realm"], labels["catalog"]}
-		total := totals[key]
-		add(&total, labels["outcome"], float64(series.GetHistogram().GetSampleCount()), series.GetHistogram().GetSampleSum())
+		total, count := totals[key], float64(series.GetHistogram().GetSampleCount())
+		total.Requests, total.Seconds = total.Requests+count, total.Seconds+series.GetHistogram().GetSampleSum()
+		if labels["outcome"] == history.Failed {
+			total.Failures += count
+		}
 		totals[key] = total
 	}
+	return trafficSample{time.Now(), totals}
 }

@@ -12,7 +12,7 @@ import (
 
 func TestTrafficIsKeptByIntervalForABoundedTime(t *testing.T) {
 	requests := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "requests"}, []string{"realm", "catalog", "outcome"})
-	log := &TrafficLog{requests: requests, upstream: prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "upstream"}, nil)}
+	log := &TrafficLog{requests: requests}
 	serve := func(realm, outcome string) { requests.WithLabelValues(realm, "lake", outcome).Observe(1) }
 	for range 3 * trafficSamples {
 		serve("a", history.Allowed)

@@ -4,6 +4,9 @@
 const root = document.documentElement;
 root.style.colorScheme = localStorage.getItem("icebroker-theme") ?? "";
 
+/** Whether the live form holds something that was typed. */
+let unsaved = false;
+
 function switchTheme() {
   const dark = root.style.colorScheme ? root.style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   root.style.colorScheme = dark ? "light" : "dark";
@@ -47,6 +50,17 @@ function prepare() {
   const address = new URL(location.href);
   address.searchParams.delete("done");
   history.replaceState(null, "", address);
+  if (all(".catalog.checking").length > 0) setTimeout(finishChecks, 1000);
+}
+
+/** Replaces each card whose probe had not ended, and asks again while there is one. */
+async function finishChecks() {
+  const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  for (const card of all(".catalog.checking")) {
+    const newer = all(".catalog:not(.checking)", fresh).find((other) => other.dataset.name === card.dataset.name);
+    if (newer) card.replaceWith(newer);
+  }
+  if (all(".catalog.checking").length > 0 && all(".catalog", fresh).length > 0) setTimeout(finishChecks, 1000);
 }
 
 /**
@@ -62,7 +76,11 @@ async function submitLive(form, button) {
   form.inert = true;
   try {
     const answer = await fetch(location.href, { method: "POST", body });
-    if (answer.redirected) return location.assign(answer.url);
+    if (new URL(answer.url).pathname.endsWith("/sign-in")) return void (all("#session-ended")[0].hidden = false);
+    if (answer.redirected) {
+      unsaved = false;
+      return location.assign(answer.url);
+    }
     const main = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector("main");
     if (!main) throw new Error(`HTTP ${answer.status}`);
     for (const input of all("[data-secret]", main)) input.value = all(`#${input.id}`, form)[0]?.value ?? "";
@@ -92,6 +110,12 @@ addEventListener("change", ({ target }) => {
   showApplicable();
   if (target instanceof HTMLSelectElement && target.matches("[data-submit]")) target.form?.requestSubmit();
 });
+addEventListener("input", ({ target }) => {
+  if (!(target instanceof HTMLElement && target.closest("[data-live] fieldset"))) return;
+  unsaved = true;
+  all(".report")[0]?.remove(); // it was about other settings
+});
+addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 addEventListener("submit", (event) => {
   if (!(event.target instanceof HTMLFormElement && event.target.matches("[data-live]") && event.submitter)) return;
   event.preventDefault();
