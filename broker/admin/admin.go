@@ -111,6 +111,14 @@ func (s Session) RefuseInput(ctx context.Context, op *policy.Operation, catalog 
 	return err
 }
 
+// RefuseUnless returns the denial of an operation in a catalog, and audits it. It records nothing for one who may.
+func (s Session) RefuseUnless(ctx context.Context, op *policy.Operation, catalog string) error {
+	if _, err := s.Caller().Authorize(ctx, op, model.CatalogNamed(catalog)); err != nil {
+		return s.RefuseInput(ctx, op, catalog, err)
+	}
+	return nil
+}
+
 func refuseOwned(owner model.Owner, noun string, name any) error {
 	if owner == "" {
 		return nil

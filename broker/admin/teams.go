@@ -43,10 +43,7 @@ func (s Session) CreateMember(ctx context.Context, member model.Membership) (Pri
 
 // CheckTeam returns the error for a principal role that does not exist, to one who may assign a catalog's roles.
 func (s Session) CheckTeam(ctx context.Context, catalog, team string) error {
-	if _, err := s.Caller().Authorize(ctx, policy.AssignCatalogRole, model.CatalogNamed(catalog)); err != nil {
-		return s.RefuseInput(ctx, policy.AssignCatalogRole, catalog, err)
-	}
-	return principalRoles.exists(s.Caller().Directory(), team)
+	return cmp.Or(s.RefuseUnless(ctx, policy.AssignCatalogRole, catalog), principalRoles.exists(s.Caller().Directory(), team))
 }
 
 // GrantToTeam gives a principal role one privilege on one object, through a catalog role that no other holds. So the

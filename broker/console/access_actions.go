@@ -92,8 +92,8 @@ func unassign(p *page) error {
 	return p.admin().RevokeCatalogRole(p.ctx, model.Assignment{PrincipalRole: p.Value("role"), RoleName: catalogRole(p)})
 }
 
-// grantObject reads the object of a grant, which need not be the page's own.
-func grantObject(p *page) model.Securable {
+// formObject reads the object that a form is about, which need not be the page's own.
+func formObject(p *page) model.Securable {
 	query, _ := url.ParseQuery(p.Value("on")) // a malformed one names nothing, and is refused
 	return objectIn(query)
 }
@@ -113,6 +113,7 @@ func previewAssignment(p *page, asked *confirmation) error {
 	if err := p.admin().CheckTeam(p.ctx, p.Value("catalog"), p.typed("role")); err != nil {
 		return err
 	}
+	asked.Gives = true
 	grants, err := p.admin().ListGrants(p.ctx, catalogRole(p))
 	for _, held := range grants {
 		asked.Gains = append(asked.Gains, gainOf(held.Privilege, held.On()))
@@ -129,8 +130,8 @@ func grantee(p *page) (team, role string, err error) {
 }
 
 func previewGrant(p *page, asked *confirmation) error {
-	on := grantObject(p)
-	asked.Gains = []gain{gainOf(model.Privilege(p.Value("privilege")), on)}
+	on := formObject(p)
+	asked.Gives, asked.Gains = true, []gain{gainOf(model.Privilege(p.Value("privilege")), on)}
 	team, role, err := grantee(p)
 	if err != nil {
 		return err
@@ -148,7 +149,7 @@ func previewGrant(p *page, asked *confirmation) error {
 }
 
 func grant(p *page) error {
-	on, privilege := grantObject(p), model.Privilege(p.Value("privilege"))
+	on, privilege := formObject(p), model.Privilege(p.Value("privilege"))
 	team, role, err := grantee(p)
 	if err != nil {
 		return err
@@ -159,5 +160,5 @@ func grant(p *page) error {
 }
 
 func revoke(p *page) error {
-	return p.admin().RevokeGrant(p.ctx, p.Value("catalog-role"), model.Privilege(p.Value("privilege")), grantObject(p), false)
+	return p.admin().RevokeGrant(p.ctx, p.Value("catalog-role"), model.Privilege(p.Value("privilege")), formObject(p), false)
 }

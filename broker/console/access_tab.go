@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"icebroker/broker"
 	"icebroker/broker/admin/reconcile"
 	"icebroker/internal/fault"
 	"icebroker/internal/model"
@@ -87,7 +86,7 @@ type mountReach struct {
 func mountReaches(p *page, on model.Securable) (all []mountReach) {
 	directory := p.session.Caller().Directory()
 	for _, name := range slices.Sorted(maps.Keys(directory.Catalogs[on.Catalog].Mounts)) {
-		mount := mountReach{Name: name, Link: broker.Resolve(directory, model.NamespaceNamed(on.Catalog, model.Namespace{name}))}
+		mount := mountReach{Name: name, Link: p.resolve(model.NamespaceNamed(on.Catalog, model.Namespace{name}))}
 		if p.mayOn(policy.ExplainAccess, mount.Link) {
 			if reach, err := p.admin().Reach(p.ctx, mount.Link); err == nil {
 				mount.Known, mount.Beneath = true, len(reach.Beneath)
@@ -118,7 +117,7 @@ func (p *page) Chain(chain policy.Chain) chainView {
 		view.Role.URL = link("catalog-role", "catalog", chain.On.Catalog, "catalog-role", chain.CatalogRole)
 	}
 	// A grant from above is revoked there, where all that it reaches is in view.
-	if here := p.Data["On"].(model.Securable); policy.Covers(broker.Resolve(p.session.Caller().Directory(), securable(here)), *chain.On) {
+	if here := p.Data["On"].(model.Securable); policy.Covers(p.resolve(here), *chain.On) {
 		view.Removal = p.GrantRemoval(chain.CatalogRole, chain.Privilege, *chain.On, chain.Owner)
 	}
 	view.Removal.Owner = chain.Owner

@@ -20,7 +20,7 @@ type action struct {
 	fields []string
 	// confirm is a question to ask first, and its consequence on a second line. ${name} stands for a parameter.
 	confirm string
-	// preview adds to the question all that someone is about to gain.
+	// preview adds to the question what is about to happen.
 	preview func(*page, *confirmation) error
 	// reads marks an action that stores nothing.
 	reads bool
@@ -33,6 +33,13 @@ var actions = map[string]action{
 	"save-anyway":   {run: saveCatalog, done: "The catalog is saved."},
 	"delete-catalog": {run: deleteCatalog, done: "The catalog is deleted.",
 		confirm: "Delete the catalog ${catalog}?\nIts roles, grants and policies go with it, and engines can no longer name it. No table or file is touched."},
+
+	"undrop": {run: undrop, done: "It is back."},
+	"adopt": {run: adopt, done: "The directory is adopted.", preview: previewAdoption,
+		confirm: "Adopt ${place}?\nEveryone with access to ${table} will get the same access to every file in this directory."},
+	"plan-move": {run: startMove, done: "The dry run has begun.", fields: []string{"to"}},
+	"move": {run: startMove, done: "The move has begun.",
+		confirm: "Move ${from} to ${to}?\nNo file is copied. Forwards under the old names keep the broker's engines working; other clients of the old catalog lose the tables."},
 
 	"create-principal": {run: createPrincipal, fields: []string{"principal"}},
 	"rotate-secret": {run: rotateSecret,
@@ -65,7 +72,7 @@ var actions = map[string]action{
 type confirmation struct {
 	Question, Consequence, Verb string
 	Form                        url.Values
-	// Gives is set if the action adds access, which Gains lists.
+	// Gives is set if the action adds grants, which Gains lists.
 	Gives bool
 	Gains []gain
 }
@@ -118,7 +125,6 @@ func (a action) ask(p *page) error {
 	verb, _, _ := strings.Cut(question, " ")
 	asked := confirmation{Question: os.Expand(question, p.typed), Consequence: os.Expand(consequence, p.typed), Verb: verb, Form: p.r.PostForm}
 	if a.preview != nil {
-		asked.Gives = true
 		if err := a.preview(p, &asked); err != nil {
 			return err
 		}

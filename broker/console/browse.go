@@ -26,28 +26,47 @@ const (
 // tab is one view of an object. Its name is also its template's.
 type tab struct {
 	name, label string
-	// needs is the operation without which the tab is not offered, if there is one.
-	needs *policy.Operation
-	show  func(*page, model.Securable) error
+	// offered reports whether the tab would open.
+	offered func(*page, model.Securable) bool
+	show    func(*page, model.Securable) error
+}
+
+func always(*page, model.Securable) bool { return true }
+
+func may(op *policy.Operation) func(*page, model.Securable) bool {
+	return func(p *page, on model.Securable) bool { return p.mayOn(op, on) }
+}
+
+// mayInCatalog is may for an operation on the whole catalog that holds the object. A catalog of mounts holds none.
+func mayInCatalog(op *policy.Operation) func(*page, model.Securable) bool {
+	return func(p *page, on model.Securable) bool {
+		holder := p.resolve(on).Catalog
+		return !p.session.HasMounts(holder) && p.mayOn(op, model.CatalogNamed(holder))
+	}
 }
 
 var (
-	contentsTab = tab{"contents", "Contents", nil, showContents}
-	accessTab   = tab{"access", "Access", policy.ExplainAccess, showAccess}
+	contentsTab = tab{"contents", "Contents", always, showContents}
+	accessTab   = tab{"access", "Access", may(policy.ExplainAccess), showAccess}
+	moveTab     = tab{"move", "Move", mayInCatalog(policy.MoveObjects), showMoveForm}
 	tabsOf      = map[model.Kind][]tab{
 		model.KindCatalog: {
-			contentsTab, accessTab, {"catalog-roles", "Roles", policy.ListCatalogRoles, showCatalogRoles},
-			{"settings", "Settings", policy.GetCatalog, showSettings}, {"storage", "Storage credentials", policy.GetCatalog, showSettings},
-			{"yaml", "YAML", policy.GetCatalog, showYAML},
+			contentsTab, {"dropped", "Dropped", mayInCatalog(policy.ListDropped), showDropped}, {"survey", "Survey", maySurvey, showSurvey},
+			accessTab, {"catalog-roles", "Roles", may(policy.ListCatalogRoles), showCatalogRoles},
+			{"settings", "Settings", may(policy.GetCatalog), showSettings}, {"storage", "Storage credentials", may(policy.GetCatalog), showSettings},
+			{"yaml", "YAML", may(policy.GetCatalog), showYAML}, moveTab,
 		},
-		model.KindNamespace: {contentsTab, {"details", "Details", nil, showNamespace}, accessTab},
+		model.KindNamespace: {contentsTab, {"details", "Details", always, showNamespace}, accessTab, moveTab},
 		model.KindTable: {
-			{"schema", "Schema", policy.LoadTable, showSchema}, {"snapshots", "Snapshots", policy.LoadTable, showSnapshots},
-			{"details", "Details", policy.LoadTable, showDetails}, accessTab,
+			{"schema", "Schema", may(policy.LoadTable), showSchema}, {"snapshots", "Snapshots", may(policy.LoadTable), showSnapshots},
+			{"files", "Files", mayCountFiles, showFiles}, {"details", "Details", may(policy.LoadTable), showDetails},
+			accessTab, {"activity", "Activity", mayInCatalog(policy.ReadCatalogHistory), showActivity}, moveTab,
 		},
-		model.KindView:      {{"sql", "SQL", policy.LoadView, showSQL}, {"details", "Details", policy.LoadView, showDetails}, accessTab},
-		inspect.KindGeneric: {{"details", "Details", policy.LoadTable, showGeneric}, accessTab},
-		model.KindPolicy:    {{"policy", "Policy", policy.LoadPolicy, showPolicy}, accessTab},
+		model.KindView: {
+			{"sql", "SQL", may(policy.LoadView), showSQL}, {"details", "Details", may(policy.LoadView), showDetails}, accessTab, moveTab,
+		},
+		inspect.KindGeneric: {{"details", "Details", may(policy.LoadTable), showGeneric}, accessTab},
+		model.KindPolicy:    {{"policy", "Policy", may(policy.LoadPolicy), showPolicy}, accessTab},
 	}
 )
 
@@ -60,7 +79,7 @@ func showObject(p *page) error {
 	p.Area, p.Icon, p.Data["On"] = "catalogs", string(on.Kind), on
 	p.Crumbs, p.Title = trail[:len(trail)-1], trail[len(trail)-1].Label
 	tabs := tabsOf[on.Kind]
-	offered := slices.DeleteFunc(slices.Clone(tabs), func(t tab) bool { return t.needs != nil && !p.mayOn(t.needs, on) })
+	offered := slices.DeleteFunc(slices.Clone(tabs), func(t tab) bool { return !t.offered(p, on) })
 	current := slices.Concat(offered, tabs)[0]
 	asked := slices.IndexFunc(tabs, func(t tab) bool { return t.name == p.Value("tab") })
 	if asked >= 0 {

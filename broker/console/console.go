@@ -4,7 +4,7 @@
 // form names an action, and a catalogForm edits a catalog's settings. Like the APIs, the console only decodes and
 // encodes: whatever a page shows or changes goes through the broker.Session of the principal who signed in.
 //
-// It may import broker, its packages admin, api, history and inspect, and the layers beneath them.
+// It may import broker, its packages but server, and the layers beneath them.
 package console
 
 import (
@@ -14,6 +14,7 @@ import (
 	"icebroker/broker"
 	"icebroker/broker/api"
 	"icebroker/broker/inspect"
+	"icebroker/broker/planning"
 	"icebroker/internal/fault"
 	"icebroker/internal/seal"
 )
@@ -42,12 +43,16 @@ var pages = map[string]func(*page) error{
 	"catalog-role": showCatalogRole,
 	"requests":     showRequests,
 	"changes":      showChanges,
+	"move":         showMove,
+	"jobs":         showJobs,
 	"connect":      showConnect,
 }
 
 // Console is the web console of a broker.
 type Console struct {
 	Broker *broker.Broker
+	// Planner counts a table's files.
+	Planner *planning.Planner
 	// Keys seal the cookies, so any replica can serve any browser.
 	Keys *seal.Keyring
 	// PublicURL is the server's address as browsers know it. If it is empty, each request's Host is used.

@@ -16,6 +16,7 @@ type document struct {
 	TableUUID     string             `json:"table-uuid"`
 	ViewUUID      string             `json:"view-uuid"`
 	Location      string             `json:"location"`
+	LastUpdatedMS int64              `json:"last-updated-ms"`
 	Properties    map[string]anyText `json:"properties"`
 
 	Schemas            []schemaVersion     `json:"schemas"`
@@ -45,6 +46,7 @@ func loadDocument(p *page, on model.Securable) (*document, error) {
 	doc := &document{metadataLocation: loaded.MetadataLocation}
 	readLeniently(loaded.Metadata, doc)
 	p.Data["Comment"] = string(doc.Properties["comment"])
+	p.Data["Plain"] = doc.Properties["icebroker.plain-table"] == "true"
 	return doc, nil
 }
 
@@ -143,6 +145,7 @@ type layoutField struct {
 	SourceID  int64  `json:"source-id"`
 	Transform string `json:"transform"`
 	Direction string `json:"direction"`
+	NullOrder string `json:"null-order"`
 }
 
 type snapshotEntry struct {
@@ -156,6 +159,9 @@ type snapshotEntry struct {
 		Rows      anyText `json:"total-records"`
 		Files     anyText `json:"total-data-files"`
 		Size      anyText `json:"total-files-size"`
+
+		PositionDeletes anyText `json:"total-position-deletes"`
+		EqualityDeletes anyText `json:"total-equality-deletes"`
 	} `json:"summary"`
 }
 
@@ -165,9 +171,11 @@ type refEntry struct {
 }
 
 type viewVersion struct {
-	ID              *int64 `json:"version-id"`
-	SchemaID        int64  `json:"schema-id"`
-	Representations []struct {
+	ID               *int64          `json:"version-id"`
+	SchemaID         int64           `json:"schema-id"`
+	DefaultCatalog   string          `json:"default-catalog"`
+	DefaultNamespace model.Namespace `json:"default-namespace"`
+	Representations  []struct {
 		Dialect string `json:"dialect"`
 		SQL     string `json:"sql"`
 	} `json:"representations"`

@@ -25,8 +25,8 @@ const (
 var functions = template.FuncMap{
 	"link": link, "pairs": pairs, "object": objectLink, "query": objectQuery, "child": inspect.Child, "button": newButton,
 	"catalog": func(name string) model.Securable { return model.Securable{Kind: model.KindCatalog, Catalog: name} },
-	"count":   count, "size": size, "clip": clip, "clock": clock, "label": label, "join": strings.Join, "properties": properties,
-	"random": rand.Text,
+	"exact":   exact, "size": size, "clip": clip, "clock": clock, "label": label, "join": strings.Join, "properties": properties,
+	"random": rand.Text, "float": func(n int64) float64 { return float64(n) },
 }
 
 var labels = map[string]string{
@@ -67,11 +67,23 @@ func scaled(value, step float64, units ...string) string {
 	if math.IsNaN(value) {
 		return "–"
 	}
-	for ; math.Abs(value) >= step && len(units) > 1; units = units[1:] {
+	for ; math.Round(math.Abs(value)) >= step && len(units) > 1; units = units[1:] {
 		value /= step
 	}
 	precision := math.Pow(10, min(2, max(0, 2-math.Floor(math.Log10(math.Abs(value))))))
 	return strconv.FormatFloat(math.Round(value*precision)/precision, 'f', -1, 64) + units[0]
+}
+
+// exact writes a whole number with all its digits, in groups of three. NaN stands for unknown.
+func exact(value float64) string {
+	if math.IsNaN(value) {
+		return "–"
+	}
+	digits := strconv.FormatFloat(value, 'f', 0, 64)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
 }
 
 func count(value float64) string { return scaled(value, 1000, "", "k", "M", "B", "T") }

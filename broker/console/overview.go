@@ -57,8 +57,8 @@ func trafficCharts(traffic []inspect.Traffic) []chart {
 			latencies = append(latencies, point{elapsed, t.Seconds / t.Requests})
 		}
 	}
-	errs := newChart("Errors", failures, false, count)
-	if errs.Value, errs.Class = count(failed), "calm"; failed > 0 {
+	errs := newChart("Errors", failures, false, exact)
+	if errs.Value, errs.Class = exact(failed), "calm"; failed > 0 {
 		errs.Class = "alarm"
 	}
 	return []chart{newChart("Requests/s", rates, false, count), newChart("Mean latency", latencies, false, latency), errs}

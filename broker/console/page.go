@@ -91,7 +91,12 @@ func (p *page) May(operation string, catalog ...string) bool {
 
 // mayOn is May for any object, which may lie beyond a mount.
 func (p *page) mayOn(op *policy.Operation, named model.Securable) bool {
-	return p.session.May(p.ctx, op, broker.Resolve(p.session.Caller().Directory(), securable(named)))
+	return p.session.May(p.ctx, op, p.resolve(named))
+}
+
+// resolve follows mounts to the object that grants name.
+func (p *page) resolve(named model.Securable) model.Securable {
+	return broker.Resolve(p.session.Caller().Directory(), securable(named))
 }
 
 // With is the page's own address with some parameters replaced.

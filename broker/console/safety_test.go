@@ -19,6 +19,7 @@ func TestEveryLinkedPageShowsNamesAsText(t *testing.T) {
 	b := brokertest.Start(t, lake)
 	fill(b, markup, markup, markup)
 	root := signIn(t, b, "root")
+	root.grant("catalog=lake", "CATALOG_MANAGE_CONTENT", "role", "service_admin", "confirmed", "yes").want(200)
 	root.post("principals", "do", "create-principal", "principal", markup, "role", markup).want(200, "The secret of "+markup)
 	table := form("catalog", "lake", "namespace", markup, "table", markup)
 	root.post("browse?tab=access&"+table, "do", "grant", "on", table, "privilege", "TABLE_READ_DATA", "role", markup, "confirmed", "yes").
@@ -76,7 +77,8 @@ func TestEveryRouteNeedsASessionAndShowsNothingWithoutGrants(t *testing.T) {
 		}
 	}
 	for _, action := range console.Actions() {
-		nobody.post(target, "do", action, "confirmed", "yes", "on", "catalog=lake", "privilege", "TABLE_READ_DATA", "role", "team", "catalog-role", "").want(403)
+		nobody.post(target, "do", action, "confirmed", "yes", "on", "catalog=lake", "privilege", "TABLE_READ_DATA", "role", "team", "catalog-role", "",
+			"from", "lake", "to", "other", "as", "t").want(403)
 	}
 	assert.Equal(t, before, b.Root.Get("/api/icebroker/v1/changes").Body)
 }

@@ -69,7 +69,7 @@ func TestPagesStaySmallWithManyTablesAndSnapshots(t *testing.T) {
 	}
 	small(namespace+"&filter=t1000", "t10000").lacks(`rel="next"`)
 	small("search?q=t0", "Only the first 100 matches")
-	small(namespace+"&table=t00001", "Rows 1M")
-	small(namespace+"&table=t00001&tab=snapshots", "1–100 of 10000", "peak 1M")
+	small(namespace+"&table=t00001", "Rows 1,000,000")
+	small(namespace+"&table=t00001&tab=snapshots", "1–100 of 10000", "peak 1,000,000")
 	assert.Equal(t, []string{"09999"}, signIn(t, b, "reader").get(namespace).want(200).all(`<span>t(\d+)</span>`))
 }

@@ -17,6 +17,11 @@ type snapshot struct {
 	Time                              time.Time
 	Operation                         string
 	Added, Deleted, Rows, Files, Size float64
+	// Rows includes those that these deletes remove.
+	PositionDeletes, EqualityDeletes float64
+	// Refs names the branches and tags that point here.
+	Refs    []string
+	Current bool
 }
 
 // ref is a branch or a tag.
@@ -42,8 +47,12 @@ func readSnapshot(stored *snapshotEntry) *snapshot {
 	return &snapshot{
 		*cmp.Or(stored.ID, new(int64)), stored.ParentID, time.UnixMilli(stored.TimestampMS), string(summary.Operation),
 		total(summary.Added), total(summary.Deleted), total(summary.Rows), total(summary.Files), total(summary.Size),
+		total(summary.PositionDeletes), total(summary.EqualityDeletes), nil, false,
 	}
 }
+
+// HasDeletes reports whether a query would find fewer rows than the data files hold.
+func (s *snapshot) HasDeletes() bool { return s.PositionDeletes > 0 || s.EqualityDeletes > 0 }
 
 func showSnapshots(p *page, on model.Securable) error {
 	doc, err := loadDocument(p, on)
@@ -54,6 +63,7 @@ func showSnapshots(p *page, on model.Securable) error {
 	byID := map[int64]*snapshot{}
 	for _, stored := range slices.Backward(doc.Snapshots) {
 		read := readSnapshot(&stored)
+		read.Current = stored.ID != nil && read.ID == doc.CurrentSnapshotID
 		all, byID[read.ID] = append(all, read), read
 	}
 	slices.SortStableFunc(all, func(a, b *snapshot) int { return b.Time.Compare(a.Time) })
@@ -65,7 +75,8 @@ func showSnapshots(p *page, on model.Securable) error {
 func readRefs(all map[string]refEntry, byID map[int64]*snapshot) (refs []ref) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		id := all[name].SnapshotID
-		refs = append(refs, ref{name, all[name].Type, id, cmp.Or(byID[id], &snapshot{}).Time})
+		head := cmp.Or(byID[id], &snapshot{})
+		refs, head.Refs = append(refs, ref{name, all[name].Type, id, head.Time}), append(head.Refs, name)
 	}
 	slices.SortStableFunc(refs, func(a, b ref) int { return cmp.Compare(a.Type, b.Type) })
 	return refs[:min(len(refs), maxRows)]
@@ -87,6 +98,6 @@ func addTimeline(p *page, byID map[int64]*snapshot, current int64) {
 		x := float64(at.Time.UnixMilli())
 		rows, sizes = append(rows, point{x, at.Rows}), append(sizes, point{x, at.Size})
 	}
-	p.Data["Charts"] = []chart{newChart("Rows", rows, true, count), newChart("Size", sizes, true, size)}
+	p.Data["Charts"] = []chart{newChart("Rows in data files", rows, true, exact), newChart("Size", sizes, true, size)}
 	p.Data["First"], p.Data["Last"] = line[0].Time, line[len(line)-1].Time
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"icebroker/internal/model"
 )
@@ -61,7 +62,7 @@ func (s *schema) terms(fields []layoutField) (terms []string) {
 		if field.Transform != "identity" {
 			term = field.Transform + "(" + term + ")"
 		}
-		terms = append(terms, strings.TrimSpace(term+" "+field.Direction))
+		terms = append(terms, strings.TrimSpace(term+" "+field.Direction+" "+strings.ReplaceAll(field.NullOrder, "-", " ")))
 	}
 	return terms[:min(len(terms), pageSize)]
 }
@@ -77,6 +78,9 @@ func showSchema(p *page, on model.Securable) error {
 	p.Data["Schema"], p.Data["Partitioning"] = columns, columns.terms(spec.Fields)
 	p.Data["Order"] = columns.terms(cmp.Or(findByID(doc.SortOrders, doc.DefaultSortOrderID), &sortOrder{}).Fields)
 	p.Data["Current"] = readSnapshot(findByID(doc.Snapshots, doc.CurrentSnapshotID))
+	if doc.LastUpdatedMS > 0 {
+		p.Data["Updated"] = time.UnixMilli(doc.LastUpdatedMS)
+	}
 	return nil
 }
 
@@ -93,6 +97,7 @@ func showSQL(p *page, on model.Securable) error {
 		dialects = append(dialects, fact{representation.Dialect, representation.SQL})
 	}
 	p.Data["Schema"], p.Data["Dialects"] = columns, dialects
+	p.Data["Defaults"] = []fact{{"Default catalog", version.DefaultCatalog}, {"Default namespace", version.DefaultNamespace.Quoted()}}
 	return nil
 }
 

@@ -64,7 +64,7 @@ type Found struct {
 	Incomplete string
 }
 
-// Search finds what the caller may see whose name holds a text, in one catalog or, if that is empty, in each that is
+// Search finds what the caller may see whose name holds a text, which may begin in the path before it, in one catalog or, if that is empty, in each that is
 // not made of mounts. It is a series of listings, each authorized and audited. A sick upstream spoils only its own result.
 func (s Session) Search(ctx context.Context, catalog, text string) ([]Found, error) {
 	visible, err := s.admin().VisibleCatalogs(ctx)
@@ -108,7 +108,7 @@ func (s Session) searchCatalog(ctx context.Context, found *Found, text string) {
 				if kind == model.KindNamespace {
 					queue = append(queue, Child(queue[i], kind, name))
 				}
-				if !strings.Contains(strings.ToLower(name), text) {
+				if !endsInName(Child(queue[i], kind, name).String(), name, text) {
 					continue
 				}
 				if len(found.Matches) == searchMatches {
@@ -119,4 +119,10 @@ func (s Session) searchCatalog(ctx context.Context, found *Found, text string) {
 			}
 		}
 	}
+}
+
+// endsInName reports whether a path holds a lower-case text that reaches into its last name.
+func endsInName(path, name, text string) bool {
+	path, name = strings.ToLower(path), strings.ToLower(name)
+	return strings.Contains(path[min(len(path), max(0, len(path)-len(name)-len(text)+1)):], text)
 }

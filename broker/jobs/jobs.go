@@ -46,6 +46,8 @@ type Job struct {
 	// when the job took the process down with it.
 	Failures   int `json:"failures,omitempty"`
 	Unfinished int `json:"unfinished,omitempty"`
+	// LastError is the public message of the latest of the Failures.
+	LastError string `json:"last-error,omitempty"`
 	// Details is a JSON object whose members belong to the kind.
 	Details jsontext.Value `json:",embed"`
 }

@@ -123,3 +123,16 @@ func TestARecurringJobStays(t *testing.T) {
 	eventually(t, func() bool { return runs.Load() >= 3 })
 	assert.NotNil(t, stored(t, s, kind, "j"))
 }
+
+func TestABacklogHoldsOneRealmsJobsAndTheirLastError(t *testing.T) {
+	kind := &Kind{Name: "work", Run: func(context.Context, *Job) error { return fault.Unavailable.Wrap(io.EOF, "The bucket is away") }}
+	q := replica(t, storetest.New(t), time.Hour, kind)
+	for name, realm := range map[string]string{"a": "ours", "b": "ours", "c": "theirs"} {
+		require.NoError(t, q.Add(t.Context(), kind, name, Job{Realm: realm, CatalogID: realm}, nil))
+	}
+	want := []*Backlog{{Kind: "work", CatalogID: "ours", Jobs: 2, Failing: 2, LastError: "The bucket is away"}}
+	eventually(t, func() bool {
+		got, err := q.Backlogs(t.Context(), "ours")
+		return err == nil && assert.ObjectsAreEqual(want, got)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -97,7 +98,7 @@ func (q *Queue) run(ctx context.Context, kind *Kind, job *storedJob) error {
 	case failure != nil && stopping:
 		return q.postpone(ctx, job, 0)
 	case failure == nil && kind.Every > 0:
-		job.Failures = 0
+		job.Failures, job.LastError = 0, ""
 		return q.postpone(ctx, job, kind.Every)
 	case failure == nil || fault.IsRefusal(failure):
 		if failure != nil {
@@ -108,6 +109,7 @@ func (q *Queue) run(ctx context.Context, kind *Kind, job *storedJob) error {
 		return err
 	}
 	job.Failures++
+	job.LastError = strings.ToValidUTF8(fault.Shorten(fault.From(failure).Message, fault.MaxMessageSize), "")
 	pause := q.retryPause(kind, &job.Job)
 	slog.Warn("a background job failed", "kind", kind.Name, "job", job.key.Name, "next-run-in", pause.String(), "error", failure)
 	return q.postpone(ctx, job, pause)

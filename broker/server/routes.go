@@ -24,7 +24,7 @@ func (s *Server) routes() http.Handler {
 	api.Mount(mux, s.Broker, managementapi.Routes())
 	api.Mount(mux, s.Broker, polarisapi.Routes())
 	icebrokerapi.Mount(mux, s.Broker, planner)
-	(&console.Console{Broker: s.Broker, Keys: s.keys, PublicURL: s.settings.PublicURL}).Mount(&mux.ServeMux)
+	(&console.Console{Broker: s.Broker, Planner: planner, Keys: s.keys, PublicURL: s.settings.PublicURL}).Mount(&mux.ServeMux)
 
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)

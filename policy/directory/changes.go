@@ -80,9 +80,9 @@ func objectOf(kind string, key any) model.ObjectKey {
 // ChangeQuery selects change records. A zero field selects all.
 type ChangeQuery struct {
 	Actor, Operation, RequestID string
-	// Object is a part of the name of something that was touched.
-	Object       string
-	Since, Until time.Time
+	// Object is a part of the name of something that was touched, and OperationPart one of the operation's. Case does not count.
+	Object, OperationPart string
+	Since, Until          time.Time
 	// Before is the Next of an earlier page.
 	Before int64
 	// Limit is 100 by default, and at most 1000.
@@ -166,5 +166,9 @@ func (q ChangeQuery) matches(record ChangeRecord) bool {
 	is := func(wanted, actual string) bool { return wanted == "" || strings.EqualFold(wanted, actual) }
 	return is(q.Actor, record.Actor) && is(q.Operation, record.Operation) && is(q.RequestID, record.RequestID) &&
 		!record.Time.Before(q.Since) && (q.Until.IsZero() || record.Time.Before(q.Until)) &&
-		slices.ContainsFunc(record.Items, func(item ChangeItem) bool { return strings.Contains(item.Name, q.Object) })
+		holds(record.Operation, q.OperationPart) && slices.ContainsFunc(record.Items, func(item ChangeItem) bool { return holds(item.Name, q.Object) })
+}
+
+func holds(text, part string) bool {
+	return strings.Contains(strings.ToLower(text), strings.ToLower(part))
 }

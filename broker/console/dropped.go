@@ -1,0 +1,26 @@
+package console
+
+import (
+	"slices"
+
+	"icebroker/broker/trash"
+	"icebroker/internal/model"
+)
+
+func showDropped(p *page, on model.Securable) error {
+	items, err := p.session.ListDropped(p.ctx, on)
+	slices.SortStableFunc(items, func(a, b trash.Item) int { return b.Dropped.Compare(a.Dropped) })
+	p.Data["Dropped"] = paged(p, items)
+	return err
+}
+
+func undrop(p *page) error {
+	dropped := formObject(p)
+	back := dropped
+	back.Name = p.typed("as")
+	if err := back.CheckShape(); err != nil {
+		return p.session.Refuse(p.ctx, dropped.Catalog, err)
+	}
+	p.next = objectLink(back)
+	return p.session.Undrop(p.ctx, dropped, p.Value("uuid"), back.Ident())
+}
