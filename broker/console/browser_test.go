@@ -26,7 +26,8 @@ type browser struct {
 	ctx context.Context
 }
 
-func startBrowser(t *testing.T) *browser {
+// sharedChromium is the context of the one browser that all tests use.
+var sharedChromium = testenv.Shared(func(t testenv.T) context.Context {
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(testenv.Chromium(t)), chromedp.UserDataDir(testenv.TempDir(t)), chromedp.WindowSize(1280, 900), chromedp.StartTimeout(browserPatience),
 	}
@@ -45,7 +46,17 @@ func startBrowser(t *testing.T) *browser {
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
-	require.NoError(t, chromedp.Do(ctx, chromedp.Navigate("about:blank")))
+	if err := chromedp.Do(ctx, chromedp.Navigate("about:blank")); err != nil {
+		t.Fatalf("Chromium did not start: %v", err)
+	}
+	return ctx
+})
+
+// startBrowser opens a tab with cookies of its own.
+func startBrowser(t *testing.T) *browser {
+	ctx, closeTab := chromedp.NewContext(sharedChromium(t), chromedp.WithNewBrowserContext())
+	t.Cleanup(closeTab)
+	require.NoError(t, chromedp.Do(ctx, chromedp.Navigate("about:blank"), chromedp.EmulateViewport(1280, 900)))
 	return &browser{t, ctx}
 }
 
@@ -108,4 +119,21 @@ func (b *browser) signIn(url, id, secret string) {
 	b.do(chromedp.Navigate(url + "/console/sign-in"))
 	b.fill("client-id", id, "client-secret", secret+"\r")
 	b.see("Catalogs")
+}
+
+// tabTo presses Tab until the control with a label or a name has the focus.
+func (b *browser) tabTo(label string) {
+	b.t.Helper()
+	for range 100 {
+		if b.eval(`document.activeElement.innerText.trim()`) == label || b.eval(`document.activeElement.name ?? ""`) == label {
+			return
+		}
+		b.do(chromedp.KeyEvent("\t"))
+	}
+	b.t.Fatalf("the keyboard does not reach %q on a page that says: %s", label, b.text())
+}
+
+// warnsOfLeaving reports whether the browser would ask before it left the page.
+func (b *browser) warnsOfLeaving() bool {
+	return b.eval(`String(!dispatchEvent(new Event("beforeunload", {cancelable: true})))`) == "true"
 }

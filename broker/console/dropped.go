@@ -1,9 +1,11 @@
 package console
 
 import (
+	"errors"
 	"slices"
 
 	"icebroker/broker/trash"
+	"icebroker/internal/fault"
 	"icebroker/internal/model"
 )
 
@@ -22,5 +24,9 @@ func undrop(p *page) error {
 		return p.session.Refuse(p.ctx, dropped.Catalog, err)
 	}
 	p.next = objectLink(back)
-	return p.session.Undrop(p.ctx, dropped, p.Value("uuid"), back.Ident())
+	err := p.session.Undrop(p.ctx, dropped, p.Value("uuid"), back.Ident())
+	if errors.Is(err, fault.AlreadyExists) {
+		return fault.AlreadyExists.New("The name %s is in use. Type another one, and undrop it again.", back.Ident())
+	}
+	return err
 }

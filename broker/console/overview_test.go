@@ -17,12 +17,11 @@ import (
 // await reloads a page until it says something.
 func (v *visitor) await(path, text string) answer {
 	v.t.Helper()
-	var page answer
-	require.Eventually(v.t, func() bool {
-		page = v.get(path)
-		return strings.Contains(page.text(), text)
-	}, 2*time.Minute, 100*time.Millisecond, "no %q", text)
-	return page
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		if page := v.get(path); strings.Contains(page.text(), text) || time.Now().After(deadline) {
+			return page.want(http.StatusOK, text)
+		}
+	}
 }
 
 func TestTheOverviewShowsTheProbedState(t *testing.T) {

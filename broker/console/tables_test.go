@@ -18,20 +18,20 @@ const rolledBack = `{"metadata-location":"s3://b/t/m.json","metadata":{"format-v
 	"default-sort-order-id":1,"sort-orders":[{"order-id":1,"fields":[{"source-id":1,"transform":"identity","direction":"desc","null-order":"nulls-last"}]}],
 	"refs":{"main":{"snapshot-id":11,"type":"branch"},"audit":{"snapshot-id":22,"type":"branch"}},"properties":{"icebroker.plain-table":"true"},
 	"snapshots":[
-		{"snapshot-id":11,"timestamp-ms":1700000000000,"summary":{"operation":"delete","total-records":"1238","total-position-deletes":"3"}},
-		{"snapshot-id":22,"parent-snapshot-id":11,"timestamp-ms":1700000060000,"summary":{"operation":"append","total-records":"999600"}}]}}`
+		{"snapshot-id":11,"timestamp-ms":1700000000000,"manifest-list":"s3://b/t/l.avro","summary":{"operation":"delete","total-records":"1238","total-position-deletes":"3"}},
+		{"snapshot-id":22,"parent-snapshot-id":11,"timestamp-ms":1700000060000,"manifest-list":"s3://b/t/l.avro","summary":{"operation":"append","total-records":"999600"}}]}}`
 
 func TestATablesFiguresAreExact(t *testing.T) {
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/tables/t") {
+		if strings.HasSuffix(r.URL.Path, "/tables/t00001") {
 			fmt.Fprint(w, rolledBack)
 		} else {
-			fmt.Fprint(w, `{"defaults":{},"overrides":{}}`)
+			largeUpstream(w, r)
 		}
 	}))
 	defer upstream.Close()
 	b := brokertest.Start(t, lake+`  partner: {connection: {type: rest, uri: "`+upstream.URL+`"}}`)
-	root, table := signIn(t, b, "root"), "browse?catalog=partner&namespace=db&table=t"
+	root, table := signIn(t, b, "root"), "browse?catalog=partner&namespace=db&table=t00001"
 	root.get(table).want(200, "Rows, before deletes 1,238 Position deletes 3", "id desc nulls last", "plain Hive table",
 		"Current snapshot (UTC) 2023-11-14 22:13:20", "Last commit (UTC) 2023-11-14 22:15:20")
 	root.get(table+"&tab=snapshots").want(200, "append 22 audit – – 999,600", "delete 11 current main – – 1,238 3")

@@ -20,7 +20,7 @@ func TestADroppedTableIsBroughtBack(t *testing.T) {
 
 	shown := root.get(dropped).want(200, "sales.orders", "by root").asShown()
 	form := []string{"do", "undrop", "on", shown.Get("on"), "uuid", shown.Get("uuid")}
-	root.post(dropped, append(form, "as", shown.Get("as"))...).want(409, "exists")
+	root.post(dropped, append(form, "as", shown.Get("as"))...).want(409, "Type another one")
 	root.post(dropped, append(form, "as", "orders_old ")...).want(200, "It is back", "orders_old")
 	assert.Equal(t, uuid, b.Root.Get(table+"orders_old").Get("metadata.table-uuid").String())
 }

@@ -102,7 +102,7 @@ func (c *catalogCheck) checkWrite(ctx context.Context, directory string) bool {
 		c.skip("the catalog is read-only", stepWrite)
 		return true
 	}
-	return c.probe(ctx, stepWrite, directory, ", or set read-only: true on the connection.")
+	return c.probe(ctx, stepWrite, directory, ", or make the connection read-only.")
 }
 
 // probe writes, reads and deletes a file. The advice continues the fix for a failure.
