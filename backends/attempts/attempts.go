@@ -94,7 +94,7 @@ func (r Record) Sending() []store.Write {
 		return nil
 	}
 	until := time.Now().Add(model.ChangeDeadline).UnixMilli()
-	return []store.Write{{Key: r.key, Expect: store.Any, Value: strconv.AppendInt(nil, until, 10)}}
+	return []store.Write{{Key: r.key, Expect: store.Any, Value: strconv.AppendInt(nil, until, 10), Unshared: true}}
 }
 
 // voided names the latest records that this process is to delete, because an answer does not wait for that.

@@ -35,23 +35,28 @@ func postgresStatements(batch store.Batch, version store.Version) (statements []
 	return statements
 }
 
-// joinToSwap makes one statement of a swap and an unshared record, which is what a commit and its history are.
+// joinToSwap makes one statement of a swap and unshared records, which is what a commit, its attempt and its history are.
 func joinToSwap(batch store.Batch, version store.Version) (statement, bool) {
-	if len(batch.Writes) != 2 || len(batch.Empty) > 0 {
-		return statement{}, false
-	}
-	for i, added := range batch.Writes {
-		swap := batch.Writes[1-i]
-		if added.Unshared && added.Action == store.Put && added.Expect == store.Any &&
-			swap.Action == store.Put && swap.Expect != store.Any && swap.Expect != store.Absent {
-			joined := putStatement(swap, version)
-			joined.text = "WITH swapped AS (" + joined.text + " RETURNING version) " + insertInto +
-				"SELECT $6::bytea, $7::bytea, version, $8::bytea FROM swapped" + onConflict + overwrite
-			joined.args = append(joined.args, keyArgs(added.Key, added.Value)...)
-			return joined, true
+	var swaps []store.Write
+	var scopes, names, values [][]byte
+	for _, write := range batch.Writes {
+		switch {
+		case write.Action != store.Put || write.Expect == store.Absent || write.Expect == store.Any && !write.Unshared:
+			return statement{}, false
+		case write.Expect == store.Any:
+			scopes, names, values = append(scopes, []byte(write.Key.Scope)), append(names, []byte(write.Key.Name)), append(values, write.Value)
+		default:
+			swaps = append(swaps, write)
 		}
 	}
-	return statement{}, false
+	if len(swaps) != 1 || len(names) == 0 || len(batch.Empty) > 0 {
+		return statement{}, false
+	}
+	joined := putStatement(swaps[0], version)
+	joined.text = "WITH swapped AS (" + joined.text + " RETURNING version) " + insertInto +
+		"SELECT scope, name, version, value FROM swapped, unnest($6::bytea[], $7::bytea[], $8::bytea[]) AS given (scope, name, value)" + onConflict + overwrite
+	joined.args = append(joined.args, scopes, names, values)
+	return joined, true
 }
 
 // bulkStatement locks its rows in the order of their names, as every batch does.
