@@ -3,6 +3,7 @@ package broker_test
 import (
 	"cmp"
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,7 +65,12 @@ func undropSurvivesFaults(t *testing.T, b backend) {
 			f, s, w := startSabotaged(t, b, m)
 			f.Root.Delete(f.table("t") + withPurge).Want(204)
 			struck, err := s.run(f, func(ctx context.Context, session *broker.Session) error {
-				return session.Undrop(ctx, f.securable("t"), "", f.ident("back"))
+				for { // a pass over a busy metastore may take longer than a request waits
+					err := session.Undrop(ctx, f.securable("t"), "", f.ident("back"))
+					if err == nil || s.isDead() || !strings.Contains(err.Error(), "is being taken") {
+						return err
+					}
+				}
 			})
 			name := "back"
 			if f.undrop(f.Root, "t", f.as("rival")).Status == 200 {
