@@ -5,6 +5,7 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -114,6 +115,16 @@ func TestIntegrationAFormOutlivesItsSession(t *testing.T) {
 	admin.click("Create catalog", "The catalog is saved")
 }
 
+func TestIntegrationACardThatIsBeingCheckedUpdatesItself(t *testing.T) {
+	release := make(chan struct{})
+	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
+	defer upstream.Close()
+	defer close(release)
+	b, admin := brokertest.Start(t, `catalogs: {slow: {connection: {type: rest, uri: "`+upstream.URL+`"}}}`), startBrowser(t)
+	admin.signIn(b.URL, "root", brokertest.Secret)
+	admin.see("The upstream did not answer within")
+}
+
 func TestIntegrationAMissingBucketIsNotHealthy(t *testing.T) {
 	minio := testenv.SharedMinIO(t)
 	b := brokertest.Start(t, "catalogs:\n  lost:\n    storage: "+storageIn(minio, "s3://no-such-bucket/w"))
@@ -142,19 +153,25 @@ func TestIntegrationASurveyOffersToAdoptADirectory(t *testing.T) {
 	upstream := brokertest.Start(t, catalog)
 	upstream.Root.CreateNamespace("lake", "sales")
 	upstream.Root.Post("lake/namespaces/sales/tables", brokertest.Table("orders")).Want(200)
+	upstream.Root.Post("lake/namespaces/sales/tables", brokertest.Table("neighbor", `"properties":{"write.data.path":"`+warehouse+`/elsewhere"}`)).Want(200)
 	b := brokertest.Start(t, catalog+`
-    connection: {type: rest, uri: "`+upstream.URL+`/api/catalog", remote-catalog: lake, auth: {type: oauth2, client-id: root, client-secret: $SECRET}}`)
+    connection: {type: rest, uri: "`+upstream.URL+`/api/catalog", remote-catalog: lake, auth: {type: oauth2, client-id: root, client-secret: $SECRET}}
+principals:
+  writer: {secret: $SECRET, roles: [writers]}`)
 	root, place := signIn(t, b, "root"), warehouse+"/elsewhere"
 	survey := root.get("browse?catalog=lake&tab=survey").want(200).all(`href="([^"]*)">Start a survey`)[0]
-	root.await(survey, "No table needs attention Tables surveyed: 1")
+	root.await(survey, "No table needs attention Tables surveyed: 2")
 
+	// A table's metadata is doubted once someone with rights on it alone could have written it.
+	root.grant(orders, "TABLE_WRITE_DATA", "role", "writers", "confirmed", "yes").want(200)
+	b.As("writer").With("X-Iceberg-Access-Delegation", "vended-credentials").Get("lake/namespaces/sales/tables/orders").Want(200, "s3.session-token")
 	upstream.Root.Post("lake/namespaces/sales/tables/orders",
 		`{"requirements":[],"updates":[{"action":"set-properties","updates":{"write.data.path":"`+place+`"}}]}`).Want(200)
 	button := root.await(survey, "sales.orders unadopted").want(200, place+" ").asShown()
-	confirmation := root.do(http.MethodPost, survey, button.Encode()).want(200, "Adopt "+place+"?").asShown()
+	confirmation := root.do(http.MethodPost, survey, button.Encode()).want(200, "Adopt "+place+"?", "It also holds files of lake.sales.neighbor").asShown()
 	confirmation.Set("confirmed", "yes")
 	root.do(http.MethodPost, survey, confirmation.Encode()).want(200, "The directory is adopted")
-	root.await(survey, "No table needs attention")
+	root.await(survey, "sales.orders shared").lacks("unadopted")
 }
 
 func storageIn(minio *testenv.MinIO, warehouse string) string {

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"context"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -38,13 +40,22 @@ type document struct {
 	metadataLocation string
 }
 
-func loadDocument(p *page, on model.Securable) (*document, error) {
-	loaded, err := p.session.Load(p.ctx, on, broker.LoadOptions{})
+func readDocument(ctx context.Context, session *broker.Session, on model.Securable) (*document, error) {
+	loaded, err := session.Load(ctx, on, broker.LoadOptions{})
 	if err != nil {
 		return nil, err
 	}
 	doc := &document{metadataLocation: loaded.MetadataLocation}
 	readLeniently(loaded.Metadata, doc)
+	return doc, nil
+}
+
+// loadDocument is readDocument for the page's own object, whose heading it completes.
+func loadDocument(p *page, on model.Securable) (*document, error) {
+	doc, err := readDocument(p.ctx, p.session, on)
+	if err != nil {
+		return nil, err
+	}
 	p.Data["Comment"] = string(doc.Properties["comment"])
 	p.Data["Plain"] = doc.Properties["icebroker.plain-table"] == "true"
 	return doc, nil

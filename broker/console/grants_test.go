@@ -138,7 +138,7 @@ func TestTheAccessTabOmitsNoGrant(t *testing.T) {
 	root.grant("catalog=lake&namespace=sales", "TABLE_READ_DATA", "role", "analysts", "confirmed", "yes").want(200)
 	root.get("browse?tab=access&catalog=lake").want(200, "Grants beneath it", "TABLE_READ_DATA on lake.sales Revoke", "TABLE_WRITE_DATA on lake.sales.orders")
 	root.get("browse?tab=access&catalog=lake&namespace=hr").want(200).lacks("analysts_grants →", "empty_grants</a>")
-	root.get("browse?tab=access&catalog=all").want(200, "Through its mounts shop keeper, lister, reader, root, steward, and the holders of 1 more")
+	root.get("browse?tab=access&catalog=all").want(200, "Through its mounts shop keeper, lister, reader, root, steward. Grants on parts of it: 1")
 
 	root.get("browse?tab=access&catalog=lake&namespace=sales&table=typo").want(404, "This table does not exist", "analysts_grants").lacks("Grant access", "tab=schema")
 	root.get("browse?tab=access&catalog=lake&namespace=typo").want(404, "This namespace does not exist")

@@ -64,17 +64,6 @@ func trafficCharts(traffic []inspect.Traffic) []chart {
 	return []chart{newChart("Requests/s", rates, false, count), newChart("Mean latency", latencies, false, latency), errs}
 }
 
-func showSearch(p *page) (err error) {
-	p.Title, p.view = "Search", "search"
-	p.Data["Catalogs"], err = p.admin().VisibleCatalogs(p.ctx)
-	if text := strings.TrimSpace(p.Value("q")); err == nil && text != "" {
-		var results []inspect.Found
-		results, err = p.inspect().Search(p.ctx, p.Value("catalog"), text)
-		p.Data["Results"] = slices.DeleteFunc(results, func(f inspect.Found) bool { return len(f.Matches) == 0 && f.Incomplete == "" })
-	}
-	return ignoreDenial(err)
-}
-
 func showConnect(p *page) error {
 	p.Area, p.Title, p.view = "connect", "Connect an engine", "connect"
 	visible, err := p.admin().VisibleCatalogs(p.ctx)

@@ -77,7 +77,7 @@ func showActivity(p *page, on model.Securable) error {
 			return err
 		}
 		for _, entry := range found.Entries {
-			if oldest = entry.Time; !aboutAccess(entry.Operation) {
+			if oldest = entry.Time; !slices.ContainsFunc(administrative, func(op *policy.Operation) bool { return op.Name == entry.Operation }) {
 				counted.add(entry)
 			}
 		}
@@ -99,7 +99,7 @@ func showActivity(p *page, on model.Securable) error {
 	return nil
 }
 
-// aboutAccess reports whether an operation concerns a table's grants, and not the table.
-func aboutAccess(operation string) bool {
-	return slices.Contains([]string{policy.GrantOn[model.KindTable].Name, policy.RevokeOn[model.KindTable].Name, policy.ExplainAccess.Name}, operation)
+// administrative holds the operations that name a table, but neither read nor write it.
+var administrative = []*policy.Operation{
+	policy.GrantOn[model.KindTable], policy.RevokeOn[model.KindTable], policy.ExplainAccess, policy.MoveObjects, policy.AdoptPlaces,
 }

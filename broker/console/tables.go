@@ -67,13 +67,22 @@ func (s *schema) terms(fields []layoutField) (terms []string) {
 	return terms[:min(len(terms), pageSize)]
 }
 
+// columns returns the current schema of a table or view.
+func (d *document) columns() (current schema) {
+	id := d.CurrentSchemaID
+	if version := findByID(d.Versions, d.CurrentVersionID); version != nil {
+		id = version.SchemaID
+	}
+	current.addAll(nil, cmp.Or(findByID(d.Schemas, id), &d.OnlySchema).Fields)
+	return current
+}
+
 func showSchema(p *page, on model.Securable) error {
 	doc, err := loadDocument(p, on)
 	if err != nil {
 		return err
 	}
-	var columns schema
-	columns.addAll(nil, cmp.Or(findByID(doc.Schemas, doc.CurrentSchemaID), &doc.OnlySchema).Fields)
+	columns := doc.columns()
 	spec := cmp.Or(findByID(doc.Specs, doc.DefaultSpecID), &partitionSpec{Fields: doc.OnlySpec})
 	p.Data["Schema"], p.Data["Partitioning"] = columns, columns.terms(spec.Fields)
 	p.Data["Order"] = columns.terms(cmp.Or(findByID(doc.SortOrders, doc.DefaultSortOrderID), &sortOrder{}).Fields)
@@ -90,13 +99,11 @@ func showSQL(p *page, on model.Securable) error {
 		return err
 	}
 	version := cmp.Or(findByID(doc.Versions, doc.CurrentVersionID), &viewVersion{})
-	var columns schema
-	columns.addAll(nil, cmp.Or(findByID(doc.Schemas, version.SchemaID), &schemaVersion{}).Fields)
 	var dialects []fact
 	for _, representation := range version.Representations {
 		dialects = append(dialects, fact{representation.Dialect, representation.SQL})
 	}
-	p.Data["Schema"], p.Data["Dialects"] = columns, dialects
+	p.Data["Schema"], p.Data["Dialects"] = doc.columns(), dialects
 	p.Data["Defaults"] = []fact{{"Default catalog", version.DefaultCatalog}, {"Default namespace", version.DefaultNamespace.Quoted()}}
 	return nil
 }

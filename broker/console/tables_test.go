@@ -33,7 +33,7 @@ func TestATablesFiguresAreExact(t *testing.T) {
 	b := brokertest.Start(t, lake+`  partner: {connection: {type: rest, uri: "`+upstream.URL+`"}}`)
 	root, table := signIn(t, b, "root"), "browse?catalog=partner&namespace=db&table=t00001"
 	root.get(table).want(200, "Rows, before deletes 1,238 Position deletes 3", "id desc nulls last", "plain Hive table",
-		"Current snapshot (UTC) 2023-11-14 22:13:20", "Last commit (UTC) 2023-11-14 22:15:20")
+		"Current snapshot (UTC) 2023-11-14 22:13:20", "Last commit (UTC) 2023-11-14 22:15:20").lacks("Equality deletes")
 	root.get(table+"&tab=snapshots").want(200, "append 22 audit – – 999,600", "delete 11 current main – – 1,238 3")
 
 	b.Root.CreateNamespace("lake", "db")
@@ -62,4 +62,15 @@ func TestAuditFiltersForgiveCaseAndParts(t *testing.T) {
 	root.get("changes?operation=delete").want(200, "No change matches")
 	root.get("requests?principal=ROOT&operation=eate+principal+r").want(200, "CREATE_PRINCIPAL_ROLE Team")
 	assert.Contains(t, root.get("requests?operation=create").want(200, "Several operations match").html, "operation=CREATE_TABLE")
+}
+
+func TestSearchFindsTheColumnsOfWhatTheCallerMayLoad(t *testing.T) {
+	b := startStaffed(t)
+	for _, namespace := range []string{"sales", "hr"} {
+		b.Root.Post("lake/namespaces/"+namespace+"/tables", strings.Replace(brokertest.Table("people"), `"name":"id"`, `"name":"Email"`, 1)).Want(200)
+	}
+	root, search := signIn(t, b, "root"), "search?q=mail&columns=yes"
+	root.get(search).want(200, "lake.hr.people Email Column", "lake.sales.people Email Column").lacks("orders")
+	root.grant("catalog=lake&namespace=sales", "TABLE_READ_DATA", "role", "listers", "confirmed", "yes").want(200)
+	signIn(t, b, "lister").get(search).want(200, "lake.sales.people Email").lacks("hr.people", "may not be all")
 }

@@ -1,13 +1,22 @@
 package console_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"icebroker/broker/brokertest"
+	"icebroker/broker/jobs"
+	"icebroker/internal/fault"
+	"icebroker/internal/model"
+	"icebroker/internal/scan/scantest"
 )
 
 func TestADroppedTableIsBroughtBack(t *testing.T) {
@@ -65,4 +74,28 @@ func TestASinksBacklogAndErrorAreShown(t *testing.T) {
 	b := brokertest.Start(t, lake+"events:\n  hook: {type: webhook, url: \""+sink.URL+"\", secret: a-secret-for-the-test-webhook}\n")
 	b.Root.CreateNamespace("lake", "sales")
 	assert.Regexp(t, `hook [1-9]\d* 20\d\d-`, signIn(t, b, "root").await("jobs", "502").text())
+}
+
+func TestATablesFilesAreCountedByPartition(t *testing.T) {
+	b := brokertest.Start(t, lake)
+	b.Root.CreateNamespace("lake", "sales")
+	table := scantest.Table{Put: func(location string, content []byte) {
+		path := strings.TrimPrefix(location, "file://")
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(t, os.WriteFile(path, content, 0o600))
+	}}
+	table.Location = b.Root.Post("lake/namespaces/sales/tables", scantest.Create("orders")).Want(200).Get("metadata.location").Str
+	for _, files := range []int{2, 3} {
+		b.Root.Post("lake/namespaces/sales/tables/orders", table.Append(t, 1, files)).Want(200)
+	}
+	signIn(t, b, "root").get("browse?tab=files&"+orders).want(200, "Data files 5", "Manifests 2", "batch=1 3 3 0 12 KiB batch=0 2 2 0 8 KiB")
+}
+
+func TestAFailingJobIsShownWithItsError(t *testing.T) {
+	b := brokertest.Start(t, lake)
+	kind := &jobs.Kind{Name: "chore", Run: func(context.Context, *jobs.Job) error { return fault.Unavailable.New("The bucket is away") }}
+	queue := b.Server().Broker.Jobs()
+	queue.Register(kind)
+	require.NoError(t, queue.Add(t.Context(), kind, "one", jobs.Job{Realm: model.DefaultRealm}, nil))
+	signIn(t, b, "root").await("jobs", "chore – 1 1 The bucket is away")
 }

@@ -60,6 +60,8 @@ func Child(parent model.Securable, kind model.Kind, name string) model.Securable
 type Found struct {
 	Catalog string
 	Matches []model.Securable
+	// Tables lists all tables and views that were met, for a caller that looks further into them.
+	Tables []model.Securable
 	// Incomplete says why there may be more, if there may.
 	Incomplete string
 }
@@ -107,6 +109,9 @@ func (s Session) searchCatalog(ctx context.Context, found *Found, text string) {
 			for _, name := range listing.Names {
 				if kind == model.KindNamespace {
 					queue = append(queue, Child(queue[i], kind, name))
+				}
+				if kind == model.KindTable || kind == model.KindView {
+					found.Tables = append(found.Tables, Child(queue[i], kind, name))
 				}
 				if !endsInName(Child(queue[i], kind, name).String(), name, text) {
 					continue
