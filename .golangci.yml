@@ -69,7 +69,7 @@ linters:
         drivers:
           list-mode: lax
           files: ["${config-path}/broker/**", "${config-path}/cmd/icebroker/**", "!$test"]
-          allow: [icebroker/backends/registry, icebroker/backends/guard]
+          allow: [icebroker/backends/registry, icebroker/backends/guard, icebroker/backends/attempts]
           deny: [{pkg: icebroker/backends/}]
         backends-itself:
           list-mode: lax

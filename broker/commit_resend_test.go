@@ -37,12 +37,12 @@ func (f *fixture) changeSchema(table string, columns map[int]string) string {
 		current.Get("current-schema-id").Int(), current.Get("last-column-id").Int(), strings.Join(fields, ","))
 }
 
-// commitElsewhere sends a commit as root to another replica.
-func (f *fixture) commitElsewhere(table, body string) (outcome error) {
+// commitElsewhere sends a commit to table t, as root, to another replica.
+func (f *fixture) commitElsewhere(body string) (outcome error) {
 	commit, err := metadata.ParseCommit([]byte(body))
 	require.NoError(f.t, err)
 	_, _ = newSaboteur(mishap{step: 1000}).run(f, func(ctx context.Context, s *broker.Session) error {
-		_, outcome = s.Commit(ctx, model.Securable{Kind: model.KindTable, Catalog: "c", Namespace: model.Namespace{f.db}, Name: table}, commit)
+		_, outcome = s.Commit(ctx, model.Securable{Kind: model.KindTable, Catalog: "c", Namespace: model.Namespace{f.db}, Name: "t"}, commit)
 		return nil
 	})
 	return outcome
@@ -55,10 +55,10 @@ func TestAnAppliedCommitIsNeverRefusedWhenResent(t *testing.T) {
 			f := start(t, b)
 			f.create("t")
 			route, maker, first := f.table("t"), f.As("maker"), bt.Append("main", 0, 1, 1)
-			require.NoError(t, f.commitElsewhere("t", first))
+			require.NoError(t, f.commitElsewhere(first))
 
 			for _, kind := range []string{"tag", "branch"} {
-				require.NoError(t, f.commitElsewhere("t", createRef(kind, kind, 1)))
+				require.NoError(t, f.commitElsewhere(createRef(kind, kind, 1)))
 				f.Root.Post(route, createRef(kind, kind, 1)).Want(200, `"refs"`)
 				if b.name == native.name { // the other's upstream is a broker too, to which all commits are root's
 					maker.Post(route, createRef(kind, kind, 1)).Want(409)
@@ -80,7 +80,7 @@ func TestAnAppliedCommitIsNeverRefusedWhenResent(t *testing.T) {
 			}
 
 			added := f.changeSchema("t", map[int]string{7: "a"})
-			require.NoError(t, f.commitElsewhere("t", added))
+			require.NoError(t, f.commitElsewhere(added))
 			renamed := f.changeSchema("t", map[int]string{7: "b"})
 			f.Root.Post(route, renamed).Want(200)
 			f.Root.Post(route, f.changeSchema("t", map[int]string{7: "c"})).Want(200)
@@ -97,7 +97,7 @@ func TestAnAppliedCommitIsNeverRefusedWhenResent(t *testing.T) {
 			f.As("guest").Post(route, appended).Want(403)
 
 			f.rename(f.Root, "t", "u").Want(204)
-			require.ErrorIs(t, f.commitElsewhere("t", first), fault.StateUnknown)
+			require.ErrorIs(t, f.commitElsewhere(first), fault.StateUnknown)
 
 			require.NoError(t, f.Server().Broker.Sweep(t.Context(), time.Now()))
 			f.Root.Post(route, first).Want(500)

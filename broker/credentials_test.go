@@ -144,7 +144,7 @@ func vending(t *testing.T, b backend) {
 	require.Equal(t, "s3a://lake/wh/alias", alias.Get("metadata.location").Str)
 	require.Contains(t, alias.Get("storage-credentials.0.prefix").Str, "s3a://lake/wh/alias")
 
-	f.Apply(strings.Replace(f.config, "s3://lake/wh", "s3://lake/new", 1))
+	f.Apply("strand-tables: [c]\n" + strings.Replace(f.config, "s3://lake/wh", "s3://lake/new", 1))
 	reader.Get(f.table("orders")).Want(403)
 	reader.Get(f.table("orders") + "/credentials").Want(403)
 }
