@@ -99,7 +99,11 @@ func showObject(p *page) error {
 
 // find returns the kind of an object, or the error for a missing one. It does not wait long for an upstream.
 func find(p *page, on model.Securable) (_ model.Kind, err error) {
-	ctx, cancel := context.WithTimeout(p.ctx, glanceTimeout)
+	patience := listTimeout
+	if catalog := p.session.Caller().Directory().Catalogs[p.resolve(on).Catalog]; catalog != nil && catalog.Connection != nil {
+		patience = glanceTimeout
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
 	defer cancel()
 	// One who may not load a policy or a generic table may still see it listed.
 	listed := func(kind model.Kind) error {

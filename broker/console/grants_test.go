@@ -111,15 +111,13 @@ func TestAFormThatIsSentTwiceGivesOneAnswer(t *testing.T) {
 		got.want(200, "The principal is deleted")
 	}
 
-	// A principal that must rotate its secret, like root, ends its own session by doing so.
-	first := b.Root.Post("/api/management/v1/principals", `{"principal":{"name":"boss"}}`).Want(201).Get("credentials.clientSecret").String()
-	boss, form := newVisitor(t, b), []string{"do", "rotate-secret", "confirmed", "yes", "once", once("principals")}
-	boss.post("sign-in", "client-id", "boss", "client-secret", first).want(200, "Sign out")
-	secret := boss.post("principal?principal=boss", form...).want(200).all(newSecret)[0]
-	b.Root.Post("/api/management/v1/principals/boss/reset", `{}`).Want(200)
-	boss.post("principal?principal=boss", form...).want(200, secret, "Sign in with it")
-	newVisitor(t, b).post("principal?principal=boss", form...).want(200, "the form was not saved").lacks(secret)
-	boss.post("principal?principal=boss", append(form, "more", "x")...).want(200, "the form was not saved").lacks(secret)
+	// Root's rotation ends its session, so the second sending finds none.
+	page, form := "principal?principal=root", []string{"do", "rotate-secret", "confirmed", "yes", "once", once("principals")}
+	secret := root.post(page, form...).want(200).all(newSecret)[0]
+	root.post(page, form...).want(200, secret, "Sign in with it")
+	newVisitor(t, b).post(page, form...).want(200, "the form was not saved").lacks(secret)
+	root.post(page, append(form, "more", "x")...).want(200, "the form was not saved").lacks(secret)
+	b.Anonymous().SignIn("root", secret)
 }
 
 func TestOnlyAnActionLeadsToItsNotice(t *testing.T) {
