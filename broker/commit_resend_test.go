@@ -65,7 +65,7 @@ func TestAnAppliedCommitIsNeverRefusedWhenResent(t *testing.T) {
 				}
 			}
 			f.Root.Post(route, bt.Append("branch", 1, 2, 2)).Want(200)
-			f.Root.Post(route, createRef("branch", "branch", 1)).Want(200)
+			f.Root.Post(route, createRef("branch", "branch", 1)).Want(500, "An earlier attempt")
 			f.Root.Post(route, update(`{"action":"set-snapshot-ref","ref-name":"tag","type":"tag","snapshot-id":2}`)).Want(200)
 			f.Root.Post(route, bt.Append("other", 0, 3, 3)).Want(200)
 			f.Root.Post(route, update(`{"action":"set-snapshot-ref","ref-name":"tag","type":"tag","snapshot-id":3}`)).Want(200)
@@ -105,6 +105,38 @@ func TestAnAppliedCommitIsNeverRefusedWhenResent(t *testing.T) {
 			left, err := f.Server().Broker.Inventory().Store.List(t.Context(), store.Range{Scope: "/attempts"})
 			require.NoError(t, err)
 			require.Empty(t, left)
+		})
+	}
+}
+
+// The second commit of each pair has the same text as the first, but is a new one that lost a race.
+func TestARepeatedChangeOfARefNeverSucceedsWithoutEffect(t *testing.T) {
+	setRef := func(kind, name string, snapshot int, more string) string {
+		return fmt.Sprintf(`{"action":"set-snapshot-ref","ref-name":%q,"type":%q,"snapshot-id":%d%s}`, name, kind, snapshot, more)
+	}
+	for _, b := range []backend{native, remote} {
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			f := start(t, b)
+			f.create("t")
+			route := f.table("t")
+			f.Root.Post(route, bt.Append("main", 0, 1, 1)).Want(200)
+			f.Root.Post(route, bt.Append("main", 1, 2, 2)).Want(200)
+
+			rollback := `{"requirements":[{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":2}],"updates":[` + setRef("branch", "main", 1, "") + `]}`
+			for range 2 {
+				f.Root.Post(route, rollback).Want(200, `"current-snapshot-id":1`)
+			}
+			f.Root.Post(route, update(setRef("branch", "main", 2, ""))).Want(200)
+			f.Root.Post(route, bt.Append("main", 2, 3, 3)).Want(200)
+			f.Root.Post(route, rollback).Want(500, "An earlier attempt")
+
+			for _, rival := range []string{setRef("tag", "v", 2, ""), setRef("branch", "v", 1, ""), setRef("tag", "v", 1, `,"max-ref-age-ms":60000`)} {
+				f.Root.Post(route, createRef("tag", "v", 1)).Want(200, `"v"`)
+				f.Root.Post(route, update(rival)).Want(200)
+				f.Root.Post(route, createRef("tag", "v", 1)).Want(500, "An earlier attempt")
+				f.Root.Post(route, update(`{"action":"remove-snapshot-ref","ref-name":"v"}`)).Want(200)
+			}
 		})
 	}
 }

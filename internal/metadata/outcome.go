@@ -78,6 +78,7 @@ func (d *Document) InEffect(c *Commit) bool {
 
 // StillShows reports whether a commit that is known to have been sent before has left its mark on this very table. A
 // schema that added a column counts even if another has replaced it, because no later commit can assign the same ids.
+// A ref counts only as it is now: refs come back to earlier states, so the same text may be a new commit that lost a race.
 func (d *Document) StillShows(c *Commit) bool {
 	identity := slices.DeleteFunc(slices.Clone(c.requirements), func(item commitItem) bool { return assertsLayout(item) || item.name == "assert-ref-snapshot-id" })
 	if newBuilder(d, time.Time{}).checkRequirements(identity) != nil {
@@ -86,7 +87,7 @@ func (d *Document) StillShows(c *Commit) bool {
 	if c.addsColumn() {
 		c = &Commit{updates: slices.DeleteFunc(slices.Clone(c.updates), hasName("set-current-schema"))}
 	}
-	return d.InEffect(c)
+	return d.InEffect(c) && newBuilder(d, time.Time{}).hasRefsOf(c)
 }
 
 func (c *Commit) addsColumn() bool {
@@ -126,6 +127,16 @@ func sameManifests(a, b *rawObject) bool {
 
 // refUpdatesTookEffect reports whether each ref is, or has been, where the commit leaves it.
 func (b *builder) refUpdatesTookEffect(c *Commit) bool {
+	return b.everyRef(c, func(name string, args *rawObject) bool { return b.refIsOrWasAt(name, args.int("snapshot-id")) })
+}
+
+// hasRefsOf reports whether each ref is exactly as the commit leaves it.
+func (b *builder) hasRefsOf(c *Commit) bool {
+	return b.everyRef(c, func(name string, args *rawObject) bool { return !overwriteRef(objectOf(b.refs().get(name)), args) })
+}
+
+// everyRef reports whether the refs that the commit removes are gone, and its last update of each other one passes a test.
+func (b *builder) everyRef(c *Commit, isSet func(name string, args *rawObject) bool) bool {
 	seen := map[string]bool{}
 	for _, update := range slices.Backward(c.updates) {
 		name := update.args.text("ref-name")
@@ -133,8 +144,7 @@ func (b *builder) refUpdatesTookEffect(c *Commit) bool {
 			continue
 		}
 		seen[name] = true
-		if update.name == "remove-snapshot-ref" && b.refs().has(name) ||
-			update.name == "set-snapshot-ref" && !b.refIsOrWasAt(name, update.args.int("snapshot-id")) {
+		if update.name == "remove-snapshot-ref" && b.refs().has(name) || update.name == "set-snapshot-ref" && !isSet(name, update.args) {
 			return false
 		}
 	}
