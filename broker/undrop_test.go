@@ -162,9 +162,32 @@ func aDroppedTableHoldsItsPlaces(t *testing.T, b backend) {
 	f.grantThroughAPI("also")
 	f.Root.Delete(f.table("also")).Want(204)
 	f.Root.Delete(f.table("secret")).Want(204)
-	guest.Get(f.table("mine")).Want(403, "also holds files")
+	guest.Get(f.table("mine")).Want(403, "also holds files", "dropped")
 	f.Root.Post(ownAPI+"c/purge", f.dropped("secret")).Want(200)
 	guest.Get(f.table("mine")).Want(200, "access-key-id")
+}
+
+func TestADroppedTablesLocationNeedsNoCatalogWideRights(t *testing.T) {
+	f, _ := startOnS3(t, native, "sts")
+	maker := asking(f.As("maker"))
+	apart, amongTables := f.warehouse+"/explicit/t", f.namespaceLocation()+"/custom"
+	for name, place := range map[string]string{"apart": apart, "among": amongTables} {
+		f.create(name, at(place))
+		maker.Delete(f.table(name)).Want(204)
+		maker.Post(f.ns+"/tables", bt.Table("other", at(place))).Want(403, "catalog-wide")
+		maker.Post(f.ns+"/tables", bt.Table(name, at(place))).Want(200, "access-key-id")
+	}
+
+	f.rename(maker, "apart", "renamed").Want(204)
+	maker.Post(f.ns+"/tables", bt.Table("apart", at(apart))).Want(403)
+	f.rename(maker, "renamed", "apart").Want(204)
+
+	// Once nothing is kept there, a directory among the namespace's tables is for the table that has its name.
+	maker.Delete(f.table("apart")).Want(204)
+	maker.Delete(f.table("among")).Want(204)
+	f.sweepAfter(pastKeeping)
+	maker.Post(f.ns+"/tables", bt.Table("among", at(amongTables))).Want(403, "catalog-wide")
+	maker.Post(f.ns+"/tables", bt.Table("apart", at(apart))).Want(200, "access-key-id")
 }
 
 func TestUndropGivesItsCallerNoAccess(t *testing.T) {

@@ -253,6 +253,11 @@ func (ch *chooser) vetChosen(ctx context.Context, place *Place) (isDefault bool,
 		return false, err
 	}
 	objection, err := ch.objectionToDefault(ctx, place, base)
+	if err == nil && objection != "" && !catalogWide {
+		if reuses, err := ch.reusesDirectory(ctx, place.at); reuses || err != nil {
+			return true, err
+		}
+	}
 	switch {
 	case err != nil || objection == "" && (!catalogWide || place.Role == Directory):
 		return true, err
@@ -269,6 +274,24 @@ func (ch *chooser) vetChosen(ctx context.Context, place *Place) (isDefault bool,
 		need.since = time.Now()
 	}
 	return false, ch.refresh(ctx, location.Set{place.at}, need)
+}
+
+// reusesDirectory reports whether a place is in the directory of an earlier table of the name. One that others would get by
+// default counts only while that table is kept.
+func (ch *chooser) reusesDirectory(ctx context.Context, place location.Location) (bool, error) {
+	earlier := slices.DeleteFunc(slices.Clone(ch.earlier), func(t *Table) bool {
+		return t.isStaged() || t.UUID == "" || t.Kind != ch.Kind || !t.placesWhere(Place.isDirectory).Contains(place)
+	})
+	if len(earlier) == 0 || !ch.catalog.hasStorage() {
+		return false, nil
+	}
+	if !slices.ContainsFunc(earlier, (*Table).isRecoverable) {
+		if isContested, err := ch.catalog.isContested(ctx, ch.Ident, place); isContested || err != nil {
+			return false, err
+		}
+	}
+	// That table may have been renamed rather than dropped, and checkRivals must then find it.
+	return true, ch.refresh(ctx, location.Set{place}, freshness{realm: ch.catalog.Realm, since: time.Now()})
 }
 
 // objectionToDefault says why a place is not in a directory that only this table could get by default, or returns "".

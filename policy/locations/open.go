@@ -118,8 +118,8 @@ func (i *Inventory) OpenReserved(ctx context.Context, c *Catalog, t *Table, call
 
 func (i *Inventory) openRecord(ctx context.Context, c *Catalog, t *Table, caller *policy.Caller, write bool) (Access, *layout, error) {
 	if at := slices.IndexFunc(t.Places, func(p Place) bool { return p.Named && p.Unproven }); at >= 0 {
-		return Access{}, nil, fault.Forbidden.New("Table %s names location %s, which was not set through the broker and may hold other files. "+
-			"Set it back, or have an administrator accept it with: %s", t.Ident, t.Places[at].Path, adoptCommand(c.Name, t.Ident))
+		return Access{}, nil, fault.Forbidden.New("Table %s names location %s, which was not set through the broker and is not known to be its own. "+
+			"Setting it back leaves any files there unreadable. If it is right, have an administrator accept it with: %s", t.Ident, t.Places[at].Path, adoptCommand(c.Name, t.Ident))
 	}
 	t, err := i.safeBeforeFirstPass(ctx, t)
 	if err != nil {
@@ -279,7 +279,8 @@ func (l *layout) accessFor(ctx context.Context, caller *policy.Caller, write boo
 		switch {
 		case granted == none && place.holdsFiles() && refusal == nil:
 			refusal = fault.Forbidden.New("Location %s of table %s also holds files of %s, so storage access needs TABLE_READ_DATA on every table there. "+
-				"Grant that, or give each table a directory of its own", place.Path, l.table.Ident, describe(ctx, caller, closed))
+				"Grant that, or give each table a directory of its own. A dropped table counts until icebroker purge or keep-dropped ends it",
+				place.Path, l.table.Ident, describe(ctx, caller, closed))
 		case granted != none && write:
 			access.add(place.Place, granted)
 			access.Writes = access.Writes && (granted == writes || !place.Named)
