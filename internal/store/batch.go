@@ -24,7 +24,7 @@ const (
 
 // Stats describe a store's work since it was opened.
 type Stats struct {
-	// Queries counts the calls of Get, Versions, List and Apply.
+	// Queries counts the calls of Get, GetAll, Versions, List and Apply.
 	Queries int64
 	// InUse and Idle count connections.
 	InUse, Idle int

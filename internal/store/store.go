@@ -100,6 +100,8 @@ var (
 type Store interface {
 	// Get returns a record whose Version is Absent if the key has none.
 	Get(ctx context.Context, key Key) (Record, error)
+	// GetAll returns those of some names' records that exist, in any order, from one query.
+	GetAll(ctx context.Context, scope string, names []string) ([]Record, error)
 	// Versions returns the version of each key, from one query.
 	Versions(ctx context.Context, keys []Key) ([]Version, error)
 	// List reads from one consistent state.

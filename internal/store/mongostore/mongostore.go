@@ -107,6 +107,24 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	return found[0].record(), nil
 }
 
+// GetAll implements store.Store.
+func (s *Store) GetAll(ctx context.Context, scope string, names []string) ([]store.Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, store.ListTimeout)
+	defer cancel()
+	ids := make([]string, len(names))
+	for i, name := range names {
+		ids[i] = id(store.Key{Scope: scope, Name: name})
+	}
+	return recordsOf(s.find(ctx, bson.M{"$in": ids}, options.Find()))
+}
+
+func recordsOf(found []document, err error) (records []store.Record, _ error) {
+	for _, doc := range found {
+		records = append(records, doc.record())
+	}
+	return records, err
+}
+
 var withoutValue = bson.M{"version": 1}
 
 // Versions implements store.Store.
@@ -137,12 +155,7 @@ func (s *Store) List(ctx context.Context, selection store.Range) ([]store.Record
 	if selection.NamesOnly {
 		settings.SetProjection(withoutValue)
 	}
-	found, err := s.find(ctx, idRange(selection), settings)
-	var records []store.Record
-	for _, doc := range found {
-		records = append(records, doc.record())
-	}
-	return records, err
+	return recordsOf(s.find(ctx, idRange(selection), settings))
 }
 
 // Owned implements store.Store.

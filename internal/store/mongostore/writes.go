@@ -1,9 +1,11 @@
 package mongostore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -86,14 +88,44 @@ func (s *Store) transactOnce(ctx context.Context, work func(context.Context) err
 	return session.CommitTransaction(ctx)
 }
 
+// run takes a few round trips however many writes there are, or a large batch would outlast its timeout on a slow network.
 func (s *Store) run(ctx context.Context, batch store.Batch, version store.Version) error {
+	var inserts, updates, deletes, blindDeletes []mongo.WriteModel
+	var absent []string
 	for _, write := range batch.Writes {
-		held, err := s.step(ctx, write, version)
-		if err != nil {
-			return err
+		filter := bson.M{"_id": id(write.Key)}
+		if write.Expect != store.Any {
+			filter["version"] = write.Expect
 		}
-		if !held {
-			return store.ErrConflict
+		update := func(fields bson.M) *mongo.UpdateOneModel {
+			return mongo.NewUpdateOneModel().SetFilter(filter).SetUpdate(bson.M{"$set": fields})
+		}
+		switch {
+		case write.Action == store.Check:
+			// Only a write makes a transaction conflict with one that changes the record.
+			updates = append(updates, update(bson.M{"checked": version}))
+		case write.Action == store.Put && write.Expect == store.Absent:
+			inserts = append(inserts, mongo.NewInsertOneModel().SetDocument(document{id(write.Key), version, write.Value}))
+		case write.Action == store.Put:
+			updates = append(updates, update(bson.M{"version": version, "value": write.Value}).SetUpsert(write.Expect == store.Any))
+		case write.Expect == store.Absent:
+			absent = append(absent, id(write.Key))
+		case write.Expect == store.Any:
+			blindDeletes = append(blindDeletes, mongo.NewDeleteOneModel().SetFilter(filter))
+		default:
+			deletes = append(deletes, mongo.NewDeleteOneModel().SetFilter(filter))
+		}
+	}
+	expecting := slices.Concat(updates, deletes, inserts)
+	if done, err := s.write(ctx, expecting); err != nil || done < len(expecting) {
+		return cmp.Or(err, store.ErrConflict)
+	}
+	if _, err := s.write(ctx, blindDeletes); err != nil {
+		return err
+	}
+	if len(absent) > 0 {
+		if found, err := s.finds(ctx, bson.M{"$in": absent}); err != nil || found {
+			return cmp.Or(err, store.ErrConflict)
 		}
 	}
 	for _, scope := range batch.Empty {
@@ -108,36 +140,19 @@ func (s *Store) run(ctx context.Context, batch store.Batch, version store.Versio
 	return nil
 }
 
-// step reports whether the write's expectation held.
-func (s *Store) step(ctx context.Context, write store.Write, version store.Version) (bool, error) {
-	filter := bson.M{"_id": id(write.Key)}
-	if write.Expect != store.Any {
-		filter["version"] = write.Expect
+// write returns how many of the writes found or made their record.
+func (s *Store) write(ctx context.Context, writes []mongo.WriteModel) (int, error) {
+	if len(writes) == 0 {
+		return 0, nil
 	}
-	switch {
-	case write.Action == store.Check:
-		// Only a write makes a transaction conflict with one that changes the record.
-		return s.update(ctx, filter, bson.M{"checked": version}, false)
-	case write.Action == store.Put && write.Expect == store.Absent:
-		_, err := s.records.InsertOne(ctx, document{id(write.Key), version, write.Value})
-		if mongo.IsDuplicateKeyError(err) {
-			return false, nil
-		}
-		return true, err
-	case write.Action == store.Put:
-		return s.update(ctx, filter, bson.M{"version": version, "value": write.Value}, write.Expect == store.Any)
-	case write.Expect == store.Absent:
-		found, err := s.finds(ctx, id(write.Key))
-		return !found, err
-	default:
-		result, err := s.records.DeleteOne(ctx, filter)
-		return err == nil && (result.DeletedCount > 0 || write.Expect == store.Any), err
+	result, err := s.records.BulkWrite(ctx, writes)
+	if mongo.IsDuplicateKeyError(err) {
+		return 0, store.ErrConflict
 	}
-}
-
-func (s *Store) update(ctx context.Context, filter, fields bson.M, upsert bool) (bool, error) {
-	result, err := s.records.UpdateOne(ctx, filter, bson.M{"$set": fields}, options.UpdateOne().SetUpsert(upsert))
-	return err == nil && result.MatchedCount+result.UpsertedCount > 0, err
+	if err != nil {
+		return 0, err
+	}
+	return int(result.InsertedCount + result.MatchedCount + result.UpsertedCount + result.DeletedCount), nil
 }
 
 func (s *Store) finds(ctx context.Context, ids any) (bool, error) {

@@ -130,6 +130,14 @@ func (postgres) versionsQuery(keys []store.Key) (string, []any) {
 		FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY AS wanted (scope, name, place) ORDER BY place`, []any{scopes, names}
 }
 
+func (postgres) nameIn(names []string) (string, any) {
+	list := make([][]byte, len(names))
+	for i, name := range names {
+		list[i] = []byte(name)
+	}
+	return "name = ANY($2::bytea[])", list
+}
+
 func (postgres) bound(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, timeout)
 }

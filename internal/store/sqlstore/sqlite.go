@@ -261,6 +261,14 @@ func (*sqlite) versionsQuery(keys []store.Key) (string, []any) {
 		FROM json_each($1) AS wanted ORDER BY wanted.key`, []any{"[" + strings.Join(pairs, ",") + "]"}
 }
 
+func (*sqlite) nameIn(names []string) (string, any) {
+	list := make([]string, len(names))
+	for i, name := range names {
+		list[i] = fmt.Sprintf(`"%x"`, name)
+	}
+	return "name IN (SELECT unhex(value) FROM json_each($2))", "[" + strings.Join(list, ",") + "]"
+}
+
 // close waits for a flush in progress, so that the next server does not start beside it.
 func (s *sqlite) close() error {
 	s.turn <- struct{}{}

@@ -25,6 +25,8 @@ import (
 type engine interface {
 	// versionsQuery selects one row for each key, in order.
 	versionsQuery(keys []store.Key) (query string, args []any)
+	// nameIn returns a condition that selects some names, and the value of its parameter $2.
+	nameIn(names []string) (condition string, arg any)
 	apply(ctx context.Context, batch store.Batch, version store.Version) error
 	// bound returns the context for a read.
 	bound(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc)
@@ -54,6 +56,12 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	return record, store.Unavailable(err)
 }
 
+// GetAll implements store.Store.
+func (s *Store) GetAll(ctx context.Context, scope string, names []string) ([]store.Record, error) {
+	condition, arg := s.engine.nameIn(names)
+	return s.inScope(ctx, scope, "SELECT name, version, value FROM icebroker_records WHERE scope = $1 AND "+condition, arg)
+}
+
 // Versions implements store.Store.
 func (s *Store) Versions(ctx context.Context, keys []store.Key) ([]store.Version, error) {
 	ctx, cancel := s.engine.bound(ctx, store.ReadTimeout)
@@ -71,8 +79,6 @@ func (s *Store) Versions(ctx context.Context, keys []store.Key) ([]store.Version
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, selection store.Range) ([]store.Record, error) {
-	ctx, cancel := s.engine.bound(ctx, store.ListTimeout)
-	defer cancel()
 	value, limit := "value", int64(math.MaxInt64)
 	if selection.NamesOnly {
 		value = "NULL"
@@ -83,9 +89,15 @@ func (s *Store) List(ctx context.Context, selection store.Range) ([]store.Record
 	low, high := selection.Bounds()
 	query := "SELECT name, version, " + value + ` FROM icebroker_records
 		WHERE scope = $1 AND name >= $2 AND name < $3 ORDER BY name LIMIT $4`
-	var records []store.Record
-	err := s.eachRow(ctx, query, []any{[]byte(selection.Scope), []byte(low), []byte(high), limit}, func(rows *sql.Rows) error {
-		record := store.Record{Key: store.Key{Scope: selection.Scope}}
+	return s.inScope(ctx, selection.Scope, query, []byte(low), []byte(high), limit)
+}
+
+// inScope runs a query for names, versions and values, whose first parameter is the scope.
+func (s *Store) inScope(ctx context.Context, scope, query string, args ...any) (records []store.Record, _ error) {
+	ctx, cancel := s.engine.bound(ctx, store.ListTimeout)
+	defer cancel()
+	err := s.eachRow(ctx, query, append([]any{[]byte(scope)}, args...), func(rows *sql.Rows) error {
+		record := store.Record{Key: store.Key{Scope: scope}}
 		err := rows.Scan(&record.Name, &record.Version, &record.Value)
 		records = append(records, record)
 		return err

@@ -163,6 +163,33 @@ func TestIntegrationAPostgresBatchIsOneRoundTrip(t *testing.T) {
 	}
 }
 
+func TestIntegrationAMongoDBBatchIsAFewRoundTrips(t *testing.T) {
+	mongodb := testenv.SharedMongoDB(t)
+	proxy := testenv.StartProxy(t, mongodb.Addr)
+	db := open(t, strings.Replace(mongodb.NewDatabase(t), mongodb.Addr, proxy.Addr, 1))
+	var commands atomic.Int64
+	proxy.Inject(func(request []byte) testenv.Fault {
+		commands.Add(int64(bytes.Count(request, []byte("icebroker_records"))))
+		return testenv.Pass
+	})
+	apply := func(action store.Action, expect, expectOfLast store.Version) (store.Version, error) {
+		var batch store.Batch
+		for i := range 500 {
+			batch.Writes = append(batch.Writes, store.Write{Action: action, Key: store.Key{Scope: "s", Name: fmt.Sprint(i)}, Expect: expect})
+		}
+		batch.Writes[499].Expect = expectOfLast
+		return db.Apply(t.Context(), batch)
+	}
+	version, err := apply(store.Put, store.Any, store.Absent)
+	require.NoError(t, err)
+	_, err = apply(store.Delete, version, version+1)
+	require.ErrorIs(t, err, store.ErrConflict)
+	_, err = apply(store.Delete, version, store.Any)
+	require.NoError(t, err)
+	assert.Positive(t, commands.Load())
+	assert.Less(t, commands.Load(), int64(20), "five, unless one is sent again")
+}
+
 func TestIntegrationPostgresComesBack(t *testing.T) {
 	postgres := testenv.StartPostgres(t)
 	db := open(t, postgres.URL)

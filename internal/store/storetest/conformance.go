@@ -22,6 +22,7 @@ func Conform(t *testing.T, s store.Store) {
 		"an unshared write":          suite.unsharedWrite,
 		"values and keys":            suite.valuesAndKeys,
 		"versions":                   suite.versions,
+		"several names":              suite.severalNames,
 		"listing":                    suite.listing,
 		"an owner's records":         suite.ownedRecords,
 		"empty scopes":               suite.emptyScopes,
@@ -144,6 +145,18 @@ func (s suite) versions() {
 	require.NoError(s, err)
 	assert.Equal(s, want, got)
 	got, err = s.store.Versions(s.ctx, nil)
+	require.NoError(s, err)
+	assert.Empty(s, got)
+}
+
+func (s suite) severalNames() {
+	s.apply(s.put("a", store.Absent, "1"), s.put("é\"", store.Absent, "2"), s.put("other", store.Absent, "3"), store.Write{Key: store.Key{Scope: s.scope + "a", Name: "a"}})
+	got, err := s.store.GetAll(s.ctx, s.scope, []string{"é\"", "absent", "a", "a"})
+	require.NoError(s, err)
+	want, err := s.store.List(s.ctx, store.Range{Scope: s.scope})
+	require.NoError(s, err)
+	assert.ElementsMatch(s, []store.Record{want[0], want[2]}, got)
+	got, err = s.store.GetAll(s.ctx, s.scope, nil)
 	require.NoError(s, err)
 	assert.Empty(s, got)
 }
