@@ -157,7 +157,7 @@ func (b *Broker) record(ctx context.Context, request Request, entry *history.Ent
 		}
 	case errors.Is(err, fault.Forbidden):
 		entry.Outcome = history.Denied
-	case entry.Outcome == "":
+	case entry.Outcome == "" || entry.Principal != "" && !mayBeDenial(err):
 		entry.Outcome = history.Refused
 	}
 	if err != nil {
@@ -165,6 +165,12 @@ func (b *Broker) record(ctx context.Context, request Request, entry *history.Ent
 	}
 	b.history.Record(entry)
 	b.metrics.observeRequest(entry, request.FromConsole)
+}
+
+// mayBeDenial is false for a request that was malformed or throttled. A denial may be disguised as an absence.
+func mayBeDenial(err error) bool {
+	status := fault.From(err).Kind.Status
+	return status == http.StatusUnauthorized || status == http.StatusNotFound
 }
 
 // May reports whether the caller may do an operation, so that a page can leave out what would be refused.

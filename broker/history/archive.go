@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,14 +12,16 @@ import (
 	"sync"
 	"time"
 
+	"icebroker/internal/fault"
 	"icebroker/internal/store"
 )
 
 const (
 	// saveInterval leaves the store the other half of the second for which a read may be in memory alone.
 	saveInterval = 500 * time.Millisecond
-	// changePatience is how long the answer to a change waits for a sick store to take its entry.
-	changePatience = time.Second
+	// changePatience is how long the answer to a change waits for a sick store to take its entry. Once the store has been
+	// failing for that long, an answer waits for one attempt only. A change that failed waits for failurePatience.
+	changePatience, failurePatience = store.WriteTimeout, time.Second
 	// maxUnsaved bounds the compressed entries that wait for the store to come back.
 	maxUnsaved = 32 << 20
 	// journalLines bounds one record of the journal, and journalBatch the records in one write.
@@ -32,19 +35,33 @@ type Archive struct {
 
 	mu    sync.Mutex
 	tally *tally
-	// saved is closed once the store has been offered what the tally holds now.
-	saved chan struct{}
+	// coming is the attempt that will offer the store what the tally holds now.
+	coming *attempt
 
 	hurry, stop, stopped chan struct{}
-	// These belong to the goroutine that saves. lostUntil is when it last had to give up entries.
-	unsaved   []store.Write
-	lostUntil time.Time
+	// The rest belongs to the goroutine that saves. unconfirmed counts the first of the unsaved, which the store may have.
+	unsaved     []store.Write
+	unconfirmed int
+	// lostUntil is when it last had to give up entries.
+	lostUntil, failingSince time.Time
 }
+
+// attempt is one try to store all that is unsaved.
+type attempt struct {
+	// probes says that it must write even if nothing is unsaved.
+	probes bool
+	// done is closed once the rest is set. retry is nil if the attempt succeeded, or if the next is not worth waiting for.
+	done  chan struct{}
+	err   error
+	retry *attempt
+}
+
+func newAttempt() *attempt { return &attempt{done: make(chan struct{})} }
 
 // Open returns an Archive that keeps entries for a given time, and which the caller must Close.
 func Open(ctx context.Context, s store.Store, keep time.Duration) (*Archive, error) {
 	a := &Archive{
-		store: s, keep: keep, tally: newTally(), saved: make(chan struct{}),
+		store: s, keep: keep, tally: newTally(), coming: newAttempt(),
 		hurry: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	if _, err := s.Apply(ctx, beginAt(time.Now(), store.Absent)); err != nil && !errors.Is(err, store.ErrConflict) {
@@ -88,30 +105,58 @@ func (a *Archive) admitLoss(ctx context.Context, until time.Time) error {
 
 func (a *Archive) add(e *Entry) {
 	a.mu.Lock()
-	changes, saved := a.tally.add(e), a.saved
+	changes, saving := a.tally.add(e), a.coming
 	a.mu.Unlock()
-	if changes {
-		a.await(saved)
+	if !changes {
+		return
+	}
+	patience := changePatience
+	if e.Outcome != Allowed {
+		patience = failurePatience
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	a.hasten()
+	for saving != nil && a.await(ctx, saving) == nil {
+		saving = saving.retry
 	}
 }
 
-// Sync waits a moment for the store to have what this replica has recorded.
-func (a *Archive) Sync() {
+// sync stores what this replica has recorded. It also fails if that is nothing but the store takes no writes, because the
+// other replicas' entries are then waiting too, and a search would pass for complete without them.
+func (a *Archive) sync(ctx context.Context) error {
 	a.mu.Lock()
-	saved := a.saved
+	saving := a.coming
+	saving.probes = true
 	a.mu.Unlock()
-	a.await(saved)
+	a.hasten()
+	err := a.await(ctx, saving)
+	if err == nil {
+		err = saving.err
+	}
+	if err != nil {
+		// The cause is flattened, because an unconfirmed write of the history says nothing about the search.
+		return fault.Unavailable.Wrap(errors.New(err.Error()), "The store is not taking the history's latest records, so an answer could lack some")
+	}
+	return nil
 }
 
-func (a *Archive) await(saved <-chan struct{}) {
+func (a *Archive) hasten() {
 	select {
 	case a.hurry <- struct{}{}:
 	default:
 	}
+}
+
+// await returns nil once an attempt is over, whatever came of it.
+func (a *Archive) await(ctx context.Context, saving *attempt) error {
 	select {
-	case <-saved:
+	case <-saving.done:
+		return nil
 	case <-a.stopped:
-	case <-time.After(changePatience):
+		return errors.New("the server is stopping")
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -141,47 +186,65 @@ func (a *Archive) run() {
 	defer close(a.stopped)
 	ticks := time.NewTicker(saveInterval)
 	defer ticks.Stop()
-	for failing := false; ; {
+	for {
 		select {
 		case <-a.stop:
 			return
 		case <-a.hurry:
 		case <-ticks.C:
 		}
-		err := a.save()
-		if err != nil && !failing {
+		failing := !a.failingSince.IsZero()
+		if err := a.save(); err != nil && !failing {
 			slog.Warn("the history waits in memory for the store", "error", err)
 		}
-		failing = err != nil
 	}
 }
 
-// save sends a record again under the same name if the store did not confirm it, so it is not counted twice.
 func (a *Archive) save() error {
+	started, next := time.Now(), newAttempt()
 	a.mu.Lock()
 	entries, counted := a.tally.take()
-	saved := a.saved
-	a.saved = make(chan struct{})
+	saving := a.coming
+	a.coming = next
 	a.mu.Unlock()
-	defer close(saved)
+	defer close(saving.done)
 
 	for like, e := range counted {
 		e.ID, entries = like.id(), append(entries, e)
 	}
 	a.hold(entries)
-	ctx := context.Background()
+	if saving.err = a.send(context.Background(), saving.probes); saving.err == nil {
+		a.failingSince = time.Time{}
+	} else if a.failingSince = cmp.Or(a.failingSince, started); time.Since(a.failingSince) < changePatience {
+		saving.retry = next
+	}
+	return saving.err
+}
+
+func (a *Archive) send(ctx context.Context, probes bool) error {
+	if a.unconfirmed > 0 {
+		missing, err := a.withoutStored(ctx, a.unsaved[:a.unconfirmed])
+		if err != nil {
+			return err
+		}
+		a.unsaved, a.unconfirmed = slices.Replace(a.unsaved, 0, a.unconfirmed, missing...), len(missing)
+	}
 	if !a.lostUntil.IsZero() {
 		if err := a.admitLoss(ctx, a.lostUntil); err != nil {
 			return err
 		}
 		a.lostUntil = time.Time{}
 	}
+	if probes && len(a.unsaved) == 0 {
+		_, err := a.store.Apply(ctx, store.Batch{Writes: []store.Write{{Key: probeKey, Expect: store.Any}}})
+		return err
+	}
 	for len(a.unsaved) > 0 {
-		count := min(len(a.unsaved), journalBatch)
-		if _, err := a.store.Apply(ctx, store.Batch{Writes: a.unsaved[:count]}); err != nil {
+		a.unconfirmed = min(len(a.unsaved), journalBatch)
+		if _, err := a.store.Apply(ctx, store.Batch{Writes: a.unsaved[:a.unconfirmed]}); err != nil {
 			return err
 		}
-		a.unsaved = slices.Delete(a.unsaved, 0, count)
+		a.unsaved, a.unconfirmed = slices.Delete(a.unsaved, 0, a.unconfirmed), 0
 	}
 	return nil
 }
@@ -201,7 +264,7 @@ func (a *Archive) hold(entries []*Entry) {
 	for i, write := range slices.Backward(a.unsaved) {
 		if size += len(write.Value); size > maxUnsaved {
 			slog.Error("the store has been away for too long, so some entries of the history are only in the audit log")
-			a.unsaved, a.lostUntil = slices.Delete(a.unsaved, 0, i+1), time.Now()
+			a.unsaved, a.unconfirmed, a.lostUntil = slices.Delete(a.unsaved, 0, i+1), max(0, a.unconfirmed-i-1), time.Now()
 			return
 		}
 	}

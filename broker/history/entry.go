@@ -19,7 +19,7 @@ import (
 const (
 	Allowed = "allowed"
 	Denied  = "denied"
-	// Refused is an allowed request that got a 4xx answer, and Failed one that got a 5xx.
+	// Refused is a request that got a 4xx answer for another reason than its rights, and Failed one that got a 5xx.
 	Refused = "refused"
 	Failed  = "failed"
 )

@@ -35,7 +35,7 @@ type tenancyChange struct {
 }
 
 // follow finds the earlier and later names of whatever has had a path. uuid may be empty.
-func (a *Archive) follow(ctx context.Context, realm string, path model.Namespace, uuid string) (*names, error) {
+func (r *reader) follow(ctx context.Context, realm string, path model.Namespace, uuid string) (*names, error) {
 	known := &names{tenancies: []tenancy{{path: path, until: endOfTime}}, uuid: uuid}
 	if len(path) < 3 { // only tables and views are renamed
 		return known, nil
@@ -44,7 +44,7 @@ func (a *Archive) follow(ctx context.Context, realm string, path model.Namespace
 	changesOf := func(path model.Namespace) (changes []tenancyChange, err error) {
 		changes, found := read[path.Key()]
 		if !found {
-			changes, err = a.tenancyChanges(ctx, realm, path)
+			changes, err = r.tenancyChanges(ctx, realm, path)
 			read[path.Key()] = changes
 		}
 		return changes, err
@@ -70,7 +70,7 @@ func (a *Archive) follow(ctx context.Context, realm string, path model.Namespace
 		return known, nil
 	}
 	probes := 0
-	err := a.each(ctx, []term{{realm, byPath, path.Key()}}, time.Time{}, func(e *Entry) bool {
+	err := r.each(ctx, []term{{realm, byPath, path.Key()}}, time.Time{}, 1, func(e *Entry) bool {
 		for _, subject := range e.Subjects {
 			if subject.UUID != "" && slices.Equal(PathOf(subject.Securable), path) {
 				known.uuid = subject.UUID
@@ -106,8 +106,8 @@ func tenancyAround(rename tenancyChange, there []tenancyChange) tenancy {
 }
 
 // tenancyChanges returns the newest first.
-func (a *Archive) tenancyChanges(ctx context.Context, realm string, path model.Namespace) (changes []tenancyChange, _ error) {
-	err := a.each(ctx, []term{{realm, byTenancy, path.Key()}}, time.Time{}, func(e *Entry) bool {
+func (r *reader) tenancyChanges(ctx context.Context, realm string, path model.Namespace) (changes []tenancyChange, _ error) {
+	err := r.each(ctx, []term{{realm, byTenancy, path.Key()}}, time.Time{}, maxTenancyChanges, func(e *Entry) bool {
 		for _, subject := range e.Subjects {
 			from, to := PathOf(subject.Securable), model.Namespace(nil)
 			if subject.To != nil {

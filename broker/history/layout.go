@@ -34,6 +34,9 @@ const (
 // beginningKey holds the time from which nothing is missing, in Unix milliseconds.
 var beginningKey = store.Key{Scope: "/history", Name: "beginning"}
 
+// probeKey is written before a search, to learn whether the store takes writes.
+var probeKey = store.Key{Scope: "/history", Name: "probe"}
+
 // minute is the start of a record's name. Later minutes sort first.
 type minute string
 
@@ -79,13 +82,30 @@ func encode(entries []*Entry) []byte {
 // unpacked holds buffers for decode, because a search may open a hundred blocks for one line of each.
 var unpacked = sync.Pool{New: func() any { return new([]byte) }}
 
+// linesOf returns a record's lines. If it has to decompress them, it appends them to buffer.
+func linesOf(record store.Record, buffer []byte) ([]byte, error) {
+	if !isCompressed(record) {
+		return record.Value, nil
+	}
+	lines, err := decompressor.DecodeAll(record.Value, buffer)
+	return lines, damaged(record, err)
+}
+
+func isCompressed(record store.Record) bool { return !bytes.HasPrefix(record.Value, []byte("{")) }
+
+func damaged(record store.Record, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("the record %s of the history is damaged: %w", record.Name, cause)
+}
+
 // decode reads the lines that are wanted, or all if that is nil.
 func decode(record store.Record, wanted func(number byte, line []byte) bool) (entries []*Entry, _ error) {
-	lines, err := record.Value, error(nil)
-	if !bytes.HasPrefix(lines, []byte("{")) {
-		buffer := unpacked.Get().(*[]byte)
-		defer unpacked.Put(buffer)
-		lines, err = decompressor.DecodeAll(lines, (*buffer)[:0])
+	buffer := unpacked.Get().(*[]byte)
+	defer unpacked.Put(buffer)
+	lines, err := linesOf(record, (*buffer)[:0])
+	if isCompressed(record) {
 		*buffer = lines
 	}
 	for number := byte(0); len(lines) > 0 && err == nil; number++ {
@@ -93,13 +113,10 @@ func decode(record store.Record, wanted func(number byte, line []byte) bool) (en
 		line, lines, _ = bytes.Cut(lines, []byte("\n"))
 		if wanted == nil || wanted(number, line) {
 			e := new(Entry)
-			entries, err = append(entries, e), json.Unmarshal(line, e)
+			entries, err = append(entries, e), damaged(record, json.Unmarshal(line, e))
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("the record %s of the history is damaged: %w", record.Name, err)
-	}
-	return entries, nil
+	return entries, err
 }
 
 func digest(text []byte) string {
@@ -196,7 +213,7 @@ func merge(entries []*Entry) []*Entry {
 			byID[e.ID], merged = e, append(merged, e)
 			continue
 		}
-		if strings.HasPrefix(e.ID, countedPrefix) {
+		if e.isCounted() {
 			count := known.Count + e.Count
 			if e.Time.Before(known.Time) {
 				*known = *e

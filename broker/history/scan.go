@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,19 +12,19 @@ import (
 	"icebroker/internal/store"
 )
 
-// indexPage is how many of a term's index records one query of the store reads.
-const indexPage = 128
+// One query of the store reads so many of a term's index records, or so many blocks.
+const indexPage, blocksPage = 128, 128
 
 // scan reads the entries that have any of some terms, a minute at a time, from the newest.
 type scan struct {
-	store  store.Store
-	terms  []term
-	traces [][]byte
-	// journal has the names that are yet to be read.
-	journal  []store.Record
+	*reader
+	terms    []term
+	traces   [][]byte
 	postings []*postings
 	// newest is the latest minute that is yet to be read, and oldest the last that will be.
 	newest, oldest minute
+	// ahead has the blocks that the last query fetched. One that is not written yet has no value.
+	ahead map[string]store.Record
 	// work counts the index records and the entries that have been read.
 	work int
 }
@@ -35,49 +36,45 @@ type postings struct {
 	last bool
 }
 
-// errRepacked says that Tidy has moved entries between two reads of a scan, which may have seen them twice or never.
-var errRepacked = errors.New("the journal was packed")
-
-func (a *Archive) scan(ctx context.Context, terms []term, since, until time.Time) (*scan, error) {
-	s := &scan{store: a.store, terms: terms, newest: minuteOf(until), oldest: minuteOf(since)}
+func (r *reader) scan(terms []term, since, until time.Time) *scan {
+	s := &scan{reader: r, terms: terms, newest: minuteOf(until), oldest: minuteOf(since)}
 	for _, t := range terms {
 		s.traces = append(s.traces, t.trace())
 	}
-	return s, s.seek(ctx)
+	s.seek()
+	return s
 }
 
-// seek lists the journal before any of the index is read. So a record that is packed meanwhile is missed in the
-// journal, which shows.
-func (s *scan) seek(ctx context.Context) (err error) {
-	s.postings = nil
+func (s *scan) seek() {
+	s.postings, s.ahead = nil, nil
 	for _, t := range s.terms {
 		s.postings = append(s.postings, &postings{next: store.Range{Scope: indexScope, Prefix: t.prefix(), After: t.prefix() + string(s.newest), Limit: indexPage}})
 	}
-	s.journal, err = s.store.List(ctx, store.Range{Scope: journalScope, After: string(s.newest), NamesOnly: true})
-	return err
 }
 
-// next returns one minute's entries, newest first. After the last minute, it returns "" for the minute.
-func (s *scan) next(ctx context.Context) (minute, []*Entry, error) {
+// next returns one minute's entries, newest first. After the last minute, it returns "" for the minute. wanted
+// is how many more entries the caller expects to need.
+func (s *scan) next(ctx context.Context, wanted int) (minute, []*Entry, error) {
 	for {
 		when, err := s.nextMinute(ctx)
 		if err != nil || when == "" || when > s.oldest {
 			return "", nil, err
 		}
-		entries, err := s.read(ctx, when)
+		entries, err := s.read(ctx, when, wanted)
 		if !errors.Is(err, errRepacked) {
 			s.newest = when + "~"
 			return when, merge(entries), err
 		}
-		if err := s.seek(ctx); err != nil {
+		if err := s.listJournal(ctx); err != nil {
 			return "", nil, err
 		}
+		s.seek()
 	}
 }
 
 func (s *scan) nextMinute(ctx context.Context) (when minute, _ error) {
-	if len(s.journal) > 0 {
-		when = minuteIn(s.journal[0].Name)
+	if names := s.journalFrom(s.newest); len(names) > 0 {
+		when = minuteIn(names[0])
 	}
 	for _, p := range s.postings {
 		block, err := p.peek(ctx, s.store)
@@ -91,8 +88,8 @@ func (s *scan) nextMinute(ctx context.Context) (when minute, _ error) {
 	return when, nil
 }
 
-// read takes the blocks first. If the journal's records are still there afterwards, none of them is in a block it read.
-func (s *scan) read(ctx context.Context, when minute) (entries []*Entry, _ error) {
+// read takes the blocks before the journal, which shows if entries have moved from one to the other meanwhile.
+func (s *scan) read(ctx context.Context, when minute, wanted int) (entries []*Entry, _ error) {
 	lines := map[string][]byte{}
 	for _, p := range s.postings {
 		for {
@@ -106,49 +103,48 @@ func (s *scan) read(ctx context.Context, when minute) (entries []*Entry, _ error
 			lines[block], p.page = slices.Concat(lines[block], p.page[0].Value), p.page[1:]
 		}
 	}
-	for name, numbers := range lines {
-		block, err := s.store.Get(ctx, store.Key{Scope: blocksScope, Name: name})
-		if err != nil {
-			return nil, err
+	names := slices.Sorted(maps.Keys(lines))
+	for i, name := range names {
+		if _, fetched := s.ahead[name]; !fetched {
+			if err := s.fetchBlocks(ctx, names[i:], lines, wanted-len(entries)); err != nil {
+				return nil, err
+			}
 		}
-		// A block that is not written yet has no lines.
-		more, err := decode(block, func(number byte, _ []byte) bool { return slices.Contains(numbers, number) })
+		more, err := decode(s.ahead[name], func(number byte, _ []byte) bool { return slices.Contains(lines[name], number) })
 		if err != nil {
 			return nil, err
 		}
 		entries = append(entries, more...)
 	}
-	more, err := s.readJournal(ctx, when)
 	s.work += len(lines) + len(entries)
-	return append(entries, more...), err
+	err := s.eachInJournal(ctx, when, len(lines) > 0, func(record store.Record) error {
+		more, err := decode(record, s.mayHaveTerms)
+		entries = append(entries, slices.DeleteFunc(more, s.lacksTerms)...)
+		return err
+	})
+	return entries, err
 }
 
-func (s *scan) readJournal(ctx context.Context, when minute) (entries []*Entry, _ error) {
-	wanted := map[string]bool{}
-	for ; len(s.journal) > 0 && minuteIn(s.journal[0].Name) == when; s.journal = s.journal[1:] {
-		wanted[s.journal[0].Name] = true
+// fetchBlocks gets the blocks that are needed now, and with them the next ones that the index names, until they have the
+// wanted number of lines. An object that is seldom seen has each of its entries in another block.
+func (s *scan) fetchBlocks(ctx context.Context, needed []string, lines map[string][]byte, wanted int) error {
+	s.ahead = map[string]store.Record{}
+	for _, name := range needed[:min(len(needed), blocksPage)] {
+		s.ahead[name] = store.Record{}
+		wanted -= len(lines[name]) / len(s.terms) // every term may name the same lines
 	}
-	if len(wanted) == 0 {
-		return nil, nil
-	}
-	for record, err := range store.Each(ctx, s.store, store.Range{Scope: journalScope, Prefix: string(when)}) {
-		if err != nil {
-			return nil, err
+	for _, p := range s.postings {
+		for i, lacking := 0, wanted; i < len(p.page) && lacking > 0 && len(s.ahead) < blocksPage; i++ {
+			if name := strings.TrimPrefix(p.page[i].Name, p.next.Prefix); minuteIn(name) <= s.oldest {
+				s.ahead[name], lacking = store.Record{}, lacking-len(p.page[i].Value)
+			}
 		}
-		if !wanted[record.Name] {
-			continue
-		}
-		delete(wanted, record.Name)
-		more, err := decode(record, s.mayHaveTerms)
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, slices.DeleteFunc(more, s.lacksTerms)...)
 	}
-	if len(wanted) > 0 {
-		return nil, errRepacked
+	blocks, err := s.store.GetAll(ctx, blocksScope, slices.Collect(maps.Keys(s.ahead)))
+	for _, block := range blocks {
+		s.ahead[block.Name] = block
 	}
-	return entries, nil
+	return err
 }
 
 func (s *scan) mayHaveTerms(_ byte, line []byte) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,18 +101,18 @@ func (a *Archive) Search(ctx context.Context, q Query) (_ *Page, err error) {
 			return nil, err
 		}
 	}
-	a.Sync()
-	page := &Page{Entries: []*Entry{}}
-	known, err := a.follow(ctx, q.Realm, q.Object, q.UUID)
+	r, err := a.newReader(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s, err := a.scan(ctx, q.terms(known), q.Since, from.time)
+	known, err := r.follow(ctx, q.Realm, q.Object, q.UUID)
 	if err != nil {
 		return nil, err
 	}
+	page, s := &Page{Entries: []*Entry{}}, r.scan(q.terms(known), q.Since, from.time)
 	for page.Next == "" {
-		when, entries, err := s.next(ctx)
+		// The entry after the last shows that there is another page. Filters that have dropped many will drop more.
+		when, entries, err := s.next(ctx, max(q.Limit+1-len(page.Entries), s.work-2*len(page.Entries)))
 		if err != nil {
 			return nil, err
 		}
@@ -139,8 +140,11 @@ func (a *Archive) Search(ctx context.Context, q Query) (_ *Page, err error) {
 // Each visits the entries that a query's Realm, Catalog and Since select, newest first. It returns the time from which
 // the history is complete.
 func (a *Archive) Each(ctx context.Context, q Query, visit func(*Entry)) (time.Time, error) {
-	a.Sync()
-	err := a.each(ctx, q.terms(nil), q.Since, func(e *Entry) bool {
+	r, err := a.newReader(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	err = r.each(ctx, q.terms(nil), q.Since, math.MaxInt, func(e *Entry) bool {
 		if q.matches(e) {
 			visit(e)
 		}
@@ -153,17 +157,15 @@ func (a *Archive) Each(ctx context.Context, q Query, visit func(*Entry)) (time.T
 	return beginning, err
 }
 
-// each visits the entries that have any of some terms, newest first, until visit returns false.
-func (a *Archive) each(ctx context.Context, terms []term, since time.Time, visit func(*Entry) bool) error {
-	s, err := a.scan(ctx, terms, since, endOfTime)
-	for err == nil {
-		var when minute
-		var entries []*Entry
-		if when, entries, err = s.next(ctx); when == "" || err == nil && slices.ContainsFunc(entries, func(e *Entry) bool { return !visit(e) }) {
-			break
+// each visits the entries that have any of some terms, newest first, until visit returns false, which is expected after
+// about wanted of them.
+func (r *reader) each(ctx context.Context, terms []term, since time.Time, wanted int, visit func(*Entry) bool) error {
+	for s := r.scan(terms, since, endOfTime); ; {
+		when, entries, err := s.next(ctx, wanted)
+		if err != nil || when == "" || slices.ContainsFunc(entries, func(e *Entry) bool { return !visit(e) }) {
+			return err
 		}
 	}
-	return err
 }
 
 func (q *Query) end() time.Time {

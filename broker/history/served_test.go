@@ -73,6 +73,16 @@ func TestAClientCannotChooseItsAddress(t *testing.T) {
 	assert.Equal(t, []string{"intruder", "127.0.0.1", "denied"}, []string{record.Get("client-id").Str, record.Get("address").Str, record.Get("outcome").Str})
 }
 
+func TestAMalformedRequestIsNoDenial(t *testing.T) {
+	b := start(t, "")
+	etl := b.As("etl")
+	etl.Post(tables+"/orders", "{").Want(http.StatusBadRequest)
+	etl.Get(tables + "/a%00b").Want(http.StatusBadRequest)
+	etl.Post("other/namespaces/sales/tables/orders", "{").Want(http.StatusForbidden)
+	assert.Len(t, b.Root.Get(audit+"?principal=etl&outcome=refused").Strings("records"), 2)
+	assert.Equal(t, []string{"ForbiddenException"}, b.Root.Get(audit+"?principal=etl&outcome=denied").Strings("records.#.error"))
+}
+
 func TestAChangeHasItsStatesBeforeAndAfter(t *testing.T) {
 	b := start(t, "")
 	first := b.Root.Post(tables+"/orders", brokertest.Append("main", 0, 9007199254740993, 1)).Want(http.StatusOK).Get("metadata-location").Str

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"hash/fnv"
+	"strings"
 
 	"icebroker/internal/model"
 )
@@ -17,6 +18,8 @@ const (
 
 // countedPrefix starts the ID of an entry that stands for all its likes in a minute.
 const countedPrefix = "+"
+
+func (e *Entry) isCounted() bool { return strings.HasPrefix(e.ID, countedPrefix) }
 
 // likeness is what entries that are counted together have in common.
 type likeness struct {

@@ -43,6 +43,7 @@ func (a *Archive) packSome(ctx context.Context, before time.Time) (packed bool, 
 	when := string(minuteIn(found[0].Name))
 	var entries []*Entry
 	var trade store.Batch
+	var counting []string
 	for record, err := range store.Each(ctx, a.store, store.Range{Scope: journalScope, Prefix: when}) {
 		if err != nil {
 			return false, err
@@ -51,7 +52,9 @@ func (a *Archive) packSome(ctx context.Context, before time.Time) (packed bool, 
 		if err != nil {
 			return false, err
 		}
-		entries = append(entries, more...)
+		if entries = append(entries, more...); slices.ContainsFunc(more, (*Entry).isCounted) {
+			counting = append(counting, record.Name)
+		}
 		trade.Writes = append(trade.Writes, store.Write{Action: store.Delete, Key: record.Key, Expect: record.Version})
 		if len(trade.Writes) == packRecords || len(entries) >= packEntries {
 			break
@@ -59,6 +62,9 @@ func (a *Archive) packSome(ctx context.Context, before time.Time) (packed bool, 
 	}
 	if len(trade.Writes) == 0 {
 		return true, nil
+	}
+	if len(counting) > 0 {
+		trade.Writes = append(trade.Writes, receiptFor(counting))
 	}
 	return true, a.pack(ctx, when, entries, trade)
 }
@@ -119,5 +125,5 @@ func (a *Archive) expire(ctx context.Context, before time.Time) error {
 			return err
 		}
 	}
-	return nil
+	return a.expireReceipts(ctx, before)
 }

@@ -163,9 +163,17 @@ func eventsArriveInOrder(t *testing.T, store string) {
 	for table, last := range acknowledged {
 		var snapshots []string
 		for after := ""; ; {
-			page := root.Get("/api/icebroker/v1/audit?limit=1000&operation=UPDATE_TABLE&path=" + strings.ReplaceAll(table, ".", "&path=") + "&after=" + after).Want(http.StatusOK)
-			snapshots = append(snapshots, page.Strings("records.#.subjects.0.after.snapshot-id")...)
-			if after = page.Get("next").Str; after == "" {
+			var page string
+			// A store that is slow gets a search refused, which is a true answer.
+			require.EventuallyWithT(t, func(t *assert.CollectT) {
+				var status int
+				status, page = send(root, http.MethodGet, "/api/icebroker/v1/audit?limit=1000&operation=UPDATE_TABLE&path="+strings.ReplaceAll(table, ".", "&path=")+"&after="+after, "")
+				assert.Equal(t, http.StatusOK, status, page)
+			}, 5*time.Minute, time.Second)
+			for _, id := range gjson.Get(page, "records.#.subjects.0.after.snapshot-id").Array() {
+				snapshots = append(snapshots, id.Str)
+			}
+			if after = gjson.Get(page, "next").Str; after == "" {
 				break
 			}
 		}
