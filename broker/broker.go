@@ -74,9 +74,9 @@ func New(options Options) *Broker {
 		reading: newReadingBudget(), parsing: newParsingBudget(),
 		admission: admission.NewRequests(options.MaxRequests), jobs: jobs.NewQueue(options.Store, jobLease, options.Metrics),
 	}
-	b.outbox = events.NewOutbox(b.store)
 	b.passes = &jobs.Kind{Name: "passes", Run: b.runPass}
 	b.inventory = &locations.Inventory{Store: b.store, Cache: b.cache, Host: inventoryHost{b}}
+	b.outbox = events.NewOutbox(b.store, b.inventory)
 	b.metrics = newMetrics(options.Metrics, b)
 	b.catalogs = registry.New(b.store, b.cache, b.metrics.observeUpstream)
 	options.Metrics.MustRegister(b.catalogs)

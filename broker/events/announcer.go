@@ -56,6 +56,9 @@ func (a *announcer) Writes(ctx context.Context, all []changes.Change) ([]store.W
 		if t.from, err = a.headOf(ctx, d, change.Securable); err == nil && change.To != nil {
 			t.to, err = a.headOf(ctx, d, *change.To)
 		}
+		if err == nil {
+			err = t.consultInventory(ctx)
+		}
 		if err != nil {
 			return nil, err
 		}

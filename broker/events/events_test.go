@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -67,21 +68,31 @@ func (r *receiver) sink(name, more string) string {
 	return fmt.Sprintf("  %s: {type: webhook, url: %q, secret: whsec_%s, %s}\n", name, r.url, base64.StdEncoding.EncodeToString([]byte(signingKey)), more)
 }
 
-// want waits for the events whose type has a prefix. Each is written as its type, its snapshot and whether it was observed.
+// each yields the events whose type has a prefix. Each is written as its type, its snapshot and whether it was observed.
+func (r *receiver) each(prefix string) iter.Seq2[string, gjson.Result] {
+	return func(yield func(string, gjson.Result) bool) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, e := range r.events {
+			text, has := strings.CutPrefix(e.Get("type").Str, "icebroker."+prefix)
+			if text = strings.TrimSpace(text + " " + e.Get("data.snapshot.snapshot-id").Str); e.Get("data.observed").Bool() {
+				text += " observed"
+			}
+			if has && !yield(text, e) {
+				return
+			}
+		}
+	}
+}
+
+// want waits for the events whose type has a prefix, as each writes them.
 func (r *receiver) want(prefix string, want ...string) (found []gjson.Result) {
 	r.t.Helper()
 	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
 		var got []string
 		found = nil
-		for _, e := range r.events {
-			if text, has := strings.CutPrefix(e.Get("type").Str, "icebroker."+prefix); has {
-				if text = strings.TrimSpace(text + " " + e.Get("data.snapshot.snapshot-id").Str); e.Get("data.observed").Bool() {
-					text += " observed"
-				}
-				got, found = append(got, text), append(found, e)
-			}
+		for text, e := range r.each(prefix) {
+			got, found = append(got, text), append(found, e)
 		}
 		assert.Equal(t, want, got)
 	}, patience, tick)

@@ -88,6 +88,32 @@ func observedChange(on model.Securable, h *head, found locations.Drift, object *
 	return []changes.Change{change}
 }
 
+// consultInventory covers a request that changes a table of which no event has told yet. If the passes have not met it
+// either, it was made at the upstream since the last of them, and the head is set to what the name held before.
+func (t *telling) consultInventory(ctx context.Context) error {
+	untold := t.from.version == store.Absent && t.from.Stamp == 0 && t.from.State == nil
+	// A move has changed the inventory's records by the time that it is told.
+	if !untold || t.origin == (Origin{}) || t.UUID == "" || t.Effect == history.Created || t.Effect == history.Moved || !t.isFederated(t.Securable) {
+		return nil
+	}
+	records, surveyed, err := t.inventory.Known(ctx, t.directory.Catalogs[t.Catalog].ID, t.Ident())
+	if err != nil || !surveyed {
+		return err
+	}
+	var former *state
+	for _, record := range records {
+		switch live := record.GoneMS == 0; {
+		case !record.Listed || record.Kind != t.Kind:
+		case record.UUID == t.UUID, live && record.UUID == "": // one that could not be read may be this one
+			return nil
+		case live:
+			former = &state{UUID: record.UUID, Version: history.Version{MetadataFile: record.MetadataLocation}}
+		}
+	}
+	t.from.State, t.from.Vacant = former, former == nil
+	return nil
+}
+
 // startFrom notes the state of a table that was there before anyone listened, unless a request has told a newer one.
 func (o *Outbox) startFrom(ctx context.Context, h *head, found *locations.State) error {
 	doc, _ := metadata.Parse(found.Metadata)

@@ -32,6 +32,48 @@ func TestATableThatIsOlderThanTheSinkIsReplaced(t *testing.T) {
 	hook.want("table.created", " observed")
 }
 
+func TestATableThatIsMadeAtTheUpstreamIsToldBeforeARequestsChangeToIt(t *testing.T) {
+	t.Parallel()
+	hook, upstream := newReceiver(t), brokertest.Start(t, native)
+	direct, want := upstream.Root, map[string][]string{}
+	create := func(name string, told ...string) {
+		want[direct.Post(tables, brokertest.Table(name)).Want(http.StatusOK).Get("metadata.table-uuid").Str] = told
+	}
+	direct.CreateNamespace("lake", "sales")
+	create("old", "committed 1")
+	create("doomed", "dropped")
+	create("replaced", "dropped observed")
+	b := brokertest.Start(t, inFrontOf(upstream))
+	pass(t, b)
+	b.Apply(inFrontOf(upstream) + "events:\n" + hook.sink("hook", ""))
+	b.Root.Post(tables+"/old", brokertest.Append("main", 0, 1, 1)).Want(http.StatusOK)
+	b.Root.Delete(tables + "/doomed").Want(http.StatusNoContent)
+
+	create("new", "created 2 observed", "committed 3", "dropped")
+	direct.Post(tables+"/new", brokertest.Append("main", 0, 2, 1)).Want(http.StatusOK)
+	b.Root.Get(tables + "/new").Want(http.StatusOK)
+	b.Root.Post(tables+"/new", brokertest.Append("main", 2, 3, 2)).Want(http.StatusOK)
+
+	create("staging", "created observed", "renamed")
+	b.Root.Post("lake/tables/rename", brokertest.Rename([]string{"sales"}, "staging", "final")).Want(http.StatusNoContent)
+	create("staging", "created observed", "dropped")
+	b.Root.Delete(tables + "/staging").Want(http.StatusNoContent)
+
+	direct.Delete(tables + "/replaced").Want(http.StatusNoContent)
+	create("replaced", "created observed", "committed 4")
+	b.Root.Post(tables+"/replaced", brokertest.Append("main", 0, 4, 1)).Want(http.StatusOK)
+
+	pass(t, b)
+	b.Root.Delete(tables + "/new").Want(http.StatusNoContent)
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		got := map[string][]string{}
+		for text, e := range hook.each("table.") {
+			got[e.Get("partitionkey").Str] = append(got[e.Get("partitionkey").Str], text)
+		}
+		assert.Equal(t, want, got)
+	}, patience, tick)
+}
+
 // Without storage a catalog has no passes, so only a request can find that a table is gone.
 func TestADropThatARequestFindsIsObserved(t *testing.T) {
 	t.Parallel()

@@ -15,16 +15,20 @@ import (
 
 	"icebroker/internal/model"
 	"icebroker/internal/store"
+	"icebroker/policy/locations"
 )
 
 // Outbox holds the events that are not delivered yet. It is safe for concurrent use.
 type Outbox struct {
-	store  store.Store
-	wakers sync.Map // a queue's name → chan struct{}
+	store     store.Store
+	inventory *locations.Inventory
+	wakers    sync.Map // a queue's name → chan struct{}
 }
 
 // NewOutbox does not touch the store.
-func NewOutbox(s store.Store) *Outbox { return &Outbox{store: s} }
+func NewOutbox(s store.Store, inventory *locations.Inventory) *Outbox {
+	return &Outbox{store: s, inventory: inventory}
+}
 
 // head is what the outbox last heard of one name.
 type head struct {

@@ -73,7 +73,9 @@ func (t *telling) tell() {
 		}
 		return
 	}
-	if known := t.from.State; known != nil && t.Old != nil && known.Version != *t.Before {
+	// A move may be told twice, and then finds its own vacancy.
+	arrived := t.from.Vacant && t.Effect != history.Moved && t.isFederated(t.Securable)
+	if known := t.from.State; t.Old != nil && (arrived || known != nil && known.Version != *t.Before) {
 		missed := &telling{draft: t.draft, from: t.from, Change: changes.Change{
 			New: t.Old, Subject: history.Subject{Securable: t.Securable, UUID: t.UUID, Effect: history.Committed, After: t.Before},
 		}}
@@ -121,13 +123,20 @@ func (t *telling) tellArrival() {
 		known = nil
 	}
 	if t.Effect == history.Created || replaced || t.from.Vacant {
-		own := t.Effect == history.Created || t.origin == Origin{}
-		t.emit(rand.Text(), string(history.Created), t.withSchema(t.withCurrentSnapshot(t.data(own))))
-		if own {
+		if t.Effect == history.Created || t.origin == (Origin{}) {
+			t.tellCreation(t.data(true))
 			return
 		}
+		// The table is told as the request found it.
+		found, data := *t, t.data(false)
+		found.New, data.After = cmp.Or(t.Old, t.New), t.Before
+		found.tellCreation(data)
 	}
 	t.tellCommit(known)
+}
+
+func (t *telling) tellCreation(data Data) {
+	t.emit(rand.Text(), string(history.Created), t.withSchema(t.withCurrentSnapshot(data)))
 }
 
 func (t *telling) tellCommit(known *state) {

@@ -19,6 +19,15 @@ type Drift struct {
 	FirstPass bool
 }
 
+// Known returns the records under a name, and whether a pass has finished, so that a table without one is new.
+func (i *Inventory) Known(ctx context.Context, catalogID string, id model.Ident) (records []*Table, surveyed bool, _ error) {
+	progress, err := i.progress(ctx, catalogID)
+	if err == nil {
+		records, err = i.named(ctx, catalogID, id)
+	}
+	return records, progress.FinishedMS != 0, err
+}
+
 // tell reports whether the host has taken note. If it has not, the next pass is a whole one.
 func (p *pass) tell(ctx context.Context, drift Drift, last *Table) bool {
 	if p.catalog.isNative() {
