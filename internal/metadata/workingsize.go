@@ -13,29 +13,34 @@ const (
 	bytesPerProperty = 384
 	// valuesPerSnapshot leaves out the summary.
 	valuesPerSnapshot = 12
-	// manyValues is where a closer estimate is worth a pass over the document.
+	// furtherCopies is how often a commit decodes or encodes the text outside the snapshots, which are only copied once.
+	furtherCopies = 3
+	// manyValues and longText are where a closer estimate is worth a pass over the document.
 	manyValues = 25_000
+	longText   = 1 << 20
 )
 
-// WorkingSize bounds the memory that it takes to decode or change metadata: a copy of its text, and its values.
+// WorkingSize bounds the memory that it takes to decode or change metadata: copies of its text, and its values.
 func WorkingSize(doc []byte) int {
 	values := countValues(doc)
-	properties, inSummaries := values, 0
-	if values > manyValues {
-		properties, inSummaries = survey(doc)
+	properties, inSummaries, outsideSnapshots := values, 0, len(doc)
+	if values > manyValues || len(doc) > longText {
+		properties, inSummaries, outsideSnapshots = survey(doc)
 	}
-	return len(doc) + (values-inSummaries)*bytesPerValue + properties*bytesPerProperty
+	return len(doc) + outsideSnapshots*furtherCopies + (values-inSummaries)*bytesPerValue + properties*bytesPerProperty
 }
 
 // WorkingSize is a quicker estimate for metadata that is parsed already.
 func (d *Document) WorkingSize() int {
 	values := len(d.members.entries) + len(d.list("snapshots").entries)*valuesPerSnapshot
+	outsideSnapshots := 0
 	for _, member := range d.members.entries {
 		if member.key != "snapshots" {
 			values += countValues(member.raw)
+			outsideSnapshots += len(member.key) + len(member.raw)
 		}
 	}
-	return len(d.json) + values*bytesPerValue + len(d.summary.Properties)*bytesPerProperty
+	return len(d.json) + outsideSnapshots*furtherCopies + values*bytesPerValue + len(d.summary.Properties)*bytesPerProperty
 }
 
 // InRoom calls decode once the server has the memory for it. It fails as memory.Reserve does.
@@ -54,8 +59,9 @@ func countValues(text []byte) int {
 }
 
 // survey counts a document's properties, and the values in its snapshots' summaries. Those are most of a long history,
-// and are only ever decoded one snapshot at a time, so the largest summary is left out.
-func survey(doc []byte) (properties, inSummaries int) {
+// and are only ever decoded one snapshot at a time, so the largest summary is left out. It also measures the text of
+// the other members.
+func survey(doc []byte) (properties, inSummaries, outsideSnapshots int) {
 	largest := 0
 	_ = scan(doc, func(s *scanner) error { // decoding reports damage
 		inSnapshot := func(name []byte) error {
@@ -68,14 +74,17 @@ func survey(doc []byte) (properties, inSummaries int) {
 			return err
 		}
 		return s.members(func(name []byte) error {
-			switch member := string(name); {
-			case member == "snapshots" && s.PeekKind() == '[':
+			member := string(name)
+			if member == "snapshots" && s.PeekKind() == '[' {
 				return s.elements(func() error { return s.members(inSnapshot) })
-			case member == "properties" && s.PeekKind() == '{':
+			}
+			start := s.InputOffset()
+			defer func() { outsideSnapshots += len(member) + int(s.InputOffset()-start) }()
+			if member == "properties" && s.PeekKind() == '{' {
 				return s.members(func([]byte) error { properties++; return s.skip() })
 			}
 			return s.skip()
 		})
 	})
-	return properties, inSummaries - largest
+	return properties, inSummaries - largest, outsideSnapshots
 }

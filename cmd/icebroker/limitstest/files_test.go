@@ -110,6 +110,17 @@ func TestIntegrationCostlyMetadataFilesThatFitOneByOne(t *testing.T) {
 	})
 }
 
+// A commit copies a property's text several times, so 80 MiB of it would take more than the server has.
+func TestIntegrationACommitBesideOneLongProperty(t *testing.T) {
+	for mebibytes, want := range map[int]int{24: http.StatusOK, 80: http.StatusInternalServerError} {
+		s := start(t)
+		paths := s.overwrite(1, withMember(`"properties":{"p":"`+strings.Repeat("x", mebibytes<<20)+`"}`))
+		s.withinCap(func() {
+			s.atOnce(http.MethodPost, paths, "", commit("", `{"action":"set-properties","updates":{"k":"v"}}`), want, "")
+		})
+	}
+}
+
 func TestIntegrationACommitCannotMakeATableUnreadable(t *testing.T) {
 	s := start(t)
 	grow := func(prefix string) string {
