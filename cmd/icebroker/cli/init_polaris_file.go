@@ -58,6 +58,9 @@ func newPolarisFile(path string, imported *managementapi.Imported, connection se
 		}
 	}
 	for name, catalog := range imported.Catalogs {
+		if imported.External[name] && catalog.Storage != nil && forbidsVending(catalog.Properties) {
+			catalog.Storage.Vending = nil
+		}
 		for key, value := range catalog.Properties {
 			alone := model.Catalog{Entity: model.Entity{Name: name, Properties: map[string]string{key: value}}}
 			if model.IsSecretProperty(key) || alone.CheckProperties(nil) != nil {
@@ -83,6 +86,13 @@ func newPolarisFile(path string, imported *managementapi.Imported, connection se
 	}
 	slices.Sort(imported.Skipped)
 	return f
+}
+
+// forbidsVending reports whether Polaris vends no credentials for an external catalog with these properties.
+func forbidsVending(properties map[string]string) bool {
+	const external, federated = "enable.credential.vending", "allow-federated-catalogs-credential-vending"
+	isOff := func(value string) bool { return value != "" && !strings.EqualFold(value, "true") }
+	return isOff(cmp.Or(properties["polaris.config."+external], properties[external])) || isOff(properties["polaris.config."+federated])
 }
 
 func (f *polarisFile) front(catalog *model.Catalog, connection settings.Connection) {

@@ -22,7 +22,8 @@ var polarisAnswers = map[string]string{
 		 "properties":{"default-base-location":"s3://b/prod","table-default.owner":"${x}","polaris.config.allow.unstructured.table.location":"true",
 		               "s3.access-key-id":"id","s3.secret-access-key":"storage-secret","client.secret":"other-secret"},
 		 "storageConfigInfo":{"storageType":"S3","roleArn":"arn:aws:iam::111122223333:role/prod","allowedLocations":["s3://b/prod","s3://b/more"]}},
-		{"type":"EXTERNAL","name":"prod_native","properties":{"default-base-location":"gs://b/x","polaris.config.drop-with-purge.enabled":"true"},
+		{"type":"EXTERNAL","name":"prod_native","properties":{"default-base-location":"gs://b/x","polaris.config.drop-with-purge.enabled":"true",
+		                                                      "polaris.config.enable.credential.vending":"false"},
 		 "storageConfigInfo":{"storageType":"GCS"},"connectionConfigInfo":{"connectionType":"BIGQUERY"}},
 		{"type":"INTERNAL","name":"anywhere","properties":{"default-base-location":"s3://b/y"},"storageConfigInfo":{"storageType":"S3","allowedLocations":["*"]}}]}`,
 	"/principals":                                          `{"principals":[{"name":"root","clientId":"root"},{"name":"ann {a}","clientId":"3f2a"},{"name":"a:b","clientId":"77"}]}`,
@@ -92,6 +93,7 @@ func TestInitFromPolaris(t *testing.T) {
 	}}, front.Roles["readers"])
 	require.Equal(t, map[string]string{"table-default.owner": "${x}", model.PurgeProperty: "false"}, front.Properties)
 	require.Equal(t, "true", external.Properties[model.PurgeProperty])
+	require.Equal(t, settings.ProviderNone, external.Storage.Vending.Provider)
 	require.Equal(t, settings.Secret("storage-secret"), front.Storage.SecretAccessKey)
 	require.Equal(t, "arn:aws:iam::111122223333:role/prod", front.Storage.Vending.RoleARN)
 	require.Equal(t, []string{"s3://b/prod", "s3://b/more"}, front.Storage.Locations())
