@@ -90,6 +90,9 @@ func printTableReport(out printer, report *tableReport) {
 		out.blank()
 	}
 	out.line(bold, "%s checked, %d would be refused.", count(report.Tables, "table"), report.Refused)
+	if report.Tables == 0 {
+		out.line(yellow, "If it should have tables, run `icebroker check %s` to test its settings.", path{report.Catalog})
+	}
 	if unserved := slices.DeleteFunc(slices.Clone(report.Findings), func(f locations.Finding) bool { return f.Trouble != locations.Unserved }); len(unserved) > 0 {
 		out.line(bold, "%s cannot be served as Iceberg.", count(len(unserved), "table"))
 	}

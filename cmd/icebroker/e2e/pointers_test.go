@@ -74,6 +74,7 @@ func TestIntegrationInitAndCheck(t *testing.T) {
 			report, _, _ = b.Client(t, "root", testenv.RootSecret, "check", "mistyped").Try(t)
 			require.Regexp(t, `(failed|warning) +listing .*`+regexp.QuoteMeta(upstream.hint), report)
 			require.Regexp(t, `(ok|skipped) +change a table`, report)
+			require.Contains(t, b.Client(t, "root", testenv.RootSecret, "check", "mistyped", "--tables").Run(t), "`icebroker check mistyped`")
 			_, complaint, err := initWith(strings.Fields(upstream.mistype.Replace(strings.Join(upstream.flags, " ")))).Try(t)
 			require.Error(t, err)
 			require.Contains(t, complaint, upstream.hint)
