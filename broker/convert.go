@@ -29,7 +29,13 @@ func (s *Session) Convert(ctx context.Context, on model.Securable, dryRun bool) 
 
 // UndoConversion gives a converted table's old entry its name back.
 func (s *Session) UndoConversion(ctx context.Context, on model.Securable) (backends.Conversion, error) {
-	return s.withPlain(ctx, policy.UndoConversion, on, func(t *Target) (backends.Conversion, error) { return t.Plain.UndoConversion(ctx, t.On.Ident()) })
+	return s.withPlain(ctx, policy.UndoConversion, on, func(t *Target) (backends.Conversion, error) {
+		done, err := t.Plain.UndoConversion(ctx, t.On.Ident())
+		if err == nil && t.hasDeadForward() {
+			err = t.removeForward(ctx)
+		}
+		return done, err
+	})
 }
 
 func (s *Session) withPlain(ctx context.Context, op *policy.Operation, on model.Securable, do func(*Target) (backends.Conversion, error)) (backends.Conversion, error) {

@@ -79,7 +79,7 @@ func (s *Session) Undrop(ctx context.Context, dropped model.Securable, uuid stri
 		case there != nil:
 			there.auditAlso()
 			return t.broker.trash.Restore(ctx, there.trashRequest(), there.On, there.route.UUID)
-		case t.route.To.Kind != "" && !sameName(t.route.To, t.On): // a forward that leads nowhere
+		case t.hasDeadForward():
 			if err := t.removeForward(ctx); err != nil {
 				return err
 			}

@@ -115,12 +115,16 @@ func (t *Target) leaveDeadForward(ctx context.Context, op *policy.Operation) err
 	return t.removeForward(ctx)
 }
 
-// withdrawFromSuccessor keeps a dead forward's grants from a table that was created under its name directly at the source.
+// hasDeadForward reports, for an operation that Revives, whether the name has a forward that leads nowhere.
+func (t *Target) hasDeadForward() bool { return t.route.To.Kind != "" && !sameName(t.route.To, t.On) }
+
+// withdrawFromSuccessor ends a dead forward once a table has been created under its name directly at the source. That table
+// must not get the forward's grants, nor be hidden by an undrop.
 func (t *Target) withdrawFromSuccessor(ctx context.Context, op *policy.Operation) error {
-	if !t.caller.Directory().HasBound(t.On) {
-		return nil
-	}
 	occupied, err := t.Catalog.Backend.Occupied(ctx, t.On.Ident())
+	if err != nil && !t.caller.Directory().HasBound(t.On) {
+		return nil // an undrop does not need the source
+	}
 	if err != nil || !occupied || t.hasMoved(ctx) { // a table that moves back keeps them
 		return err
 	}

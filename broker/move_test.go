@@ -227,6 +227,19 @@ func TestADroppedForwardsGrantsDoNotPassToADirectWritersTable(t *testing.T) {
 	f.As("maker").Get(f.table("t")).Want(200)
 }
 
+func TestAnUndropThroughAForwardDoesNotHideADirectWritersTable(t *testing.T) {
+	f := start(t, remote)
+	f.addNative("n")
+	f.create("t")
+	f.moveWhole("c.DB.t", "n.DB.t")
+	f.Root.Delete(f.table("t")).Want(204)
+	const uuid = "metadata.table-uuid"
+	successor := f.upstream.Root.Post("lake/namespaces/"+f.db+"/tables", bt.Table("t")).Want(200).Get(uuid).Str
+	f.undrop(f.Root, "t").Want(404)
+	f.Root.Post(ownAPI+"n/undrop", f.dropped("t")).Want(200)
+	require.Equal(t, successor, f.Root.Get(f.table("t")).Want(200).Get(uuid).Str)
+}
+
 func TestAWholeCatalogMoves(t *testing.T) {
 	f := start(t, native)
 	f.addNative("n")

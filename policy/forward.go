@@ -30,9 +30,9 @@ var forwarding = map[Forwarding][]*Operation{
 		ReportCommitMetrics, PlanScan, FetchPlan, FetchScanTasks, CancelPlan, DescribeFiles, ViewExists, LoadView, ReplaceView, DropView,
 	},
 	Clashes: {CreateTable, RegisterTable, RenameTableInto, CreateView, RegisterView, RenameViewInto},
-	Revives: {UndropTable, UndropView},
+	Revives: {UndropTable, UndropView, UndoConversion},
 	Renames: {RenameTable, RenameView},
-	Refused: {OverwriteTable, UnregisterTable},
+	Refused: {OverwriteTable, UnregisterTable, ConvertTable, PlanConversion},
 }
 
 // forwardingOf goes by an operation's name, because each commit has an operation of its own.

@@ -92,3 +92,33 @@ func TestIntegrationPlainTableIsConvertedAndPutBack(t *testing.T) {
 	hive.expect("SELECT * FROM $.events", "1 anvil 1", "2 bolt 2")
 	analyst.expect("converted.events", "1 anvil 1", "2 bolt 2")
 }
+
+func TestIntegrationConversionOfAMovedTableIsNotUndoneBehindItsForward(t *testing.T) {
+	db := plainDatabaseOf(t, "forwarded")
+	db.fillPlain("events")
+	b := startBroker(t, `
+principals:
+  etl: {secret: etl-secret-for-tests, roles: [engineers]}
+catalogs:
+  old:
+    connection: {type: hive, uri: "`+testenv.SharedMetastore(t).URI+`"}
+    storage: &storage {warehouse: "`+db.location+`", endpoint: "${S3_ENDPOINT}", region: us-east-1, path-style-access: true,
+      access-key-id: "${S3_KEY}", secret-access-key: "${S3_SECRET}", vending: {provider: none}}
+    roles:
+      engineers: {members: [engineers], grants: [{privileges: [TABLE_DROP]}]}
+  new: {storage: *storage}
+`)
+	command := func(args ...string) testenv.Command { return b.Client(t, "root", testenv.RootSecret, args...) }
+	const name = "old.forwarded.events"
+	command("convert", name).Run(t)
+	command("move", name, "new.forwarded.events").Run(t)
+	for flag, want := range map[string]string{"--undo": "already exists", "--dry-run": "has been moved"} {
+		_, complaint, err := command("convert", name, flag).Try(t)
+		require.Error(t, err)
+		require.Contains(t, complaint, want)
+	}
+
+	b.as(t, "etl").Delete(tablePath("old", "forwarded.events")).Want(204)
+	command("convert", name, "--undo").Run(t)
+	require.NotContains(t, command("forwards", "old").Run(t), "leads to")
+}
