@@ -61,6 +61,9 @@ func newPolarisFile(path string, imported *managementapi.Imported, connection se
 		if imported.External[name] && catalog.Storage != nil && forbidsVending(catalog.Properties) {
 			catalog.Storage.Vending = nil
 		}
+		if s := catalog.Storage; s != nil && s.Vending != nil && s.Cloud() == location.Azure && s.Notes["hierarchical"] == "" {
+			skip("the container-wide credentials of catalog %s: the broker vends only if the account has a hierarchical namespace", name)
+		}
 		for key, value := range catalog.Properties {
 			alone := model.Catalog{Entity: model.Entity{Name: name, Properties: map[string]string{key: value}}}
 			if model.IsSecretProperty(key) || alone.CheckProperties(nil) != nil {

@@ -25,6 +25,8 @@ var polarisAnswers = map[string]string{
 		{"type":"EXTERNAL","name":"prod_native","properties":{"default-base-location":"gs://b/x","polaris.config.drop-with-purge.enabled":"true",
 		                                                      "polaris.config.enable.credential.vending":"false"},
 		 "storageConfigInfo":{"storageType":"GCS"},"connectionConfigInfo":{"connectionType":"BIGQUERY"}},
+		{"type":"EXTERNAL","name":"flat","properties":{"default-base-location":"abfss://c@a.dfs.core.windows.net/x"},
+		 "storageConfigInfo":{"storageType":"AZURE","tenantId":"t"}},
 		{"type":"INTERNAL","name":"anywhere","properties":{"default-base-location":"s3://b/y"},"storageConfigInfo":{"storageType":"S3","allowedLocations":["*"]}}]}`,
 	"/principals":                                          `{"principals":[{"name":"root","clientId":"root"},{"name":"ann {a}","clientId":"3f2a"},{"name":"a:b","clientId":"77"}]}`,
 	"/principal-roles":                                     `{"roles":[{"name":"service_admin"},{"name":"analysts"},{"name":"staff","federated":true}]}`,
@@ -32,6 +34,7 @@ var polarisAnswers = map[string]string{
 	"/principals/ann {a}/principal-roles":                  `{"roles":[{"name":"analysts"},{"name":"service_admin"}]}`,
 	"/principals/a:b/principal-roles":                      `{"roles":[{"name":"analysts"}]}`,
 	"/catalogs/prod/catalog-roles":                         `{"roles":[{"name":"readers"}]}`,
+	"/catalogs/flat/catalog-roles":                         `{"roles":[]}`,
 	"/catalogs/prod_native/catalog-roles":                  `{"roles":[]}`,
 	"/catalogs/prod/catalog-roles/readers/principal-roles": `{"roles":[{"name":"analysts"},{"name":"staff"}]}`,
 	"/catalogs/prod/catalog-roles/readers/grants": `{"grants":[
@@ -72,7 +75,7 @@ func initFromPolaris(t *testing.T, secret, forbidden string) (file, printed stri
 func TestInitFromPolaris(t *testing.T) {
 	path, printed, code := initFromPolaris(t, "right", "")
 	require.Zero(t, code, printed)
-	for _, leftOut := range []string{"catalog anywhere", "NEWER_PRIVILEGE", `"model"`, "prod.d.*", `"a:b"`, "unstructured", "client.secret", "members of staff"} {
+	for _, leftOut := range []string{"catalog anywhere", "NEWER_PRIVILEGE", `"model"`, "prod.d.*", `"a:b"`, "unstructured", "client.secret", "members of staff", "credentials of catalog flat"} {
 		require.Contains(t, printed, leftOut)
 	}
 	text, err := os.ReadFile(path)
@@ -85,7 +88,7 @@ func TestInitFromPolaris(t *testing.T) {
 	require.Equal(t, []string{"analysts", "service_admin"}, file.Principals["ann {a}"].Roles)
 	require.Len(t, file.Principals["ann {a}"].Secret, 26)
 
-	require.Len(t, file.Catalogs, 3)
+	require.Len(t, file.Catalogs, 4)
 	front, twin, external := file.Catalogs["prod"], file.Catalogs["prod_native_"], file.Catalogs["prod_native"]
 	require.Equal(t, conf.Role{Members: []string{"analysts", "staff"}, Grants: []conf.Grant{
 		{Namespace: model.Namespace{"a.b", "c"}, Table: "t", Privileges: []model.Privilege{"TABLE_READ_DATA"}},
