@@ -25,6 +25,11 @@ func Python(t T, script string, args ...string) Command {
 // Iceberg Java (REST, Hive, Hadoop and JDBC catalogs; S3), its test jars and JUnit on the classpath.
 func Java(t T, source string, args ...string) Command {
 	t.Helper()
-	jvm := JVM(Installed(t, "iceberg", "jars", "*"), Installed(t, "spark", "jars", "*")) // Spark brings Hive and Hadoop
+	return javaWith(t, nil, source, args...)
+}
+
+func javaWith(t T, jars []string, source string, args ...string) Command {
+	t.Helper()
+	jvm := JVM(append(jars, Installed(t, "iceberg", "jars", "*"), Installed(t, "spark", "jars", "*"))...) // Spark brings Hive and Hadoop
 	return Command{Name: source, Args: append(append(jvm, Root("testdata", source)), args...)}
 }

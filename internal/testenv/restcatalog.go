@@ -21,17 +21,29 @@ func StartRESTCatalog(t T) *RESTCatalog {
 // StartRESTCatalogOn starts the reference server with its warehouse at a path of the bucket.
 func StartRESTCatalogOn(t T, s3 S3, path string) *RESTCatalog {
 	t.Helper()
+	return startRESTCatalog(t, s3.Location(path), onBucket(s3))
+}
+
+// StartRESTCatalogIn is StartRESTCatalogOn with the catalog's tables in a database, in place of SQLite.
+func StartRESTCatalogIn(t T, database JDBCDatabase, s3 S3, path string) *RESTCatalog {
+	t.Helper()
+	properties := onBucket(s3)
+	properties["uri"], properties["jdbc.user"] = database.URI(), database.User
+	return startRESTCatalog(t, s3.Location(path), properties, Installed(t, "jdbc", "jars", "*"))
+}
+
+func onBucket(s3 S3) map[string]string {
 	properties := s3.Properties()
 	properties["io-impl"] = "org.apache.iceberg.aws.s3.S3FileIO"
 	properties["unique-table-location"] = "true"
-	return startRESTCatalog(t, s3.Location(path), properties)
+	return properties
 }
 
-func startRESTCatalog(t T, warehouse string, properties map[string]string) *RESTCatalog {
+func startRESTCatalog(t T, warehouse string, properties map[string]string, drivers ...string) *RESTCatalog {
 	t.Helper()
 	port := FreePort(t)
 	r := &RESTCatalog{Addr: Loopback(port), URI: "http://" + Loopback(port), Warehouse: warehouse}
-	command := Java(t, "java/RestServer.java", port, "warehouse="+warehouse)
+	command := javaWith(t, drivers, "java/RestServer.java", port, "warehouse="+warehouse)
 	for key, value := range properties {
 		command.Args = append(command.Args, key+"="+value)
 	}

@@ -10,6 +10,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -106,7 +107,14 @@ func (c *Client) exchange(request Request) (answer Answer, closed bool, err erro
 	}
 	defer response.Body.Close()
 	c.body.Reset()
-	_, err = io.Copy(&c.body, response.Body)
+	body := io.Reader(response.Body)
+	// Some servers compress unasked. An answer that was asked for stays compressed, so that only the server is timed.
+	if response.Header.Get("Content-Encoding") == "gzip" && response.Body != http.NoBody && request.parsed.Header.Get("Accept-Encoding") == "" {
+		if body, err = gzip.NewReader(body); err != nil {
+			return answer, true, err
+		}
+	}
+	_, err = io.Copy(&c.body, body)
 	return Answer{response.StatusCode, response.Header, c.body.Bytes()}, response.Close, err
 }
 

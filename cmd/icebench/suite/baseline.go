@@ -27,7 +27,7 @@ func (b *bench) baseline() {
 	for _, lake := range lakes {
 		b.do(lake.request("POST /namespaces", `{"namespace":["db"]}`))
 		b.do(lake.request("POST "+tables, strings.Replace(createBody("orders", small.columns), "{", fmt.Sprintf(`{"location":%q,`, location), 1)))
-		history, _ := head{}.appendBody(0, small.snapshots, false)
+		history, _ := head{location: location}.appendBody(0, small.snapshots, false)
 		b.do(lake.request("POST "+path, history))
 	}
 	compare := func(work string, clients int, contender func(catalog) measure.Contender) {

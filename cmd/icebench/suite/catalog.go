@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -102,7 +101,7 @@ func (c catalog) remove(namespace string) {
 }
 
 // reader has its clients get the paths in turn. It first reads each one, and then wants the same answer every time:
-// by length, and for one answer in 64 byte by byte.
+// by length, and for one answer in 64 by content.
 func (b *bench) reader(c catalog, paths ...string) measure.Contender {
 	requests := each(paths, func(path string) measure.Request { return c.request("GET "+path, "") })
 	expected := each(requests, func(request measure.Request) []byte { return b.do(request).Body })
@@ -113,7 +112,7 @@ func (b *bench) reader(c catalog, paths ...string) measure.Contender {
 			return err
 		}
 		client.Record("", start)
-		if len(answer.Body) != len(expected[i]) || client.Turn%64 == 0 && !sameJSON(answer.Body, expected[i]) {
+		if (len(answer.Body) != len(expected[i]) || client.Turn%64 == 0) && !sameAnswer(answer.Body, expected[i]) {
 			return fmt.Errorf("the answer to GET %s changed to %.300s", paths[i], answer.Body)
 		}
 		return nil
@@ -130,7 +129,31 @@ func (b *bench) floor(c catalog, path string) measure.Contender {
 	return b.reader(bare, path)
 }
 
-// sameJSON allows for a server that writes a map's keys in any order.
-func sameJSON(got, want []byte) bool {
-	return bytes.Equal(got, want) || reflect.DeepEqual(gjson.ParseBytes(got).Value(), gjson.ParseBytes(want).Value())
+// sameAnswer allows for a server that mints a credential for each answer, or writes keys and lists in any order.
+func sameAnswer(got, want []byte) bool {
+	content := func(answer []byte) string {
+		value := gjson.ParseBytes(answer).Value()
+		if members, isObject := value.(map[string]any); isObject {
+			delete(members, "config")
+			delete(members, "storage-credentials")
+		}
+		return unordered(value)
+	}
+	return bytes.Equal(got, want) || gjson.ValidBytes(got) && content(got) == content(want)
+}
+
+func unordered(value any) string {
+	var parts []string
+	switch value := value.(type) {
+	case map[string]any:
+		for key, member := range value {
+			parts = append(parts, key+":"+unordered(member))
+		}
+	case []any:
+		parts = each(value, unordered)
+	default:
+		return fmt.Sprint(value)
+	}
+	slices.Sort(parts)
+	return fmt.Sprint(parts)
 }

@@ -40,7 +40,7 @@ func (b *bench) loads() {
 		ours, floor, peer := all[0], all[1], fastest(all[2:])
 		b.report(charted(measure.Faster(work, ours, floor, measure.AtLeast(load.ofFloor)), all))
 		if peer.Count > 0 {
-			b.report(measure.Faster(work, ours, peer, measure.AtLeast(min(10, floorShare*floor.Rate/peer.Rate))))
+			b.report(againstPeers(work, append([]measure.Series{ours}, all[2:]...), measure.AtLeast(min(10, floorShare*floor.Rate/peer.Rate)))...)
 		}
 	}
 }
@@ -63,7 +63,7 @@ func (b *bench) commits() {
 		rows[0].Field = all
 		b.report(rows...)
 	}
-	if b.Broker != "" {
+	if b.Broker != "" && b.givenField == nil {
 		b.commitFloors(field[0])
 	}
 }

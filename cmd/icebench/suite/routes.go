@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	viewVersion = `{"version-id":%d,"schema-id":0,"timestamp-ms":1767225600000,"summary":{},"default-namespace":["{name}"],` +
+	viewVersion = `{"version-id":%d,"schema-id":0,"timestamp-ms":{now},"summary":{},"default-namespace":["{name}"],` +
 		`"representations":[{"type":"sql","dialect":"spark","sql":"SELECT %[1]d"}]}`
 	setProperty = `"requirements":[],"updates":[{"action":"set-properties","updates":{"turn":"{n}"}}]`
 	hasFile     = `"metadata-location"`

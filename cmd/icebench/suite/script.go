@@ -14,7 +14,7 @@ import (
 )
 
 // step is one request. In its route, body and want, {ns} stands for the path of a namespace and {name} for its name,
-// {n} for the number of the turn, and {file} and {location} for those of the latest table or view in an answer.
+// {n} for the number of the turn, {now} for the time, and {file} and {location} for those of the latest table or view in an answer.
 type step struct {
 	// work is the step's row. A step without one only prepares or cleans up.
 	work, route, body string
@@ -45,7 +45,7 @@ func timedAnswer(client *measure.Client, name string, request measure.Request, w
 
 func (s script) on(c catalog, namespace string) measure.Contender {
 	return c.contender(func(client *measure.Client) error {
-		fixed := []string{"{ns}", namespace, "{name}", path.Base(namespace), "{n}", fmt.Sprint(client.Turn + 1)}
+		fixed := []string{"{ns}", namespace, "{name}", path.Base(namespace), "{n}", fmt.Sprint(client.Turn + 1), "{now}", fmt.Sprint(time.Now().UnixMilli())}
 		fill := strings.NewReplacer(fixed...).Replace
 		for _, next := range s {
 			body, err := timedAnswer(client, next.work, c.request(fill(next.route), fill(next.body)), fill(next.want))

@@ -72,8 +72,15 @@ func (b *bench) subject() catalog {
 
 // field is the catalog under test, and then its peers.
 func (b *bench) field() []catalog {
-	if b.Broker == "" {
-		return each(b.catalogs, b.connect)
+	switch {
+	case b.Broker == "":
+		return each(b.catalogs, func(a access) catalog {
+			c := b.connect(a)
+			c.warmUp = jvmWarmUp // any of them may be a JVM
+			return c
+		})
+	case b.givenField != nil:
+		return b.givenField
 	}
 	return append([]catalog{b.subject()}, b.peers()...)
 }

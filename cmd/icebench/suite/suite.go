@@ -33,6 +33,7 @@ var groups = []group{
 	{"load", (*bench).loads, true},
 	{"commit", (*bench).commits, true},
 	{"calls", (*bench).calls, true},
+	{"postgres", (*bench).postgres, false},
 	{"cold", (*bench).cold, false},
 	{"rest", (*bench).remoteREST, false},
 	{"hive", (*bench).hive, false},
@@ -126,6 +127,9 @@ type bench struct {
 	shared *testenv.Scope
 	servers
 	rows []measure.Row
+	// givenField and suffix let a group run other groups' workloads on catalogs of its own, and name their rows.
+	givenField []catalog
+	suffix     string
 }
 
 // Run prints a Markdown table, row by row. A missed target is no error, but a wrong answer is.
@@ -177,6 +181,7 @@ func (b *bench) must(err error) {
 
 func (b *bench) report(rows ...measure.Row) {
 	for _, row := range rows {
+		row.Work += b.suffix
 		b.rows = append(b.rows, row)
 		fmt.Fprintln(b.Out, row)
 	}
@@ -223,11 +228,11 @@ func fastest(field []measure.Series) (best measure.Series) {
 	return best
 }
 
-// againstPeers is the row of the first series against the fastest of the others. After a miss, rows against the rest follow.
+// againstPeers is the row of the first series against the fastest of the others. Rows against the rest follow.
 func againstPeers(work string, field []measure.Series, target measure.Target) []measure.Row {
 	rows := []measure.Row{measure.Faster(work, field[0], fastest(field[1:]), target)}
 	for _, peer := range field[1:] {
-		if rows[0].Missed() && peer.Count > 0 && peer != rows[0].Other {
+		if peer.Count > 0 && peer != rows[0].Other {
 			rows = append(rows, measure.Faster(work, field[0], peer, noTarget))
 		}
 	}

@@ -72,3 +72,9 @@ func TestMistakenOptions(t *testing.T) {
 	_, err = briefly(t, "http://127.0.0.1:1", "hive")
 	require.ErrorContains(t, err, "needs -broker")
 }
+
+func TestAnswersMayDifferOnlyInCredentialsAndOrder(t *testing.T) {
+	want := []byte(`{"metadata":{"snapshots":[{"id":1},{"id":2}]},"config":{"key":"a"}}`)
+	require.True(t, sameAnswer([]byte(`{"storage-credentials":[1],"config":{"key":"bb"},"metadata":{"snapshots":[{"id":2},{"id":1}]}}`), want))
+	require.False(t, sameAnswer([]byte(`{"metadata":{"snapshots":[{"id":1},{"id":3}]},"config":{"key":"a"}}`), want))
+}

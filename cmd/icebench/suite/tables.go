@@ -33,15 +33,22 @@ func schema(columns int) string {
 }
 
 func createBody(name string, columns int) string {
-	return `{"name":"` + name + `","schema":` + schema(columns) + `,"properties":{"format-version":"2"}}`
+	return `{"name":"` + name + `","schema":` + schema(columns) + `,"stage-create":false,"properties":{"format-version":"2"}}`
 }
 
 // head is what a writer knows of a table.
-type head struct{ current, oldest, sequence int64 }
+type head struct {
+	current, oldest, sequence int64
+	location                  string
+}
 
 func headOf(loaded []byte) head {
-	found := gjson.GetManyBytes(loaded, "metadata.current-snapshot-id", "metadata.snapshots.0.snapshot-id", "metadata.last-sequence-number")
-	return head{max(found[0].Int(), 0), found[1].Int(), found[2].Int()}
+	found := gjson.GetManyBytes(loaded, "metadata.current-snapshot-id", "metadata.snapshots.0.snapshot-id", "metadata.last-sequence-number", "metadata.location")
+	h := head{max(found[0].Int(), 0), found[1].Int(), found[2].Int(), found[3].Str}
+	if h.oldest == h.current { // some catalogs list snapshots in any order, and a writer must not expire the current one
+		h.oldest = gjson.GetBytes(loaded, "metadata.snapshots.1.snapshot-id").Int()
+	}
+	return h
 }
 
 // appendBody is a writer's commit of some appends, with the id that it leaves current. With expire it also removes the
@@ -59,7 +66,7 @@ func (h head) appendBody(writer, appends int, expire bool) (body string, id int6
 			parent = fmt.Sprintf(`"parent-snapshot-id":%d,`, id)
 		}
 		id = firstID + sequence*writers + int64(writer)
-		fmt.Fprintf(&updates, addSnapshot, id, parent, sequence, time.Now().UnixMilli())
+		fmt.Fprintf(&updates, addSnapshot, id, parent, sequence, time.Now().UnixMilli(), h.location)
 	}
 	fmt.Fprintf(&updates, `{"action":"set-snapshot-ref","ref-name":"main","type":"branch","snapshot-id":%d}`, id)
 	if expire {
@@ -69,7 +76,7 @@ func (h head) appendBody(writer, appends int, expire bool) (body string, id int6
 }
 
 const addSnapshot = `{"action":"add-snapshot","snapshot":{"snapshot-id":%[1]d,%[2]s"sequence-number":%[3]d,"timestamp-ms":%[4]d,` +
-	`"manifest-list":"s3://warehouse/sales/orders/metadata/snap-%[1]d-1-8f14e45f-ceea-467f-a8d5-3b6f0e1c9a27.avro",` +
+	`"manifest-list":"%[5]s/metadata/snap-%[1]d-1-8f14e45f-ceea-467f-a8d5-3b6f0e1c9a27.avro",` +
 	`"summary":{"operation":"append","added-data-files":"4","added-records":"125000","added-files-size":"48211904",` +
 	`"total-records":"125000000","total-files-size":"48211904000","total-data-files":"4000","total-delete-files":"0",` +
 	`"engine-name":"spark","engine-version":"4.1.0"},"schema-id":0}},`
