@@ -32,6 +32,9 @@ var lockFreeHive = backend{"hive", func(t *testing.T, f *fixture) string {
 func TestIntegrationUndropSurvivesFaults(t *testing.T) { undropSurvivesFaults(t, lockFreeHive) }
 
 func TestIntegrationMoveSurvivesFaults(t *testing.T) {
+	// These two need no server, but take minutes under the race detector.
+	t.Run("out of a REST catalog", func(t *testing.T) { moveSurvivesFaults(t, remote, "c", "n") })
+	t.Run("back into a REST catalog", func(t *testing.T) { moveSurvivesFaults(t, remote, "n", "c") })
 	t.Run("out of a metastore", func(t *testing.T) { moveSurvivesFaults(t, lockFreeHive, "c", "n") })
 	t.Run("back into a metastore", func(t *testing.T) { moveSurvivesFaults(t, lockFreeHive, "n", "c") })
 }

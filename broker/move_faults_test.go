@@ -73,11 +73,7 @@ func moveSurvivesFaults(t *testing.T, b backend, from, to string) {
 	})
 }
 
-func TestMoveSurvivesFaults(t *testing.T) {
-	t.Run("between native catalogs", func(t *testing.T) { moveSurvivesFaults(t, native, "c", "n") })
-	t.Run("out of a REST catalog", func(t *testing.T) { moveSurvivesFaults(t, remote, "c", "n") })
-	t.Run("back into a REST catalog", func(t *testing.T) { moveSurvivesFaults(t, remote, "n", "c") })
-}
+func TestMoveSurvivesFaults(t *testing.T) { moveSurvivesFaults(t, native, "c", "n") }
 
 func TestATableThatIsRenamedWhileItsMoveIsInterruptedDoesNotFork(t *testing.T) {
 	eachMishap(t, func(t *testing.T, m mishap) bool {
