@@ -42,13 +42,13 @@ type Archive struct {
 	// The rest belongs to the goroutine that saves. unconfirmed counts the first of the unsaved, which the store may have.
 	unsaved     []store.Write
 	unconfirmed int
-	// lostUntil is when it last had to give up entries.
-	lostUntil, failingSince time.Time
+	// lostUntil is when it last had to give up entries, and probed when a probe last succeeded.
+	lostUntil, failingSince, probed time.Time
 }
 
 // attempt is one try to store all that is unsaved.
 type attempt struct {
-	// probes says that it must write even if nothing is unsaved.
+	// probes says that it must find out whether the store takes writes, even if nothing is unsaved.
 	probes bool
 	// done is closed once the rest is set. retry is nil if the attempt succeeded, or if the next is not worth waiting for.
 	done  chan struct{}
@@ -235,8 +235,12 @@ func (a *Archive) send(ctx context.Context, probes bool) error {
 		}
 		a.lostUntil = time.Time{}
 	}
-	if probes && len(a.unsaved) == 0 {
+	// The other replicas' entries may be as old as saveInterval anyway.
+	if probes && len(a.unsaved) == 0 && time.Since(a.probed) > saveInterval {
 		_, err := a.store.Apply(ctx, store.Batch{Writes: []store.Write{{Key: probeKey, Expect: store.Any}}})
+		if err == nil {
+			a.probed = time.Now()
+		}
 		return err
 	}
 	for len(a.unsaved) > 0 {

@@ -40,6 +40,7 @@ func (r *reader) follow(ctx context.Context, realm string, path model.Namespace,
 	if len(path) < 3 { // only tables and views are renamed
 		return known, nil
 	}
+	r.room = maxKeptJournal // several scans follow
 	read := map[string][]tenancyChange{}
 	changesOf := func(path model.Namespace) (changes []tenancyChange, err error) {
 		changes, found := read[path.Key()]

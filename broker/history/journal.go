@@ -20,9 +20,9 @@ type reader struct {
 	// journal has the names that the journal had before any of the index was read. So a record that is packed meanwhile
 	// is missed in the journal, which shows.
 	journal []string
-	// kept has the records of the minutes that have been read, uncompressed, and keptSize their size.
-	kept     map[minute][]store.Record
-	keptSize int
+	// kept has the records of the minutes that have been read, uncompressed, as long as there was room for so many bytes.
+	kept map[minute][]store.Record
+	room int
 }
 
 // newReader first stores what this replica has recorded.
@@ -35,7 +35,7 @@ func (a *Archive) newReader(ctx context.Context) (*reader, error) {
 }
 
 func (r *reader) listJournal(ctx context.Context) (err error) {
-	r.kept, r.keptSize = map[minute][]store.Record{}, 0
+	r.kept = map[minute][]store.Record{}
 	r.journal, err = r.namesInJournal(ctx, "")
 	return err
 }
@@ -92,14 +92,14 @@ func (r *reader) fetch(ctx context.Context, when minute, names []string, visit f
 			return errRepacked
 		}
 		for _, record := range records {
-			if record.Value, err = linesOf(record, nil); err == nil {
-				err = visit(record)
+			if r.room > 0 {
+				if record.Value, err = linesOf(record, nil); err != nil {
+					return err
+				}
+				kept, r.room = append(kept, record), r.room-len(record.Value)
 			}
-			if err != nil {
+			if err := visit(record); err != nil {
 				return err
-			}
-			if r.keptSize += len(record.Value); r.keptSize <= maxKeptJournal {
-				kept = append(kept, record)
 			}
 		}
 	}
