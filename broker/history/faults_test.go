@@ -161,7 +161,7 @@ func TestASearchForWhatIsSeldomSeenTakesFewQueries(t *testing.T) {
 	a.mustSave(t)
 	require.NoError(t, a.Tidy(t.Context(), now.Add(settleTime-time.Minute)))
 	queries := map[string]int{}
-	s.beforeRead.Store(new(func(scope string) error { queries[scope]++; return nil }))
+	s.beforeRead.Store(new(func(scope string) error { queries[scope]++; return nil })) //nolint:unparam // other hooks fail
 	page, err := a.Search(t.Context(), Query{Realm: testRealm, Object: model.Namespace{"a", "x", "t"}, UUID: "known"})
 	require.NoError(t, err)
 	assert.Len(t, page.Entries, defaultLimit)
