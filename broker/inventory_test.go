@@ -44,7 +44,7 @@ func TestOnlyNewDirectoriesAreOpenedDuringTheFirstPass(t *testing.T) {
 	root.Post(f.ns+"/tables", bt.Table("new")).Want(200, "access-key-id")
 	root.Get(f.table("new")).Want(200, "access-key-id")
 	f.Root.Get(f.table("orders")).Want(200)
-	root.Get(f.table("orders")).Want(503, "inventory of catalog c is being taken")
+	root.DoOnce(http.MethodGet, f.table("orders"), nil).Want(503, "inventory of catalog c is being taken")
 
 	standIn.Store(nil)
 	f.Restart()

@@ -36,13 +36,8 @@ func (f *fixture) dropped(name string, more ...string) string {
 
 func (f *fixture) as(name string) string { return `"as":` + f.dropped(name) }
 
-// undrop asks again while a pass over a busy metastore takes longer than a request waits.
 func (f *fixture) undrop(c *bt.Client, name string, more ...string) *bt.Reply {
-	for {
-		if reply := c.Post(ownAPI+"c/undrop", f.dropped(name, more...)); !strings.Contains(reply.Body, "is being taken") {
-			return reply
-		}
-	}
+	return c.Post(ownAPI+"c/undrop", f.dropped(name, more...))
 }
 
 func (f *fixture) listDropped(c *bt.Client) *bt.Reply {

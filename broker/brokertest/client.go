@@ -40,9 +40,20 @@ func (c *Client) Post(path string, body any) *Reply {
 // Delete is Do for DELETE.
 func (c *Client) Delete(path string) *Reply { c.T.Helper(); return c.Do(http.MethodDelete, path, nil) }
 
-// Do sends a body that is a string as it is, and any other as JSON. A path without a leading slash is relative to
-// the Iceberg API's /v1/.
+// Do is DoOnce, but asks again, as the answer tells it to, while a pass over a busy upstream outlasts a request's wait.
 func (c *Client) Do(method, path string, body any) *Reply {
+	c.T.Helper()
+	for tries := 1; ; tries++ {
+		reply := c.DoOnce(method, path, body)
+		if reply.Status != http.StatusServiceUnavailable || !strings.Contains(reply.Body, "is being taken") || tries == 8 {
+			return reply
+		}
+	}
+}
+
+// DoOnce sends a body that is a string as it is, and any other as JSON. A path without a leading slash is relative to
+// the Iceberg API's /v1/.
+func (c *Client) DoOnce(method, path string, body any) *Reply {
 	c.T.Helper()
 	text, literal := body.(string)
 	if !literal && body != nil {

@@ -37,7 +37,8 @@ func (s MetastoreSetup) Start(t T) *Metastore {
 		classpath = append(classpath, Installed(t, "metastore-log", "jars", "*"))
 		s.Settings = append([]string{"hive.metastore.transactional.event.listeners=org.apache.hive.hcatalog.listener.DbNotificationListener"}, s.Settings...)
 	}
-	args := JVM(classpath...)
+	// Tests that share a metastore can deadlock in its Derby, which by default looks for that only after 20 seconds.
+	args := append(JVM(classpath...), "-Dderby.locks.deadlockTimeout=1")
 	for _, setting := range s.Settings {
 		args = append(args, "-D"+setting)
 	}

@@ -44,6 +44,7 @@ var groups = []group{
 	{"replicas", (*bench).replicas, false},
 	{"sick", (*bench).sickUpstream, false},
 	{"access", (*bench).access, false},
+	{"realm", (*bench).largeRealm, false},
 	{"million", (*bench).million, false},
 	{"memory", (*bench).memory, false},
 	{"shapes", (*bench).shapes, true},
