@@ -322,5 +322,8 @@ func describe(node *yaml.Node) string {
 	case yaml.SequenceNode:
 		return "a list"
 	}
+	if strings.Contains(node.Value, "\u00a0") {
+		return "a single value; it has a no-break space, which YAML does not take for a space"
+	}
 	return "a single value"
 }

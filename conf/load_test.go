@@ -161,6 +161,7 @@ func TestAllMistakesAreReportedAtOnce(t *testing.T) {
 func TestSyntaxErrorsNameTheirCause(t *testing.T) {
 	assert.ErrorContains(t, mistakesOf(t, "server:\n\tlisten: x"), "f.yaml:2: not valid YAML")
 	assert.ErrorContains(t, mistakesOf(t, "#\nserver:\u00a0\n  listen: x"), "line 2 has a no-break space")
+	assert.ErrorContains(t, mistakesOf(t, "server:\n  listen:\u00a0x"), "it has a no-break space")
 }
 
 func TestFilesMerge(t *testing.T) {
