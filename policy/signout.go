@@ -41,14 +41,8 @@ func (a *Authority) CheckSignedIn(ctx context.Context, bearer string) error {
 
 // ForgetSignOuts removes the records of tokens that have expired, an hour late for clocks that differ.
 func (a *Authority) ForgetSignOuts(ctx context.Context, now time.Time) error {
-	var expired []store.Key
-	for record, err := range store.Each(ctx, a.options.Store, store.Range{Scope: signedOutScope}) {
-		if err != nil {
-			return err
-		}
-		if expiry, _ := strconv.ParseInt(string(record.Value), 10, 64); now.Sub(time.Unix(expiry, 0)) > time.Hour {
-			expired = append(expired, record.Key)
-		}
-	}
-	return store.DeleteAll(ctx, a.options.Store, expired)
+	return store.DeleteWhere(ctx, a.options.Store, store.Range{Scope: signedOutScope}, func(record store.Record) bool {
+		expiry, _ := strconv.ParseInt(string(record.Value), 10, 64)
+		return now.Sub(time.Unix(expiry, 0)) > time.Hour
+	})
 }

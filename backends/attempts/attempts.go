@@ -27,11 +27,7 @@ import (
 	"icebroker/internal/store"
 )
 
-const (
-	scope = "/attempts"
-	// sweepBatch is how many lapsed records are collected before they are removed.
-	sweepBatch = 10_000
-)
+const scope = "/attempts"
 
 // Request is one request to commit. It is not safe for concurrent use. The name of each of its records is the digest
 // of the request, its id, and a count.
@@ -164,17 +160,5 @@ func hasLapsed(record store.Record, now time.Time) bool {
 
 // Sweep removes the records that have lapsed by a given time.
 func Sweep(ctx context.Context, s store.Store, now time.Time) error {
-	var lapsed []store.Key
-	for record, err := range store.Each(ctx, s, store.Range{Scope: scope}) {
-		if err == nil && len(lapsed) == sweepBatch {
-			lapsed, err = nil, store.DeleteAll(ctx, s, lapsed)
-		}
-		if err != nil {
-			return err
-		}
-		if hasLapsed(record, now) {
-			lapsed = append(lapsed, record.Key)
-		}
-	}
-	return store.DeleteAll(ctx, s, lapsed)
+	return store.DeleteWhere(ctx, s, store.Range{Scope: scope}, func(record store.Record) bool { return hasLapsed(record, now) })
 }

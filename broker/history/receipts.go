@@ -49,14 +49,7 @@ func (a *Archive) withoutStored(ctx context.Context, unconfirmed []store.Write) 
 }
 
 func (a *Archive) expireReceipts(ctx context.Context, before time.Time) error {
-	var keys []store.Key
 	old := olderThan(receiptsScope, before)
 	old.NamesOnly = true
-	for receipt, err := range store.Each(ctx, a.store, old) {
-		if err != nil {
-			return err
-		}
-		keys = append(keys, receipt.Key)
-	}
-	return store.DeleteAll(ctx, a.store, keys)
+	return store.DeleteWhere(ctx, a.store, old, func(store.Record) bool { return true })
 }

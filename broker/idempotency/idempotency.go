@@ -179,15 +179,8 @@ func (k Keys) awaitAttempt(ctx context.Context, record *store.Record) (*attempt,
 
 // Expire keeps keys a little longer than promised, for clocks that differ.
 func (k Keys) Expire(ctx context.Context, now time.Time) error {
-	var expired []store.Key
-	for record, err := range store.Each(ctx, k.Store, store.Range{Scope: scope}) {
-		if err != nil {
-			return err
-		}
+	return store.DeleteWhere(ctx, k.Store, store.Range{Scope: scope}, func(record store.Record) bool {
 		var a attempt
-		if json.Unmarshal(record.Value, &a) != nil || now.Sub(time.UnixMilli(a.StartedMS)) > Lifetime+5*time.Minute {
-			expired = append(expired, record.Key)
-		}
-	}
-	return store.DeleteAll(ctx, k.Store, expired)
+		return json.Unmarshal(record.Value, &a) != nil || now.Sub(time.UnixMilli(a.StartedMS)) > Lifetime+5*time.Minute
+	})
 }

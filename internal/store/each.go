@@ -44,6 +44,23 @@ func DeleteAll(ctx context.Context, s Store, keys []Key) error {
 	return nil
 }
 
+// DeleteWhere removes the records of a range that pass a test, whatever their versions, a page at a time.
+func DeleteWhere(ctx context.Context, s Store, selection Range, test func(Record) bool) error {
+	var keys []Key
+	for record, err := range Each(ctx, s, selection) {
+		if err == nil && len(keys) == pageSize {
+			keys, err = nil, DeleteAll(ctx, s, keys)
+		}
+		if err != nil {
+			return err
+		}
+		if test(record) {
+			keys = append(keys, record.Key)
+		}
+	}
+	return DeleteAll(ctx, s, keys)
+}
+
 // DeleteOwned removes every record whose scope starts with a catalog's id and a slash.
 func DeleteOwned(ctx context.Context, s Store, owner string) error {
 	for {

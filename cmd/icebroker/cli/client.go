@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"crypto/x509"
 
 	"icebroker/broker/api"
 	"icebroker/broker/api/icebergapi"

@@ -1,6 +1,7 @@
 package stores
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -63,4 +64,21 @@ func TestAnIncompatibleStoreStopsTheStart(t *testing.T) {
 	db := open(t, "")
 	put(t, db, formatKey, "2")
 	require.ErrorContains(t, Check(t.Context(), db, ring(t, oldKey)), "incompatible")
+}
+
+func TestDeleteWhereCrossesPages(t *testing.T) {
+	db, all := open(t, ""), store.Range{Scope: "s"}
+	var batch store.Batch
+	for i := range 1503 {
+		batch.Writes = append(batch.Writes, store.Write{Key: store.Key{Scope: all.Scope, Name: strconv.Itoa(i)}, Value: []byte{byte(i % 3)}})
+	}
+	_, err := db.Apply(t.Context(), batch)
+	require.NoError(t, err)
+	require.NoError(t, store.DeleteWhere(t.Context(), db, all, func(record store.Record) bool { return record.Value[0] != 0 }))
+	left, err := db.List(t.Context(), all)
+	require.NoError(t, err)
+	require.Len(t, left, 501)
+	for _, record := range left {
+		require.Zero(t, record.Value[0], record.Name)
+	}
 }
